@@ -1,0 +1,21 @@
+"""Names for the arrays that cross module borders, with their shapes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Image = NDArray[np.uint8]
+"""(height, width) grey levels: dark ink on light paper."""
+
+Mask = NDArray[np.bool_]
+
+Indices = NDArray[np.int64]
+"""(samples,) row numbers, writer numbers or ranks."""
+
+Matrix = NDArray[np.floating[Any]]
+"""(rows, columns); a row per sample unless stated."""
+
+Arrays = Mapping[str, NDArray[Any]]
+"""Named numeric arrays: all that a fitted model or a shared stage may consist of."""

@@ -1,0 +1,1 @@
+"""Samples, their readers and their decoded images."""

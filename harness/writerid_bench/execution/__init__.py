@@ -1,0 +1,1 @@
+"""Stages and trials on Ray. No other package imports Ray."""

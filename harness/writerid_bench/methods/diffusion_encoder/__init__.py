@@ -1,0 +1,1 @@
+"""A style encoder trained jointly with a denoiser, after Dey et al."""

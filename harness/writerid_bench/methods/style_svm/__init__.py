@@ -1,0 +1,1 @@
+"""Writing styles and an SVM, after Bhardwaj et al."""

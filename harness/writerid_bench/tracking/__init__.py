@@ -1,0 +1,1 @@
+"""Results mirrored into MLflow. No other package imports MLflow."""

@@ -1,0 +1,84 @@
+"""Decoding a dataset into an image store, once."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from writerid_bench.data.images import ImageStore
+from writerid_bench.data.readers.base import Reader
+from writerid_bench.data.samples import Sample
+from writerid_bench.files import written_by_rename
+from writerid_bench.keys import key_of, key_of_bytes
+from writerid_bench.source import source_key
+
+IMAGES_IN_FLIGHT = 128
+
+
+@dataclass(frozen=True)
+class Decoded:
+    height: int = 0
+    width: int = 0
+    key: str = ""
+    """Of the pixels, whatever file they came from."""
+    problem: str | None = None
+
+
+class _Index(BaseModel):
+    images: list[Decoded]
+
+
+def decode(
+    reader: Reader, samples: Sequence[Sample], folder: Path, *, keep: bool = True
+) -> tuple[ImageStore, list[Decoded]]:
+    """The samples' images, from `folder` if it has them. Without `keep`, nothing is written."""
+    code = source_key(__name__, type(reader).__module__)
+    key = key_of(code, [reader.signature(sample) for sample in samples])
+    pixels, index = folder / f"{key}.pixels", folder / f"{key}.json"
+
+    decoded = _stored(pixels, index)
+    if decoded is None and keep:
+        with written_by_rename(pixels) as scratch, scratch.open("wb") as sink:
+            decoded = _decode_into(sink, reader, samples)
+        with written_by_rename(index) as scratch:
+            scratch.write_text(_Index(images=decoded).model_dump_json())
+    elif decoded is None:
+        with Path(os.devnull).open("wb") as sink:
+            decoded = _decode_into(sink, reader, samples)
+
+    shapes = np.array([(image.height, image.width) for image in decoded], np.int64).reshape(-1, 2)
+    sizes = shapes.prod(axis=1)
+    return ImageStore(pixels, np.column_stack([sizes.cumsum() - sizes, shapes])), decoded
+
+
+def _stored(pixels: Path, index: Path) -> list[Decoded] | None:
+    with suppress(FileNotFoundError, ValidationError):
+        decoded = _Index.model_validate_json(index.read_bytes()).images
+        if pixels.stat().st_size == sum(image.height * image.width for image in decoded):
+            return decoded
+    return None
+
+
+def _decode_into(sink: BinaryIO, reader: Reader, samples: Sequence[Sample]) -> list[Decoded]:
+    def decode_one(sample: Sample) -> tuple[bytes, Decoded]:
+        image = reader.image(sample)
+        if image is None:
+            return b"", Decoded(problem="unreadable image")
+        if image.min() == image.max():
+            return b"", Decoded(problem="blank image")
+        content, (height, width) = image.tobytes(), image.shape
+        return content, Decoded(height, width, key_of(width, key_of_bytes(content)))
+
+    decoded = []
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for start in range(0, len(samples), IMAGES_IN_FLIGHT):
+            for content, image in pool.map(decode_one, samples[start : start + IMAGES_IN_FLIGHT]):
+                sink.write(content)
+                decoded.append(image)
+    return decoded

@@ -1,0 +1,49 @@
+"""Arabic Handwritten Alphabets, Words and Paragraphs (Khan, Data in Brief 41, 2022)."""
+
+import re
+from pathlib import PurePosixPath
+from typing import Literal
+
+from writerid_bench.data.readers.base import FolderReader, Listing
+from writerid_bench.data.samples import Sample, Skipped
+from writerid_bench.errors import InputError
+
+# File names hold a romanisation, which does not give a word's length. The pages are those of the
+# set's own extraction script; the spellings are model-labelled from the images.
+PAGE_AND_SPELLING = {
+    "azan": (1, "اذن"),
+    "sakhar": (1, "صخر"),
+    "mustadhafeen": (1, "المستضعفين"),
+    "abjadiyah": (1, "الأبجدية"),
+    "fasayakfeekahum": (1, "فسيكفيكهم"),
+    "ghazaal": (2, "غزال"),
+    "ghaleez": (2, "غليظ"),
+    "qashtah": (2, "قشطة"),
+    "shateerah": (2, "شطيرة"),
+    "mehras": (2, "محراث"),
+}
+NAME = re.compile(rf"(user\d+)_({'|'.join(PAGE_AND_SPELLING)})_\d+")
+WORDS_FOLDER = "isolated_words_per_user"
+
+
+class Ahawp(FolderReader):
+    """AHAWP's isolated words: the folder `isolated_words_per_user`, or the one above it."""
+
+    format: Literal["ahawp"] = "ahawp"
+
+    def listing(self) -> Listing:
+        listing = Listing([])
+        # The full download also holds alphabets and paragraphs, beside the words.
+        for name in self.png_files(WORDS_FOLDER) or self.png_files():
+            if match := NAME.fullmatch(PurePosixPath(name).stem.lower()):
+                writer, word = match.groups()
+                page, spelling = PAGE_AND_SPELLING[word]
+                listing.samples.append(Sample(name, writer, f"{writer}-{page}", spelling))
+            else:
+                listing.skipped.append(Skipped(name, "not named like user001_azan_001.png"))
+        if not listing.samples:
+            raise InputError(
+                f"There are no images named like user001_azan_001.png in {self.path}. "
+                f"Set dataset.path to the folder that holds {WORDS_FOLDER}."
+            )
+        return listing

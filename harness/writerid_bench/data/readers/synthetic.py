@@ -1,0 +1,42 @@
+"""Generated handwriting, so that a sweep needs no files."""
+
+from pathlib import PurePosixPath
+from typing import Literal
+
+from pydantic import Field
+
+from writerid_bench.arrays import Image
+from writerid_bench.data.readers.base import Listing, Reader
+from writerid_bench.data.samples import Sample
+from writerid_bench.data.synthetic import VOCABULARY, write_word
+
+
+class Synthetic(Reader):
+    """Seeded cursive words of 1 to 8 letters. Every page holds the same words."""
+
+    format: Literal["synthetic"] = "synthetic"
+    writers: int = Field(20, ge=2, le=10_000)
+    """How many writers."""
+    pages: int = Field(5, ge=1, le=100)
+    """Pages per writer."""
+    words: int = Field(16, ge=1, le=len(VOCABULARY))
+    """Words per page."""
+    seed: int = Field(0, ge=0)
+    """Another seed gives other writers."""
+
+    def listing(self) -> Listing:
+        return Listing(
+            [
+                Sample(f"synthetic/{w:04}/{p:02}/{n:02}", f"synthetic-{w:04}", f"{w:04}-{p}", text)
+                for w in range(self.writers)
+                for p in range(self.pages)
+                for n, text in enumerate(VOCABULARY[: self.words])
+            ]
+        )
+
+    def signature(self, sample: Sample) -> str:
+        return f"{self.seed}/{sample.name}"
+
+    def image(self, sample: Sample) -> Image:
+        writer, page, word = map(int, PurePosixPath(sample.name).parts[1:])
+        return write_word(VOCABULARY[word], seed=self.seed, writer=writer, page=page, sample=word)

@@ -1,0 +1,80 @@
+"""The elastic warp of Dey et al. (supplement, equations 1 to 4)."""
+
+import math
+import zlib
+from functools import lru_cache
+from typing import Any, Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from writerid_bench.arrays import Image
+from writerid_bench.settings import Settings
+
+SMALLEST_FIELD = (512, 2048)
+
+
+class Warp(Settings):
+    """An elastic warp. Both values are in pixels of the source image."""
+
+    alpha: float = Field(0.0, ge=0, le=10_000)
+    """Scales the displacement; 0 is no warp."""
+    sigma: float | None = Field(None, ge=0.5, le=100)
+    """The deviation of the Gaussian that smooths it. Needed unless alpha is 0."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_way_to_say_none(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("alpha") == 0:
+            return given | {"sigma": None}
+        return given
+
+    @model_validator(mode="after")
+    def _both_or_neither(self) -> Self:
+        if (self.alpha == 0) != (self.sigma is None):
+            raise ValueError("a warp needs alpha and sigma, such as {alpha: 30, sigma: 5}")
+        return self
+
+    def __str__(self) -> str:
+        return f"warp {self.alpha:g}/{self.sigma:g}" if self.alpha else "no warp"
+
+    @property
+    def strength(self) -> float:
+        """The RMS displacement along one axis, in pixels."""
+        return self.alpha / (self.sigma * math.sqrt(12 * math.pi)) if self.sigma else 0.0
+
+    def apply(self, image: Image) -> Image:
+        """The image warped by a field that its own pixels seed, so the same on every call."""
+        if not self.alpha:
+            return image
+        rng = np.random.default_rng(zlib.crc32(np.ascontiguousarray(image).data))
+        height, width = image.shape
+        # Smoothing costs ten times the remap. The field is stationary, so a random window of one
+        # large field has the distribution of a fresh one, and none of a blur's edge effects.
+        field = self.field(*map(_room_for, image.shape, SMALLEST_FIELD))
+        top = rng.integers(field.shape[0] - height)
+        left = rng.integers(field.shape[1] - width)
+        shifts = field[top : top + height, left : left + width]
+        flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
+        warped = cv2.remap(image, shifts, np.empty(0), flags, borderMode=cv2.BORDER_REPLICATE)
+        return np.asarray(warped, np.uint8)
+
+    @lru_cache(maxsize=6)  # noqa: B019 - a warp is two numbers, and the cache is bounded
+    def field(self, height: int, width: int, seed: int = 0) -> NDArray[np.float32]:
+        """(height, width, 2): dx and dy of equation 1."""
+        sigma = self.sigma or 1.0
+        margin = math.ceil(4 * sigma)
+        shape = (height + 2 * margin, width + 2 * margin, 2)
+        noise = 2 * np.random.default_rng(seed).random(shape, np.float32) - 1
+        smooth = cv2.GaussianBlur(noise, (2 * margin + 1, 2 * margin + 1), sigma)
+        return np.asarray(self.alpha * smooth[margin:-margin, margin:-margin], np.float32)
+
+
+def _room_for(length: int, smallest: int) -> int:
+    """A side that leaves the window room to move, and that similar images have in common."""
+    return smallest * math.ceil(1.25 * length / smallest)
+
+
+NO_WARP = Warp()

@@ -1,4 +1,4 @@
-"""Names for the arrays that cross module borders, with their shapes."""
+"""The arrays that cross module borders, with their shapes."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -19,3 +19,13 @@ Matrix = NDArray[np.floating[Any]]
 
 Arrays = Mapping[str, NDArray[Any]]
 """Named numeric arrays: all that a fitted model or a shared stage may consist of."""
+
+
+def prefixed(**groups: Arrays) -> Arrays:
+    """Several sets of arrays as one. `nested` takes each out again."""
+    return {f"{group}/{name}": each[name] for group, each in groups.items() for name in each}
+
+
+def nested(arrays: Arrays, group: str) -> Arrays:
+    prefix = f"{group}/"
+    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from writerid_bench.data.decoding import Decoded, decode
 from writerid_bench.data.images import ImageStore
@@ -25,6 +26,8 @@ class Dataset:
     """Of the pixels alone, so that features outlive a corrected label."""
     fingerprint: str
     """Of the pixels and the labels, wherever the folder lies."""
+    marks: NDArray[np.uint64]
+    """(samples, 2): hashes of each sample's pixels and of its page, to know it in other datasets."""
     skipped: list[Skipped]
 
 
@@ -53,8 +56,14 @@ def load_dataset(reader: Reader, cache: Path, *, keep: bool = True) -> Dataset:
         images=store.take(np.array(rows, np.int64)),
         images_key=images_key,
         fingerprint=key_of(images_key, [(s.name, s.writer, s.page, s.text) for s in samples]),
+        marks=np.array([_marks(reader, listed[row], decoded[row]) for row in rows], np.uint64),
         skipped=skipped,
     )
+
+
+def _marks(reader: Reader, sample: Sample, image: Decoded) -> tuple[int, int]:
+    page = key_of(reader.format, sample.writer, sample.page) if sample.page else image.key
+    return int(image.key[:16], 16), int(page[:16], 16)
 
 
 def _problems(samples: Sequence[Sample], decoded: Sequence[Decoded]) -> dict[int, str]:

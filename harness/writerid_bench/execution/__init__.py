@@ -1,1 +1,14 @@
-"""Stages and trials on Ray. No other package imports Ray."""
+"""Stages and trials on Ray. No other package imports Ray, which reads these as it is imported."""
+
+import os
+
+os.environ.update(
+    # Keeps a local instance on loopback, on Linux too; asking for 127.0.0.1 does not.
+    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+    RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
+    RAY_CHDIR_TO_TRIAL_DIR="0",
+    TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",
+    TUNE_DISABLE_SIGINT_HANDLER="1",
+    # A sweep resumes from its result files, never from Tune's own snapshots.
+    TUNE_GLOBAL_CHECKPOINT_S=str(10**9),
+)

@@ -7,36 +7,44 @@ from writerid_bench.arrays import Indices
 from writerid_bench.imaging.contours import Points, Tracing
 
 MASKS = (3, 4, 5)
+MARGIN = max(MASKS) - 1
+
+
+def _periphery(mask: int) -> list[tuple[int, int]]:
+    """Offsets (right, up) of a mask's upper edge, anticlockwise. Its width counts its centre."""
+    reach = mask - 1
+    return [
+        *((reach, up) for up in range(reach)),
+        *((right, reach) for right in range(reach, -reach, -1)),
+        *((-reach, up) for up in range(reach, 0, -1)),
+    ]
+
+
+OFFSETS = np.array([offset for mask in MASKS for offset in _periphery(mask)])
 
 
 def angles(tracing: Tracing) -> Indices:
-    """8, 12 and 16 bins: where the contour leaves a mask of 3, 4 and 5 pixels around each point.
-
-    A mask's width counts its centre. Each pixel of its upper periphery is a bin, anticlockwise
-    from the right; an edge that points downwards counts as its opposite.
-    """
-    return np.concatenate([_count(tracing.points, tracing.bounds, mask - 1) for mask in MASKS])
+    """8, 12 and 16 bins: how often a contour pixel has another at each place on its masks' edges."""
+    return _count(tracing.points, *tracing.ink.shape, OFFSETS)
 
 
 @njit(cache=True)
-def _count(points: Points, bounds: Indices, reach: int) -> Indices:
-    counts = np.zeros(4 * reach, np.int64)
-    for contour in range(len(bounds) - 1):
-        first, end = bounds[contour], bounds[contour + 1]
-        for centre in range(first, end):
-            other = centre
-            for _ in range(end - first - 1):
-                other = other + 1 if other + 1 < end else first
-                right = points[other, 0] - points[centre, 0]
-                up = points[centre, 1] - points[other, 1]
-                if max(abs(right), abs(up)) == reach:
-                    if up < 0 or (up == 0 and right < 0):
-                        right, up = -right, -up
-                    if right == reach:
-                        counts[up] += 1
-                    elif up == reach:
-                        counts[2 * reach - right] += 1
-                    else:
-                        counts[4 * reach - up] += 1
-                    break
+def _count(points: Points, height: int, width: int, offsets: Indices) -> Indices:
+    stride = width + 2 * MARGIN
+    contour = np.zeros((height + MARGIN) * stride, np.uint8)
+    places = np.empty(len(points), np.int64)
+    found = 0
+    for point in range(len(points)):
+        # The outline of a thin stroke passes its pixels twice; each counts once.
+        places[found] = place = (points[point, 1] + MARGIN) * stride + points[point, 0] + MARGIN
+        found += contour[place] == 0
+        contour[place] = 1
+
+    counts = np.zeros(len(offsets), np.int64)
+    for bin_ in range(len(offsets)):
+        shift = offsets[bin_, 0] - offsets[bin_, 1] * stride
+        count = 0
+        for place in places[:found]:
+            count += contour[np.uint64(place + shift)]
+        counts[bin_] = count
     return counts

@@ -38,7 +38,7 @@ class Warp(Settings):
         return self
 
     def __str__(self) -> str:
-        return f"warp {self.alpha:g}/{self.sigma:g}" if self.alpha else "no warp"
+        return f"{self.alpha:g}/{self.sigma:g}" if self.alpha else "none"
 
     @property
     def strength(self) -> float:

@@ -9,7 +9,15 @@ import numpy as np
 from writerid_bench.arrays import Indices
 from writerid_bench.data.samples import Sample
 from writerid_bench.keys import seed_of
-from writerid_bench.protocols.groups import by_page, by_sample, by_text, by_writer, group, shuffled
+from writerid_bench.protocols.groups import (
+    by_page,
+    by_sample,
+    by_text,
+    by_writer,
+    group,
+    repetitions,
+    shuffled,
+)
 
 NEVER_TESTED = -1
 LEFT_OUT = -2
@@ -40,14 +48,8 @@ def deal_repetitions(samples: Sequence[Sample], folds: int, seed: int) -> Indice
     """A word that its writer wrote only once is always trained on."""
     dealt = np.full(len(samples), LEFT_OUT)
     for writer, rows in group(samples, by_writer).items():
-        words = shuffled(group(samples, by_text, rows), seed, writer)
-        repeated = [
-            row
-            for word in words
-            if len(word) > 1
-            for (row,) in shuffled(group(samples, by_sample, word), seed)
-        ]
-        if repeated:
+        words = repetitions(samples, rows, seed, writer)
+        if repeated := [row for word in words if len(word) > 1 for row in word]:
             dealt[rows] = NEVER_TESTED
             dealt[repeated] = _in_turn(len(repeated), folds, seed, writer)
     return dealt

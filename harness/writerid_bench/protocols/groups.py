@@ -39,3 +39,11 @@ def shuffled(groups: Groups, *seed: object) -> list[list[int]]:
     """An order by hash, which no file order or library version can change."""
     salt = key_of(*seed)
     return [groups[name] for name in sorted(groups, key=lambda name: key_of(salt, name))]
+
+
+def repetitions(samples: Sequence[Sample], rows: list[int], *seed: object) -> list[list[int]]:
+    """The rows of each word, with both the words and their rows shuffled."""
+    return [
+        [row for (row,) in shuffled(group(samples, by_sample, word), *seed)]
+        for word in shuffled(group(samples, by_text, rows), *seed)
+    ]

@@ -10,8 +10,9 @@ from pydantic import Field
 from writerid_bench.arrays import Indices
 from writerid_bench.data.samples import Sample
 from writerid_bench.errors import InputError
-from writerid_bench.keys import key_of
 from writerid_bench.protocols.dealing import DEALERS, LEFT_OUT, NEVER_TESTED
+from writerid_bench.protocols.fold import Fold
+from writerid_bench.protocols.shots import limit_shots
 from writerid_bench.protocols.validation import carve_validation
 from writerid_bench.settings import Settings
 
@@ -27,25 +28,15 @@ class Protocol(Settings):
     """Default: 5, or by page as many as the median writer has pages, if that is fewer."""
     seed: int = Field(0, ge=0)
     """Deals the folds. The sweep's `seeds` never move them."""
-
-
-@dataclass(frozen=True)
-class Fold:
-    """Rows of the dataset."""
-
-    train: Indices
-    validation: Indices
-    test: Indices
-
-    @property
-    def key(self) -> str:
-        return key_of(self.train.tolist(), self.validation.tolist(), self.test.tolist())
+    shots: int | None = Field(None, ge=1)
+    """Fit at most this many samples per writer, spread over their words. It turns refit off."""
 
 
 @dataclass(frozen=True)
 class Split:
     name: str
     folds: list[Fold]
+    shots: int | None
     pages: Pages
     left_out: dict[str, str]
     """The reason for each writer who is in no fold."""
@@ -66,7 +57,9 @@ def make_split(samples: Sequence[Sample], protocol: Protocol) -> Split:
     writers = np.array([sample.writer for sample in samples])
     # Training and validation each need a sample of the writer in every fold.
     for fold in range(count):
-        trained, sizes = np.unique(writers[(dealt != fold) & (dealt != LEFT_OUT)], return_counts=True)
+        trained, sizes = np.unique(
+            writers[(dealt != fold) & (dealt != LEFT_OUT)], return_counts=True
+        )
         dealt[~np.isin(writers, trained[sizes >= 2])] = LEFT_OUT
     kept = dealt != LEFT_OUT
     need = dealer.need.format(folds=count)
@@ -84,9 +77,13 @@ def make_split(samples: Sequence[Sample], protocol: Protocol) -> Split:
     for fold in range(count):
         fitted = np.flatnonzero(kept & (dealt != fold))
         held = carve_validation([samples[row] for row in fitted], name, (protocol.seed, fold))
-        folds.append(Fold(fitted[~held], fitted[held], np.flatnonzero(dealt == fold)))
+        train = fitted[~held]
+        if protocol.shots:
+            train = limit_shots(samples, train, protocol.shots, (protocol.seed, fold))
+        folds.append(Fold(train, fitted[held], np.flatnonzero(dealt == fold)))
     left_out = dict.fromkeys(np.unique(writers[~kept]).tolist(), f"lacks {need}")
-    return Split(name, folds, _pages(samples, dealt) if pages_known else "pages unknown", left_out)
+    pages = _pages(samples, dealt) if pages_known else "pages unknown"
+    return Split(name, folds, protocol.shots, pages, left_out)
 
 
 def _pages(samples: Sequence[Sample], dealt: Indices) -> Pages:

@@ -13,6 +13,7 @@ from writerid_bench.protocols.groups import (
     by_text,
     by_writer,
     group,
+    repetitions,
     shuffled,
 )
 
@@ -34,7 +35,7 @@ def carve_validation(samples: Sequence[Sample], split: str, seed: object) -> Mas
         held[_whole_words(samples, seed)] = True
     for writer, rows in group(samples, by_writer).items():
         if split == "closed_vocabulary":
-            held[_repetitions(samples, rows, (seed, writer))] = True
+            held[_spare_repetitions(samples, rows, (seed, writer))] = True
         for grouping in GROUPINGS[split]:
             if held[rows].any() and not held[rows].all():
                 break
@@ -50,12 +51,12 @@ def _whole_words(samples: Sequence[Sample], seed: object) -> list[int]:
     return [row for word in words[: _share_of(len(words))] for row in word]
 
 
-def _repetitions(samples: Sequence[Sample], rows: list[int], seed: object) -> list[int]:
+def _spare_repetitions(samples: Sequence[Sample], rows: list[int], seed: object) -> list[int]:
     """Spare repetitions, spread over the writer's words. Each word keeps one for training."""
     spare = [
         (turn / len(word), row)
-        for word in shuffled(group(samples, by_text, rows), seed)
-        for turn, (row,) in enumerate(shuffled(group(samples, by_sample, word), seed)[1:])
+        for word in repetitions(samples, rows, seed)
+        for turn, row in enumerate(word[1:])
     ]
     spare.sort(key=lambda each: each[0])
     return [row for _, row in spare[: _share_of(len(rows))]]

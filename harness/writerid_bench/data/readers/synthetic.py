@@ -25,10 +25,11 @@ class Synthetic(Reader):
     """Another seed gives other writers."""
 
     def listing(self) -> Listing:
+        writers = [f"synthetic-{self.seed}-{number:04}" for number in range(self.writers)]
         return Listing(
             [
-                Sample(f"synthetic/{w:04}/{p:02}/{n:02}", f"synthetic-{w:04}", f"{w:04}-{p}", text)
-                for w in range(self.writers)
+                Sample(f"synthetic/{w:04}/{p:02}/{n:02}", writer, f"{writer}-{p}", text)
+                for w, writer in enumerate(writers)
                 for p in range(self.pages)
                 for n, text in enumerate(VOCABULARY[: self.words])
             ]

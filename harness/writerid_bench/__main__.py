@@ -1,0 +1,3 @@
+from writerid_bench.cli.app import main
+
+main()

@@ -1,0 +1,143 @@
+"""The command line. Each command imports what it needs when it runs, so that help is instant."""
+
+import signal
+import sys
+from pathlib import Path
+from types import FrameType
+from typing import Annotated, Literal
+
+import typer
+
+from writerid_bench import __version__
+from writerid_bench.errors import InputError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+DEFAULT_WORKSPACE = Path("writerid-runs")
+WorkspaceOption = Annotated[
+    Path, typer.Option(metavar="DIR", help="The folder with results, caches and MLflow's store.")
+]
+UnusedWorkspace = Annotated[
+    Path, typer.Option(metavar="DIR", help="Taken by every command; this one has no use for it.")
+]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Benchmark offline writer identification. Try `writerid-bench run demo`."""
+
+
+@app.command()
+def run(
+    sweeps: Annotated[
+        list[str], typer.Argument(metavar="SWEEP...", help="Sweep files, or ready sweeps by name.")
+    ],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show trials, what is cached and resources, and stop.")
+    ] = False,
+    folds: Annotated[
+        str | None, typer.Option(metavar="0,1", help="Run only these folds for now.")
+    ] = None,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a value, as in methods.0.C=3."),
+    ] = None,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Run sweeps. Running one again resumes or extends it."""
+    from writerid_bench.cli.run import run_command
+
+    flag = None if workspace == DEFAULT_WORKSPACE else workspace
+    raise typer.Exit(run_command(sweeps, overrides or [], folds, dry_run, workspace, flag))
+
+
+@app.command()
+def results(
+    format: Annotated[Literal["table", "json", "csv"], typer.Option(help="The output.")] = "table",
+    samples: Annotated[bool, typer.Option("--samples", help="A row per test sample.")] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Add the results that no sweep lists any more.")
+    ] = False,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """List the results: a row per trial and test warp."""
+    from writerid_bench.cli.results import print_results
+
+    print_results(workspace, format, samples=samples, everything=everything)
+
+
+@app.command()
+def ui(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 5000,
+    browser: Annotated[bool, typer.Option(help="Open the runs table in a browser.")] = True,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Start MLflow's UI and open its runs table."""
+    from writerid_bench.cli.ui import show_ui
+
+    raise typer.Exit(show_ui(workspace, port, browser))
+
+
+@app.command()
+def init(
+    file: Annotated[Path, typer.Argument(help="The file to write.")] = Path("sweep.yaml"),
+    source: Annotated[
+        str, typer.Option("--from", metavar="SWEEP", help="The ready sweep to copy.")
+    ] = "starter",
+    workspace: UnusedWorkspace = DEFAULT_WORKSPACE,
+) -> None:
+    """Write a sweep file to start from."""
+    from writerid_bench.cli.init import write_sweep
+
+    write_sweep(file, source)
+
+
+@app.command()
+def methods(
+    format: Annotated[
+        Literal["table", "json", "markdown"], typer.Option(help="The output.")
+    ] = "table",
+    workspace: UnusedWorkspace = DEFAULT_WORKSPACE,
+) -> None:
+    """List the methods and their parameters."""
+    from writerid_bench.cli.methods import print_methods
+
+    print_methods(format)
+
+
+@app.command()
+def schema(workspace: UnusedWorkspace = DEFAULT_WORKSPACE) -> None:
+    """Print the sweep file's JSON Schema, for editors."""
+    from writerid_bench.cli.output import print_json
+    from writerid_bench.sweep.schema import sweep_schema
+
+    print_json(sweep_schema())
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    raise SystemExit(128 + number)
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    try:
+        app(prog_name="writerid-bench")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

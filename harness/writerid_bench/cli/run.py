@@ -1,0 +1,69 @@
+"""`run`."""
+
+import re
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from shutil import which
+
+from writerid_bench.cli.display import displayed
+from writerid_bench.cli.dry_run import print_dry_run
+from writerid_bench.cli.summary import print_summary
+from writerid_bench.errors import InputError
+from writerid_bench.results.workspace import Workspace
+from writerid_bench.runner import run_sweeps
+from writerid_bench.sweep.loading import find_sweep, load_sweep
+
+
+def run_command(
+    names: Sequence[str],
+    overrides: Sequence[str],
+    fold_list: str | None,
+    dry: bool,
+    root: Path,
+    workspace_flag: Path | None,
+) -> int:
+    folds = None if fold_list is None else _folds(fold_list)
+    sweeps = [load_sweep(find_sweep(name), overrides) for name in names]
+    workspace = Workspace(root)
+    if dry:
+        for sweep in sweeps:
+            print_dry_run(sweep, workspace, folds)
+        return 0
+
+    def command(*words: str) -> str:
+        where = ["--workspace", str(workspace_flag)] if workspace_flag else []
+        return shlex.join([_program(), *words, *where])
+
+    try:
+        with displayed() as progress:
+            finished = list(run_sweeps(sweeps, workspace, progress, folds))
+    except SystemExit:
+        print("Interrupted. Finished trials are kept; the same command resumes.", file=sys.stderr)
+        raise
+    for each in finished:
+        print_summary(each)
+
+    failed = any(each.failed for each in finished)
+    steps = {command("ui"): "compare runs in MLflow", command("results"): "list every result"}
+    if failed or folds is not None:
+        again = command("run", *names, *(word for each in overrides for word in ("--set", each)))
+        steps = {again: "run what is left"} | steps
+    print(
+        "\nNext:", *(f"  {step}  # {why}" for step, why in steps.items()), sep="\n", file=sys.stderr
+    )
+    return int(failed)
+
+
+def _folds(fold_list: str) -> set[int]:
+    if not re.fullmatch(r"\s*\d+\s*(,\s*\d+\s*)*", fold_list):
+        raise InputError(f"--folds {fold_list}: give fold numbers with commas, such as 0,1.")
+    return set(map(int, fold_list.split(",")))
+
+
+def _program() -> str:
+    """As the user can type it, which outside an activated environment is with its folder."""
+    return (
+        "writerid-bench" if which("writerid-bench") or sys.argv[0].endswith(".py") else sys.argv[0]
+    )

@@ -1,0 +1,60 @@
+"""A workspace's results as flat rows: what `results` prints."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from writerid_bench.evaluation.metrics import accuracy, accuracy_by_length, validation_top1
+from writerid_bench.evaluation.selection import Scoreboard
+from writerid_bench.results.result import SAMPLE_COLUMNS, Result
+from writerid_bench.results.workspace import Workspace
+
+Row = dict[str, Any]
+
+RESULT_FIELDS = [
+    *("id", "sweep", "benchmark", "entry", "method", "params", "test_warp", "fold", "seed"),
+    *("selected", "n_test", "top1", "top5", "val_top1", "by_length", "fit_seconds", "current_code"),
+]
+SAMPLE_FIELDS = ["id", *SAMPLE_COLUMNS]
+
+
+def result_rows(workspace: Workspace, *, everything: bool = False) -> list[Row]:
+    """A row per entry and result. `everything` adds the results that no record lists any more."""
+    rows = []
+    for record in workspace.records():
+        board = Scoreboard(record, workspace)
+        for entry in record.entries:
+            winners = board.winners(entry)
+            rows += [
+                _row(board.results[each], record.name, entry.name, winners.get(t.fold) is c)
+                for c in entry.configurations
+                for t in c.trials
+                for each in t.results
+                if each in board.results
+            ]
+    if everything:
+        listed = {row["id"] for row in rows}
+        others = [result for each, result in workspace.all_results().items() if each not in listed]
+        rows += [_row(result, None, None, False) for result in others]
+    return rows
+
+
+def sample_rows(workspace: Workspace, rows: list[Row]) -> Iterator[Row]:
+    for result_id, result in workspace.results(row["id"] for row in rows).items():
+        for sample in result.test_samples():
+            yield {"id": result_id, **sample}
+
+
+def _row(result: Result, sweep: str | None, entry: str | None, selected: bool) -> Row:
+    overall = accuracy([result])
+    values = result.info.model_dump(include=set(RESULT_FIELDS)) | {
+        "sweep": sweep,
+        "entry": entry,
+        "selected": selected,
+        "n_test": overall.n,
+        "top1": overall.top1,
+        "top5": overall.top5,
+        "val_top1": float(validation_top1([result])),
+        "by_length": {f"{at}": vars(each) for at, each in accuracy_by_length([result]).items()},
+        "current_code": result.info.code.is_current,
+    }
+    return {field: values[field] for field in RESULT_FIELDS}

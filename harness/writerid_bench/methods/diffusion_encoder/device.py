@@ -1,0 +1,38 @@
+"""Where and in what precision a network computes."""
+
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+RESIDENT_SHARE = 0.25
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+def visible_device() -> torch.device:
+    """A trial sees a GPU only if it was given one."""
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def placed(network: Network) -> Network:
+    network.to(visible_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network
+
+
+def home_of(data: Tensor, device: torch.device) -> torch.device:
+    """The device, unless the data would crowd it. Then each batch is sent over as it is needed."""
+    if device.type == "cuda" and data.nbytes > RESIDENT_SHARE * torch.cuda.mem_get_info()[0]:
+        return torch.device("cpu")
+    return device
+
+
+def lowered(precision: str, backbone: nn.Module) -> bool:
+    """Whether to compute in bfloat16."""
+    if precision != "auto":
+        return precision == "bfloat16"
+    if visible_device().type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    # On a CPU it pays only with native instructions, and slows grouped convolutions even then.
+    grouped = any(isinstance(each, nn.Conv2d) and each.groups > 1 for each in backbone.modules())
+    return torch.cpu._is_avx512_bf16_supported() and not grouped

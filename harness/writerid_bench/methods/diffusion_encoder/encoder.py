@@ -1,0 +1,101 @@
+"""The network that turns crops into a style embedding, and that into writers' scores."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from writerid_bench.methods.diffusion_encoder.backbone import Backbone
+from writerid_bench.methods.diffusion_encoder.device import lowered
+from writerid_bench.methods.diffusion_encoder.parameters import EncoderParameters
+
+CORRELATED_CHANNELS = 32
+SMALLEST_VARIANCE = 1e-4
+
+
+class Encoder(nn.Module):
+    def __init__(
+        self, params: EncoderParameters, bins: int, writers: int, weights: Path | None = None
+    ) -> None:
+        super().__init__()
+        self.backbone = Backbone(params.backbone, params.size, params.stages, weights)
+        self.pools = nn.ModuleList(Pool(each, params.pooling) for each in self.backbone.channels)
+        pooled = sum(Pool.size(each, params.pooling) for each in self.backbone.channels)
+        self.standardise = nn.BatchNorm1d(pooled)
+        self.histograms = Histograms(bins) if bins else nn.Identity()
+        self.fuse = nn.Sequential(
+            nn.Linear(pooled + bins, params.embedding, bias=False), nn.BatchNorm1d(params.embedding)
+        )
+        self.classify = nn.Linear(params.embedding, writers, bias=False)
+        self.lowered = lowered(params.precision, self.backbone)
+
+    def take_over(self, other: Mapping[str, Tensor]) -> None:
+        """Load the parts of another encoder's state that do not depend on its writers."""
+        shared = {name: other[name] for name in other if name.startswith(("backbone.", "pools."))}
+        self.load_state_dict(shared, strict=False)
+
+    def pool(self, ink: Tensor) -> Tensor:
+        """(crops, 1, height, width) -> (crops, statistics)."""
+        with torch.autocast(ink.device.type, torch.bfloat16, enabled=self.lowered):
+            stages = self.backbone(ink)
+        return torch.cat([pool(s.float()) for pool, s in zip(self.pools, stages, strict=True)], 1)
+
+    def embed(self, pooled: Tensor, histograms: Tensor) -> Tensor:
+        inputs = torch.cat([self.standardise(pooled), self.histograms(histograms)], dim=1)
+        embedding: Tensor = self.fuse(inputs)
+        return embedding
+
+
+class Pool(nn.Module):
+    """Statistics of one stage's channels over all places, which forget where the ink was."""
+
+    def __init__(self, channels: int, pooling: str) -> None:
+        super().__init__()
+        self.pooling = pooling
+        narrow = pooling == "correlation" and channels > CORRELATED_CHANNELS
+        self.narrow = nn.Linear(channels, CORRELATED_CHANNELS, False) if narrow else nn.Identity()
+
+    @staticmethod
+    def size(channels: int, pooling: str) -> int:
+        kept = min(channels, CORRELATED_CHANNELS)
+        sizes = {"mean": channels, "deviation": 2 * channels}
+        return sizes.get(pooling, 2 * channels + kept * (kept - 1) // 2)
+
+    def forward(self, stage: Tensor) -> Tensor:
+        statistics = [mean := stage.mean(1)]
+        if self.pooling != "mean":
+            statistics.append(_root(stage.square().mean(1) - mean.square()))
+        if self.pooling == "correlation":
+            stage, mean = self.narrow(stage), self.narrow(mean)
+            covariance = stage.mT @ stage / stage.shape[1] - mean[:, :, None] * mean[:, None]
+            deviation = _root(covariance.diagonal(dim1=1, dim2=2))
+            correlation = covariance / (deviation[:, :, None] * deviation[:, None])
+            kept = mean.shape[1]
+            rows, columns = torch.triu_indices(kept, kept, 1, device=stage.device)
+            statistics.append(correlation.flatten(1).index_select(1, rows * kept + columns))
+        return torch.cat(statistics, dim=1)
+
+
+class Histograms(nn.Module):
+    """Handcrafted features on their way into the embedding.
+
+    They are the same for every crop of a sample, so a network that could lean on them would learn
+    the training samples by heart and leave its backbone idle. Dropout keeps it from that.
+    """
+
+    SHOWN = 0.5
+    WEIGHT = 0.5
+
+    def __init__(self, bins: int) -> None:
+        super().__init__()
+        self.standardise = nn.Sequential(nn.BatchNorm1d(bins, affine=False), nn.Dropout(0.5))
+
+    def forward(self, histograms: Tensor) -> Tensor:
+        shown = torch.rand_like(histograms[:, :1]) < self.SHOWN if self.training else self.SHOWN
+        weighted: Tensor = self.WEIGHT * shown * self.standardise(histograms)
+        return weighted
+
+
+def _root(variance: Tensor) -> Tensor:
+    return variance.clamp(min=SMALLEST_VARIANCE).sqrt()

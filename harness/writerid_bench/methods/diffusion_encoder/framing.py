@@ -1,0 +1,60 @@
+"""Fitting samples of any size to the frame that the network takes."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from writerid_bench.arrays import Image, Mask
+from writerid_bench.imaging.ink import ink_of
+from writerid_bench.methods.diffusion_encoder.parameters import EncoderParameters
+
+MARGIN = 4
+OVERHANG = 0.125
+"""The share of a tile by which a sample may stick out before it gets another."""
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """A sample cut to its ink and padded to at least one frame."""
+
+    ink: Image
+    """0 is white paper, and 255 black ink."""
+    inked: Mask
+    scale: float
+    """Its pixels per pixel of the source."""
+
+    def tiles(self, size: tuple[int, int]) -> list[tuple[Image, int]]:
+        """Frames that cover the ink, each with how much of it they hold."""
+        (height, width), (tops, lefts) = size, map(_starts, self.ink.shape, size)
+        windows = [np.s_[top : top + height, left : left + width] for top in tops for left in lefts]
+        tiles = [(self.ink[window], np.count_nonzero(self.inked[window])) for window in windows]
+        return [(tile, int(amount)) for tile, amount in tiles if amount] or [(tiles[0][0], 1)]
+
+
+def canvas_of(image: Image, params: EncoderParameters) -> Canvas:
+    inked = ink_of(image).view(np.uint8)
+    left, top, width, height = cv2.boundingRect(inked)
+    window = np.s_[
+        max(top - MARGIN, 0) : top + height + MARGIN, max(left - MARGIN, 0) : left + width + MARGIN
+    ]
+    ink = 255 * inked[window] if params.ink == "binary" else 255 - image[window]
+    layers = np.dstack([ink, 255 * inked[window]])
+
+    height, width = ink.shape
+    fitted = min(params.height / height, params.width / width)
+    scale = fitted if params.framing == "box" else params.scale
+    if scale != 1:
+        height, width = max(1, round(height * scale)), max(1, round(width * scale))
+        layers = cv2.resize(layers, (width, height), interpolation=cv2.INTER_AREA)
+    missing = max(0, params.height - height), max(0, params.width - width)
+    layers = np.pad(layers, [*((each // 2, each - each // 2) for each in missing), (0, 0)])
+    return Canvas(layers[..., 0].copy(), layers[..., 1] > 0, scale)
+
+
+def _starts(length: int, side: int) -> list[int]:
+    count = math.ceil(length / side - OVERHANG)
+    if count == 1:
+        return [(length - side) // 2]
+    return [(length - side) * each // (count - 1) for each in range(count)]

@@ -1,0 +1,44 @@
+"""The `diffusion_encoder` method. Torch is imported only when a network is needed."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from writerid_bench.arrays import Arrays, Matrix
+from writerid_bench.features.extraction import count_features
+from writerid_bench.methods.base import Appetite, Batch, Fitting, HubFile, Source, Stage
+from writerid_bench.methods.diffusion_encoder.parameters import EncoderParameters
+
+
+class DiffusionEncoder(EncoderParameters):
+    """A pretrained backbone fused with hinge features, and a style-conditioned denoiser."""
+
+    name: ClassVar[str] = "diffusion_encoder"
+    appetite: ClassVar[Appetite] = Appetite(cpus=8, gpu=True, memory_gb=3)
+
+    def image_stages(self) -> Sequence[Stage]:
+        return [Stage(count_features, {"names": self.handcrafted})] if self.handcrafted else []
+
+    def pretrained_files(self) -> Mapping[str, HubFile]:
+        from writerid_bench.methods.diffusion_encoder.backbone import weights_of
+
+        files = {}
+        if self.pretrained and not self.init_from and (weights := weights_of(self.backbone)):
+            files["backbone"] = weights
+        if self.vae and self.diffusion_weight:
+            files["vae"] = HubFile(self.vae, "diffusion_pytorch_model.safetensors")
+            files["vae_config"] = HubFile(self.vae, "config.json")
+        return files
+
+    def source(self) -> Source | None:
+        alike = ("backbone", "stages", "pooling", "height", "width")
+        return Source(self.init_from, alike) if self.init_from else None
+
+    def fit(self, fitting: Fitting) -> Arrays:
+        from writerid_bench.methods.diffusion_encoder.training import Training
+
+        return Training(self, fitting).run()
+
+    def score(self, model: Arrays, batch: Batch) -> Matrix:
+        from writerid_bench.methods.diffusion_encoder.scoring import restored, score
+
+        return score(restored(model, batch, self), batch, self).numpy()

@@ -1,0 +1,90 @@
+"""Everything about the encoder that a sweep can set."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from writerid_bench.features.extraction import FeatureNames
+from writerid_bench.imaging.warp import NO_WARP, Warp
+from writerid_bench.methods.base import Method
+from writerid_bench.settings import BadSetting
+
+Side = Annotated[int, Field(ge=32, le=1024, multiple_of=16)]
+
+
+class EncoderParameters(Method):
+    refit: bool = False
+    """After validation, train again on training plus validation for the test."""
+
+    backbone: str = "mobilenetv2_100"
+    """Any timm model, convolutional or transformer."""
+    pretrained: bool = True
+    """Start from the backbone's published weights."""
+    init_from: str | None = None
+    """Start from the recommended model of an entry in this workspace, named `sweep/entry`."""
+    stages: tuple[Annotated[int, Field(ge=0)], ...] = ()
+    """The backbone's stages to pool, from 0. Default: up to four, down to a stride of 16."""
+    pooling: Literal["mean", "deviation", "correlation"] = "correlation"
+    """What is pooled of each stage's channels. Each choice includes the ones before it."""
+    handcrafted: FeatureNames = ("hinge",)
+    """Histograms of the whole sample, fused into the style embedding."""
+    embedding: int = Field(256, ge=8, le=8192)
+    """The size of the style embedding."""
+
+    ink: Literal["grey", "binary"] = "grey"
+    """Whether the network sees grey levels or Otsu's binarisation."""
+    framing: Literal["tiles", "box"] = "tiles"
+    """Crops that keep stroke size, pooled at test time; or the whole sample fitted to one box."""
+    height: Side = 64
+    """Of a tile or the box, in pixels."""
+    width: Side = 128
+    """Of a tile or the box, in pixels."""
+    scale: float = Field(1.0, ge=0.05, le=4)
+    """Resizes images before they are tiled. The default suits scans of about 300 dpi."""
+    warp: Warp = NO_WARP
+    """Warps half of the training crops, afresh each time."""
+
+    epochs: int = Field(20, ge=1)
+    """An epoch takes one crop of each word, and several of each line."""
+    batch_size: int = Field(32, ge=4, multiple_of=2)
+    """Crops per step, in pairs by one writer."""
+    learning_rate: float = Field(2e-3, gt=0)
+    """AdamW's peak rate, between a short warm-up and a linear decay."""
+    weight_decay: float = Field(0.05, ge=0)
+    """AdamW's."""
+    discount_text: bool = True
+    """Keep the encoder from learning who wrote which word, by adding that prior to its logits."""
+    metric_weight: float = Field(0.0, ge=0)
+    """Of a supervised contrastive loss on the embedding, beside the cross-entropy."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """Of the backbone's arithmetic. `auto` decides by device and backbone."""
+
+    diffusion_weight: float = Field(1.0, ge=0)
+    """Of the denoising loss. 0 turns the denoiser off."""
+    style_from: Literal["same_image", "other_word"] = "other_word"
+    """Whose embedding conditions the denoiser: its target's, or another word's by that writer."""
+    text_condition: bool = True
+    """Also condition the denoiser on the text, where there is one."""
+    vae: str | None = None
+    """Denoise in the latents of this diffusers VAE, such as `stabilityai/sd-vae-ft-mse`."""
+    denoiser_width: int = Field(32, ge=8, multiple_of=8)
+    """Channels in the UNet's first level."""
+    denoiser_batch: int = Field(8, ge=1)
+    """How many of each batch's samples are denoised."""
+    generated: float = Field(0.0, ge=0, le=10)
+    """Images to sample from the denoiser per real one, and to train on in the later epochs."""
+    generated_noise: float = Field(1.0, gt=0, le=1)
+    """Below 1, sampling starts from one of the writer's own words, noised this far."""
+
+    @model_validator(mode="after")
+    def _can_be_built(self) -> Self:
+        from writerid_bench.methods.diffusion_encoder.backbone import check_backbone
+
+        check_backbone(self.backbone, self.size, self.stages, self.pretrained)
+        if self.generated and not self.diffusion_weight:
+            raise BadSetting("generating needs the denoiser; set diffusion_weight", "generated")
+        return self
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.height, self.width

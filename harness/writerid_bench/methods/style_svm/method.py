@@ -1,0 +1,65 @@
+"""The `style_svm` method."""
+
+from collections.abc import Sequence
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from writerid_bench.arrays import Arrays, Matrix
+from writerid_bench.features.extraction import FeatureNames, count_features, root_frequencies
+from writerid_bench.imaging.warp import NO_WARP, Warp
+from writerid_bench.methods.base import Batch, Fitting, Method, Stage
+from writerid_bench.methods.style_svm.styles import learn_styles, style_vectors
+from writerid_bench.methods.style_svm.svm import fit_svm, score_svm
+
+
+class StyleSvm(Method):
+    """Handcrafted features, writing styles learnt from them, and an SVM (Bhardwaj et al.)."""
+
+    name: ClassVar[str] = "style_svm"
+
+    features: FeatureNames = Field(("angles",), min_length=1)
+    """The histograms that describe a sample."""
+    styles: Literal["none", "lda", "kmeans", "hierarchical"] = "lda"
+    """A sample's mix of LDA topics, or its distances to the training clusters."""
+    topics: int = Field(10, ge=2, le=10_000)
+    """How many styles."""
+    with_features: bool = True
+    """Append the features to the style vector. With no styles, they are always used."""
+    C: float = Field(10.0, gt=0)
+    """The SVM's penalty on margin errors."""
+    gamma: Literal["scale"] | Annotated[float, Field(gt=0)] = "scale"
+    """The RBF kernel's coefficient, on standardised inputs. `scale` is 0.5 / their number."""
+    warp: Warp = NO_WARP
+    """Adds a warped copy of each training image."""
+
+    def image_stages(self) -> Sequence[Stage]:
+        return [Stage(count_features, {"names": self.features})]
+
+    def fold_stage(self) -> Stage | None:
+        if self.styles == "none":
+            return None
+        arguments = {"kind": self.styles, "topics": self.topics, "features": self.features}
+        return Stage(learn_styles, arguments)
+
+    def training_warps(self) -> Sequence[Warp]:
+        return (NO_WARP, self.warp) if self.warp.alpha else (NO_WARP,)
+
+    def fit(self, fitting: Fitting) -> Arrays:
+        shared = dict(fitting.shared)
+        inputs = self._inputs(fitting.train.batch, shared.pop("train", None))
+        gamma = 0.5 / inputs.shape[1] if self.gamma == "scale" else self.gamma
+        return {**shared, **fit_svm(inputs, fitting.train.writers, self.C, gamma)}
+
+    def score(self, model: Arrays, batch: Batch) -> Matrix:
+        styles = None
+        if self.styles != "none":
+            styles = style_vectors(batch, model["styles"], self.styles, self.features)
+        return score_svm(model, self._inputs(batch, styles))
+
+    def _inputs(self, batch: Batch, styles: Matrix | None) -> Matrix:
+        blocks = [] if styles is None else [styles]
+        if self.with_features or styles is None:
+            blocks.append(root_frequencies(batch.described, self.features))
+        return np.hstack(blocks, dtype=np.float64)

@@ -1,0 +1,135 @@
+"""The variational updates of LDA, for all documents at once.
+
+`counts` is (documents, words). `documents` (gamma) and `topics` (lambda) are Dirichlet parameters,
+a row each. The word assignments (phi) are never formed: see Hoffman, Blei and Bach (2010).
+"""
+
+import math
+from itertools import count
+
+import numpy as np
+from numba import njit
+from scipy.special import digamma, gammaln
+
+from writerid_bench.arrays import Matrix
+
+PRIOR = 1.0
+PASSES_PER_CHECK = 20
+SETTLED_MIX = 1e-5
+MOST_DOCUMENT_PASSES = 2_000
+TINY = 1e-100
+
+
+def fit_topics(
+    counts: Matrix, start: Matrix, priors: tuple[float, float], tolerance: float, most_passes: int
+) -> tuple[Matrix, int]:
+    """Topics from a positive `start`, and how many passes they took."""
+    document_prior, topic_prior = priors
+    tokens = max(counts.sum(), 1.0)
+    topics = old_topics = topic_prior + start * tokens / start.sum()
+    documents = old_documents = _even(counts, len(topics), document_prior)
+    best = -math.inf
+    for passes in range(1, most_passes + 1):
+        beta = _topic_weights(topics, old_topics, _momentum(passes))
+        theta = _weights(documents, old_documents, _momentum(passes))
+        documents, old_documents = _updated(counts, theta, beta, document_prior), documents
+        theta = _weights(documents, documents, 0.0)
+        topics, old_topics = _updated(counts.T, beta.T, theta.T, topic_prior).T.copy(), topics
+        if passes % PASSES_PER_CHECK == 0:
+            best, before = bound(counts, documents, topics, priors) / tokens, best
+            if abs(best - before) < tolerance * PASSES_PER_CHECK:
+                break
+    return topics, passes
+
+
+def fit_documents(counts: Matrix, topics: Matrix, prior: float) -> Matrix:
+    """Each document runs until its own mix settles, so no other document affects it."""
+    beta = _topic_weights(topics, topics, 0.0)
+    settled = _even(counts, len(topics), prior)
+    rows, documents, old = np.arange(len(counts)), settled, settled
+    for passes in count(1):
+        theta = _weights(documents, old, _momentum(passes))
+        documents, old = _updated(counts, theta, beta, prior), documents
+        if passes % PASSES_PER_CHECK == 0:
+            settled[rows] = documents
+            moving = np.abs(documents - old).mean(axis=1) > SETTLED_MIX * documents.sum(axis=1)
+            if not moving.any() or passes >= MOST_DOCUMENT_PASSES:
+                break
+            rows, counts, documents, old = (each[moving] for each in (rows, counts, documents, old))
+    return settled
+
+
+def mixes(counts: Matrix, topics: Matrix, prior: float) -> Matrix:
+    """(documents, topics): each document's expected share of each topic."""
+    documents = fit_documents(counts, topics, prior)
+    return np.asarray(documents / documents.sum(axis=1, keepdims=True))
+
+
+def bound(counts: Matrix, documents: Matrix, topics: Matrix, priors: tuple[float, float]) -> float:
+    """The variational lower bound on the log likelihood of the counts."""
+    log_theta, log_beta = _expected_log(documents), _expected_log(topics)
+    return (
+        float(np.sum(counts * np.log(np.exp(log_theta) @ np.exp(log_beta) + TINY)))
+        - _divergence(documents, log_theta, priors[0])
+        - _divergence(topics, log_beta, priors[1])
+    )
+
+
+def _updated(counts: Matrix, weights: Matrix, others: Matrix, prior: float) -> Matrix:
+    """The prior plus expected counts. Documents and topics differ only by a transposition."""
+    rates = weights @ others
+    rates += TINY
+    expected = np.divide(counts, rates, out=rates) @ others.T
+    expected *= weights
+    expected += prior
+    return expected
+
+
+def _even(counts: Matrix, topics: int, prior: float) -> Matrix:
+    return np.repeat(prior + counts.sum(axis=1, keepdims=True) / topics, topics, axis=1)
+
+
+def _momentum(passes: int) -> float:
+    """Nesterov's schedule. It leaves the fixed points as they are, and reaches them far sooner."""
+    return min(0.95, (passes - 1) / (passes + 2))
+
+
+def _topic_weights(topics: Matrix, old: Matrix, momentum: float) -> Matrix:
+    totals, old_totals = topics.sum(axis=1, keepdims=True), old.sum(axis=1, keepdims=True)
+    return _weights(topics, old, momentum) / _weights(totals, old_totals, momentum)
+
+
+@njit(cache=True, error_model="numpy")
+def _weights(new: Matrix, old: Matrix, momentum: float) -> Matrix:
+    """exp(digamma(x)), for x a step beyond `new` and away from `old`."""
+    ahead = np.maximum(new + momentum * (new - old), 0.5 * new).ravel()
+    weights = np.empty_like(ahead)
+    for i in range(len(ahead)):
+        weights[i] = _exp_digamma_of_large(ahead[i])
+    for i, x in enumerate(ahead):
+        if x < 4:
+            shift = 1 / x + 1 / (x + 1) + 1 / (x + 2) + 1 / (x + 3)
+            weights[i] = _exp_digamma_of_large(x + 4) * math.exp(-shift)
+    return weights.reshape(new.shape)
+
+
+@njit(cache=True, error_model="numpy")
+def _exp_digamma_of_large(x: float) -> float:
+    """An asymptotic series, within 3e-7 of its value from 4 up."""
+    y = x - 0.5
+    r = 1 / (y * y)
+    return y * (1 + r * (1 / 24 + r * (-37 / 5760 + r * 10313 / 2903040)))
+
+
+def _expected_log(dirichlets: Matrix) -> Matrix:
+    return np.asarray(digamma(dirichlets) - digamma(dirichlets.sum(axis=1, keepdims=True)))
+
+
+def _divergence(dirichlets: Matrix, expected_log: Matrix, prior: float) -> float:
+    """The summed Kullback-Leibler divergence of the rows from a symmetric prior."""
+    rows, size = dirichlets.shape
+    return float(
+        np.sum((dirichlets - prior) * expected_log - gammaln(dirichlets))
+        + gammaln(dirichlets.sum(axis=1)).sum()
+        + rows * (size * gammaln(prior) - gammaln(size * prior))
+    )

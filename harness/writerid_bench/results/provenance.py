@@ -1,0 +1,47 @@
+"""What computed a result: code, libraries and hardware."""
+
+import os
+import platform
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+
+from writerid_bench.results.stored import Part
+from writerid_bench.source import source_key
+
+LIBRARIES = (
+    *("writerid-bench", "ray", "mlflow", "torch", "timm", "diffusers"),
+    *("scikit-learn", "scipy", "numpy", "numba", "opencv-python-headless"),
+)
+
+
+class Code(Part):
+    modules: list[str]
+    key: str
+
+    @classmethod
+    def of(cls, *modules: str) -> "Code":
+        return cls(modules=list(modules), key=source_key(*modules))
+
+    @property
+    def is_current(self) -> bool:
+        return self.key == source_key(*self.modules)
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for library in LIBRARIES:
+        with suppress(PackageNotFoundError):
+            versions[library] = version(library)
+    return versions
+
+
+def hardware(threads: int) -> str:
+    """The machine that this process computes on."""
+    parts = [f"{platform.system()} {platform.machine()}", f"{threads} of {os.cpu_count()} CPUs"]
+    torch = sys.modules.get("torch")
+    if torch and torch.cuda.is_initialized():
+        parts.append(torch.cuda.get_device_name())
+    return ", ".join(parts)

@@ -1,0 +1,71 @@
+"""A sweep's record: its entries, and the ids of the results that each is made of."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from writerid_bench.data.samples import Skipped
+from writerid_bench.imaging.warp import Warp
+from writerid_bench.results.stored import Part, Stored
+
+
+class BenchmarkRecord(Part):
+    name: str
+    dataset: str
+    fingerprint: str
+    split: str
+    folds: int
+    pages: str
+    samples: int
+    writers: int
+    skipped: list[Skipped]
+    left_out: dict[str, str]
+    """The reason for each writer who is in no fold."""
+
+
+class TrialRecord(Part):
+    key: str
+    fold: int
+    seed: int
+    results: list[str]
+    """An id for each of the sweep's test warps."""
+
+
+class ConfigurationRecord(Part):
+    key: str
+    params: dict[str, Any]
+    label: str
+    """The values that tell it from the entry's other configurations."""
+    trials: list[TrialRecord]
+
+
+class EntryRecord(Part):
+    name: str
+    method: str
+    configurations: list[ConfigurationRecord]
+    """In plan order, which breaks ties."""
+
+    def trials(self) -> Iterator[TrialRecord]:
+        for configuration in self.configurations:
+            yield from configuration.trials
+
+
+class SweepRecord(Stored):
+    name: str
+    benchmark: BenchmarkRecord
+    seeds: list[int]
+    test_warps: list[Warp]
+    entries: list[EntryRecord]
+
+    def trials(self) -> list[TrialRecord]:
+        """Each once, though entries may share them."""
+        return list({t.key: t for entry in self.entries for t in entry.trials()}.values())
+
+
+class Failure(Stored):
+    """Why a trial has no results."""
+
+    traceback: str
+
+    @property
+    def reason(self) -> str:
+        return self.traceback.strip().splitlines()[-1]

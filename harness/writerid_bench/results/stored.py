@@ -1,0 +1,41 @@
+"""What all stored JSON has in common: a format version."""
+
+import json
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict
+
+from writerid_bench.errors import InputError
+from writerid_bench.files import written_by_rename
+
+FORMAT = 1
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Stored(Part):
+    format: int = FORMAT
+
+    @classmethod
+    def parse(cls, content: bytes | str, origin: Path) -> Self:
+        fields = json.loads(content)
+        if fields["format"] > FORMAT:
+            raise InputError(
+                f"{origin} has stored format {fields['format']}, and this version reads up to "
+                f"{FORMAT}. Upgrade writerid-bench."
+            )
+        return cls.model_validate(fields)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return cls.parse(path.read_bytes(), path)
+        except (ValueError, KeyError) as error:
+            raise InputError(f"{path} is damaged. Delete it and run its sweep again.") from error
+
+    def write(self, path: Path) -> None:
+        with written_by_rename(path) as scratch:
+            scratch.write_text(self.model_dump_json(), "utf-8")

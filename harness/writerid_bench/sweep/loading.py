@@ -1,0 +1,117 @@
+"""Reading a sweep file, and saying where it is wrong."""
+
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML, YAMLError
+
+from writerid_bench.errors import InputError
+from writerid_bench.sweep.mistakes import line_of, mistakes
+from writerid_bench.sweep.model import Sweep
+from writerid_bench.sweep.spaces import Place
+
+LARGEST_FILE = 256 * 1024
+MOST_VALUES = 100_000
+
+
+def ready_sweeps() -> dict[str, Path]:
+    folder = Path(str(files("writerid_bench.sweep") / "ready"))
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def find_sweep(name: str) -> Path:
+    """A file, or else the ready sweep of that name."""
+    path, ready = Path(name).expanduser(), ready_sweeps()
+    if path.is_file():
+        return path
+    if name in ready:
+        return ready[name]
+    raise InputError(
+        f"There is no sweep file {name}. Give a YAML file, or one of the ready sweeps: "
+        f"{', '.join(ready)}. `writerid-bench init` writes a file to start from."
+    )
+
+
+def load_sweep(path: Path, overrides: Sequence[str] = ()) -> Sweep:
+    """`overrides` are `dotted.path=YAML`."""
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise InputError(f"{path} is over {LARGEST_FILE // 1024} KB, a sweep file's limit.")
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    given = _parse(content, str(path))
+    if not isinstance(given, dict):
+        raise InputError(
+            f"{path} must hold keys such as `dataset:` and `methods:`. "
+            "`writerid-bench init` writes a file to start from."
+        )
+    given.setdefault("name", path.stem)
+    overridden = {_override(given, override): override for override in overrides}
+
+    try:
+        return Sweep.model_validate(given, context={"folder": path.parent})
+    except ValidationError as error:
+        document, lines = _yaml().compose(content), []
+        for place, message in mistakes(error, given).items():
+            flags = [f"--set {text}" for start, text in overridden.items() if _within(place, start)]
+            origin = flags[-1] if flags else f"{path}, line {line_of(place, document)}"
+            lines.append(": ".join(filter(None, [origin, ".".join(map(str, place)), message])))
+        raise InputError("\n".join(lines)) from None
+
+
+def _within(place: Place, start: Place) -> bool:
+    return place[: len(start)] == start
+
+
+def _yaml() -> YAML:
+    """YAML 1.2, in which `1e-3` is a number and `no` is a word."""
+    return YAML(typ="safe", pure=True)
+
+
+def _parse(content: bytes | str, origin: str) -> Any:
+    budget = iter(range(MOST_VALUES))
+
+    def unshared(node: Any) -> Any:
+        """An alias becomes a copy, so that `--set` changes only the place that it names."""
+        if next(budget, None) is None:
+            raise InputError(f"{origin} expands to over {MOST_VALUES:,} values, the limit.")
+        if isinstance(node, dict):
+            return {str(key): unshared(value) for key, value in node.items()}
+        return [unshared(item) for item in node] if isinstance(node, list) else node
+
+    try:
+        return unshared(_yaml().load(content))
+    except (YAMLError, ValueError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f"{origin}, line {mark.line + 1}" if mark else origin
+        problem = getattr(error, "problem", None) or " ".join(str(error).split())
+        raise InputError(f"{where}: not valid YAML in UTF-8: {problem}.") from None
+
+
+def _override(given: dict[str, Any], override: str) -> Place:
+    """Apply it, and return the place from which on everything is its doing."""
+    dotted, equals, text = override.partition("=")
+    if not equals or not dotted:
+        raise InputError(f"--set {override}: write KEY=VALUE, such as methods.0.C=3.")
+    place: list[str | int] = []
+    created: Place = ()
+    node: Any = given
+    steps = dotted.strip().split(".")
+    for depth, step in enumerate(steps, start=1):
+        if isinstance(node, list) and step in map(str, range(len(node))):
+            place.append(int(step))
+        elif isinstance(node, dict):
+            place.append(step)
+            if step not in node:
+                node[step], created = {}, created or tuple(place)
+        else:
+            holds = f"items 0 to {len(node) - 1}" if isinstance(node, list) else "a single value"
+            raise InputError(f"--set {override}: {'.'.join(steps[: depth - 1])} holds {holds}.")
+        if depth == len(steps):
+            node[place[-1]] = _parse(text, f"--set {override}")
+        node = node[place[-1]]
+    return created or tuple(place)

@@ -1,0 +1,148 @@
+"""The sweep file."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from writerid_bench.data.readers.base import Reader
+from writerid_bench.data.readers.registry import READERS
+from writerid_bench.data.readers.synthetic import Synthetic
+from writerid_bench.errors import suggestion
+from writerid_bench.imaging.warp import NO_WARP, Warp
+from writerid_bench.methods.base import Method
+from writerid_bench.methods.registry import METHODS
+from writerid_bench.protocols.dealing import DEFAULT_FOLDS
+from writerid_bench.protocols.protocol import Protocol
+from writerid_bench.settings import BadSetting, Settings, refuse_unknown
+from writerid_bench.sweep.mistakes import mistakes
+from writerid_bench.sweep.spaces import Space
+
+MOST_TRIALS = 100_000
+
+Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
+WithoutRepeats = AfterValidator(lambda items: list(dict.fromkeys(items)))
+OneOrMore = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
+
+
+class Search(Settings):
+    algorithm: Literal["grid", "random"] = "grid"
+    """`random` is needed to draw from distributions."""
+    samples: int = Field(8, ge=1)
+    """Draws per entry under `random`. Each is tried at every point of the entry's grid."""
+    seed: int = Field(0, ge=0)
+    """Seeds the draws."""
+
+
+class Resources(Settings):
+    cpus_per_trial: int | None = Field(None, ge=1)
+    """Also the number of threads. Default: from the method, the machine and the sweep's size."""
+    gpus_per_trial: float | None = Field(None, ge=0, le=1)
+    """For methods that can use a GPU. Default: 1 if the machine has any."""
+
+
+class Entry(Settings):
+    """One item of `methods`: a method, and a space of its parameters."""
+
+    method: str
+    name: Name
+    parameters: dict[str, Any]
+
+    @property
+    def space(self) -> Space:
+        return Space(self.parameters)
+
+    def configurations(self, search: Search) -> list[Method]:
+        points = self.space.points(search.samples, search.seed)
+        return [METHODS[self.method].model_validate(point) for point in points]
+
+
+def _entry(given: Any) -> Entry:
+    if isinstance(given, dict) and "method" not in given:
+        parameters = (name for method in METHODS.values() for name in method.model_fields)
+        refuse_unknown(given, ["method", "name", *parameters])
+    method = _chosen(given, "method", METHODS)
+    refuse_unknown(given, ["method", "name", *method.model_fields])
+    parameters = {key: value for key, value in given.items() if key in method.model_fields}
+    Space(parameters).check(method.model_validate)
+    return Entry(method=method.name, name=given.get("name", method.name), parameters=parameters)
+
+
+def _chosen(given: Any, key: str, choices: Mapping[str, Any]) -> Any:
+    if not isinstance(given, dict) or key not in given:
+        raise BadSetting(f"needs a '{key}' key, set to one of: {', '.join(choices)}")
+    if (name := str(given[key])) not in choices:
+        raise BadSetting(f"unknown {key} '{name}'. {suggestion(name, choices)}", key)
+    return choices[name]
+
+
+class Sweep(Settings):
+    name: Name
+    """Default: the file's name. Running it again under one name resumes or extends it."""
+    dataset: Reader = Synthetic()
+    """The handwriting. Default: synthetic."""
+    protocol: Protocol = Protocol()
+    """How it is split."""
+    seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore, WithoutRepeats] = (
+        Field([0], min_length=1)
+    )
+    """Each configuration is fitted once per fold and seed."""
+    test_warp: Annotated[list[Warp], OneOrMore, WithoutRepeats] = Field([NO_WARP], min_length=1)
+    """Each trial is scored under each of these, which perturb test images only."""
+    methods: list[Annotated[Entry, BeforeValidator(_entry)]] = Field(min_length=1)
+    """The entries."""
+    search: Search = Search()
+    """How configurations are taken from each entry's space."""
+    resources: Resources = Resources()
+    """What each trial reserves."""
+
+    @field_validator("dataset", mode="before")
+    @classmethod
+    def _reader(cls, given: Any, info: ValidationInfo) -> Any:
+        if isinstance(given, dict) and "format" not in given:
+            refuse_unknown(
+                given, (key for reader in READERS.values() for key in reader.model_fields)
+            )
+        return _chosen(given, "format", READERS).model_validate(given, context=info.context)
+
+    @model_validator(mode="after")
+    def _entries_fit_together(self) -> Self:
+        names = set()
+        for number, entry in enumerate(self.methods):
+            if entry.name in names:
+                message = f"two entries are named '{entry.name}'. Give each its own name"
+                raise BadSetting(message, "methods", number)
+            names.add(entry.name)
+            if self.search.algorithm == "grid" and (drawn := entry.space.distributions):
+                raise BadSetting(
+                    f"grid search cannot draw from {drawn[0].kind}. List the values with "
+                    "{grid: [...]}, or add `search: {algorithm: random}`",
+                    *("methods", number, *drawn[0].place),
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _expands(self) -> Self:
+        configurations = sum(entry.space.size(self.search.samples) for entry in self.methods)
+        trials = configurations * len(self.seeds) * (self.protocol.folds or DEFAULT_FOLDS)
+        if trials > MOST_TRIALS:
+            raise BadSetting(
+                f"these make {trials:,} trials, and the limit is {MOST_TRIALS:,}. "
+                "Shrink the grids, seeds or search.samples",
+                "methods",
+            )
+        for number, entry in enumerate(self.methods):
+            try:
+                entry.configurations(self.search)
+            except ValidationError as error:
+                ((place, message), *_) = mistakes(error, entry.parameters).items()
+                raise BadSetting(message, "methods", number, *place) from error
+        return self

@@ -1,0 +1,71 @@
+"""Models that a configuration starts from: finding them, and refusing those that would leak."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from writerid_bench.arrays import Arrays
+from writerid_bench.errors import InputError, suggestion
+from writerid_bench.evaluation.fit import Fit
+from writerid_bench.evaluation.selection import Scoreboard
+from writerid_bench.methods.base import Method, Source
+from writerid_bench.protocols.benchmark import Benchmark
+from writerid_bench.results.workspace import Workspace
+
+SEEN = "seen"
+
+
+def find_source(source: Source, method: Method, benchmark: Benchmark, workspace: Workspace) -> str:
+    """The key of the trial to start from: the recommended configuration's first finished one."""
+    where = f"init_from: {source.name}"
+    entries = {
+        f"{record.name}/{entry.name}": (record, entry)
+        for record in workspace.records()
+        for entry in record.entries
+        if entry.method == method.name
+    }
+    if source.name not in entries:
+        nearest = suggestion(source.name, entries) if entries else ""
+        raise InputError(
+            f"{where}: this workspace has no such {method.name} entry. Run its sweep here first, "
+            f"and name it as sweep/entry. {nearest}"
+        )
+    record, entry = entries[source.name]
+    board = Scoreboard(record, workspace)
+    if not (configuration := board.recommended(entry)):
+        raise InputError(f"{where}: it has no finished fold. Run the sweep {record.name} again.")
+    trial = next(trial for trial in configuration.trials if trial.results[0] in board.results)
+
+    params: dict[str, Any] = method.model_dump(mode="json")
+    for name in source.alike:
+        if params[name] != (theirs := configuration.params.get(name)):
+            raise InputError(f"{where}: its {name} is {theirs}, not {params[name]}. Set the same.")
+    if trial.key not in workspace.fits:
+        raise InputError(
+            f"{where}: its model has been deleted. To train it again, delete "
+            f"{workspace.result_path(trial.results[0])} and run the sweep {record.name}."
+        )
+    tested = np.concatenate([fold.test for fold in benchmark.split.folds])
+    seen = np.isin(benchmark.dataset.marks[tested], marks_seen(workspace, trial.key)).any(axis=1)
+    if seen.any():
+        raise InputError(
+            f"{where}: it was trained on {seen.sum():,} of this benchmark's test images or on their "
+            f"pages, such as {benchmark.dataset.samples[tested[seen][0]].name}. "
+            "Start from a model trained on another dataset."
+        )
+    return trial.key
+
+
+def stored_fit(workspace: Workspace, trial_key: str) -> Fit:
+    return Fit.from_arrays(_stored(workspace, trial_key))
+
+
+def marks_seen(workspace: Workspace, trial_key: str) -> NDArray[np.uint64]:
+    return _stored(workspace, trial_key)[SEEN]
+
+
+def _stored(workspace: Workspace, trial_key: str) -> Arrays:
+    if (arrays := workspace.fits.get(trial_key)) is None:
+        raise InputError(f"The model {trial_key} in {workspace.fits.folder} is damaged. Delete it.")
+    return arrays

@@ -1,0 +1,117 @@
+"""Search spaces: grids and distributions, anywhere among an entry's parameters."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from writerid_bench.errors import suggestion
+from writerid_bench.keys import seed_of
+from writerid_bench.settings import BadSetting
+
+Place = tuple[str | int, ...]
+
+LISTS = ("grid", "choice")
+RANGES = ("uniform", "loguniform", "randint")
+
+
+@dataclass(frozen=True)
+class Axis:
+    place: Place
+    kind: str
+    values: list[Any]
+
+    def __post_init__(self) -> None:
+        if problem := self._problem():
+            raise BadSetting(f"{self.kind} needs {problem}", *self.place)
+
+    def _problem(self) -> str | None:
+        if not isinstance(self.values, list) or not self.values:
+            return f"a list, such as {{{self.kind}: [1, 10]}}"
+        if self.kind in LISTS:
+            return None
+        types = (int,) if self.kind == "randint" else (int, float)
+        if len(self.values) != 2 or not all(type(value) in types for value in self.values):
+            return f"two {'whole ' * (self.kind == 'randint')}numbers: [low, high]"
+        if not -math.inf < self.values[0] < self.values[1] < math.inf:
+            return "finite bounds, with low below high"
+        return "bounds above 0" if self.kind == "loguniform" and self.values[0] <= 0 else None
+
+    def at(self, quantile: float) -> Any:
+        if self.kind in LISTS:
+            return self.values[int(quantile * len(self.values))]
+        low, high = self.values
+        if self.kind == "randint":
+            return low + int(quantile * (high - low))
+        if self.kind == "uniform":
+            value = low + quantile * (high - low)
+        else:
+            value = low * (high / low) ** quantile
+        # Six digits read well, and hide the last-bit differences between platforms from the keys.
+        return min(max(float(f"{value:.6g}"), low), high)
+
+    def extremes(self) -> list[Any]:
+        if self.kind == "randint":
+            return [self.values[0], self.values[1] - 1]
+        return self.values
+
+
+class Space:
+    def __init__(self, parameters: Mapping[str, Any]) -> None:
+        self._parameters = dict(parameters)
+        self.axes = [axis for key, value in parameters.items() for axis in _axes(value, (key,))]
+        self.grids = [axis for axis in self.axes if axis.kind == "grid"]
+        self.distributions = [axis for axis in self.axes if axis.kind != "grid"]
+
+    def size(self, draws: int) -> int:
+        """How many points there are before duplicates merge."""
+        return self._draws(draws) * math.prod(len(axis.values) for axis in self.grids)
+
+    def points(self, draws: int, seed: int) -> Iterator[dict[str, Any]]:
+        """Each draw times the grid. More draws, grid values or axes leave earlier draws alone."""
+        for draw in range(self._draws(draws)):
+            drawn = {
+                a.place: a.at(seed_of(seed, draw, a.place) / 2**32) for a in self.distributions
+            }
+            for values in product(*(axis.values for axis in self.grids)):
+                places = (axis.place for axis in self.grids)
+                yield self._filled(drawn | dict(zip(places, values, strict=True)))
+
+    def check(self, validate: Callable[[dict[str, Any]], object]) -> None:
+        """Try every listed value and every bound, so that no mistake waits for an unlucky draw."""
+        first = {axis.place: axis.at(0) for axis in self.axes}
+        validate(self._filled(first))
+        for axis in self.axes:
+            for value in axis.extremes():
+                validate(self._filled(first | {axis.place: value}))
+
+    def _draws(self, draws: int) -> int:
+        return draws if self.distributions else 1
+
+    def _filled(self, values: Mapping[Place, Any]) -> dict[str, Any]:
+        point = deepcopy(self._parameters)
+        for (*parents, last), value in values.items():
+            node: Any = point
+            for parent in parents:
+                node = node[parent]
+            node[last] = value
+        return point
+
+
+def _axes(value: Any, place: Place) -> Iterator[Axis]:
+    if not isinstance(value, dict):
+        return
+    kinds = (*LISTS, *RANGES)
+    if len(value) == 1:
+        ((key, inner),) = value.items()
+        if key in kinds:
+            yield Axis(place, key, inner)
+            return
+        if isinstance(inner, list) and key not in ("alpha", "sigma"):
+            raise BadSetting(f"unknown key '{key}'. {suggestion(key, kinds)}", *place, key)
+    if used := [kind for kind in kinds if kind in value]:
+        raise BadSetting(f"{used[0]} must be the only key in its braces", *place)
+    for key, inner in value.items():
+        yield from _axes(inner, (*place, key))

@@ -1,0 +1,57 @@
+"""MLflow's own UI over a workspace."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import psutil
+
+from writerid_bench.errors import InputError
+from writerid_bench.results.workspace import Workspace
+from writerid_bench.tracking.store import EmbeddedStore
+
+HOST = "127.0.0.1"
+
+
+def serve(workspace: Workspace, port: int, on_ready: Callable[[str], None]) -> int:
+    """Serve until interrupted. `on_ready` gets the address of the latest sweep's runs table."""
+    if _answers(port):
+        raise InputError(f"Port {port} is in use. Choose another with --port.")
+    store = EmbeddedStore(workspace)
+    client = store.client()
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    latest = client.search_runs(experiments, max_results=1)
+    experiment = latest[0].info.experiment_id if latest else "0"
+
+    options = ["--backend-store-uri", store.uri, "--host", HOST, "--port", str(port)]
+    # With its defaults, the server starts 16 processes and takes 2.5 GB.
+    server = psutil.Popen(
+        [sys.executable, "-m", "mlflow", "server", *options, "--workers", "1"]
+        + ["--default-artifact-root", store.artifacts, "--no-serve-artifacts"]
+        + ["--uvicorn-opts", "--log-level warning"],
+        env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+        stdout=subprocess.DEVNULL,
+        cwd=workspace.root,
+    )
+    try:
+        while server.poll() is None and not _answers(port):
+            time.sleep(0.2)
+        if server.poll() is None:
+            table = f"#/experiments/{experiment}/runs?workflowType=machine_learning"
+            on_ready(f"http://{HOST}:{port}/{table}")
+        return int(server.wait())
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            family = [*server.children(recursive=True), server]
+            for process in family:
+                process.terminate()
+            psutil.wait_procs(family, timeout=10)
+
+
+def _answers(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0

@@ -27,7 +27,7 @@ class Dataset:
     fingerprint: str
     """Of the pixels and the labels, wherever the folder lies."""
     marks: NDArray[np.uint64]
-    """(samples, 2): hashes of each sample's pixels and of its page, to know it in other datasets."""
+    """(samples, 2): hashes of a sample's pixels and of its page, to know it in other datasets."""
     skipped: list[Skipped]
 
 

@@ -63,7 +63,7 @@ class Driver:
                 gpus=share.gpus,
             )
 
-    def _source(self, trial: Trial) -> Reference | None:
+    def _source(self, trial: Trial) -> "Reference | None":
         if not (key := trial.configuration.source):
             return None
         return ray.put(stored_fit(self._workspace, key).model)

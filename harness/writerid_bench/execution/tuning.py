@@ -48,8 +48,8 @@ def _run(config: dict[str, Any]) -> None:
     tune.report({"report": outcome, "done": True})
 
 
-def _resources(config: dict[str, Any]) -> dict[str, float]:
-    return {"cpu": config["order"].cpus, "gpu": config["order"].gpus}
+def _resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:
+    return tune.PlacementGroupFactory([{"CPU": config["order"].cpus, "GPU": config["order"].gpus}])
 
 
 class _LivesInTheDriver:

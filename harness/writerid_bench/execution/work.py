@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import cv2
 import ray
@@ -24,8 +24,7 @@ from writerid_bench.methods.base import Batch, Method, Stage
 from writerid_bench.results.cache import ArrayCache
 from writerid_bench.results.provenance import hardware
 
-Reference = Any
-"""A Ray object reference."""
+Reference: TypeAlias = "ray.ObjectRef[Any]"
 
 
 @dataclass(frozen=True)
@@ -76,9 +75,9 @@ class TrialOrder:
     shared: list[Reference]
     files: Mapping[str, Path]
     warps: list[Warp]
-    fit: Reference | None
+    fit: "Reference | None"
     """A stored fit, which leaves only the scoring to do."""
-    source: Reference | None
+    source: "Reference | None"
     checkpoints: StoredCheckpoints
     cpus: int
     gpus: float

@@ -24,8 +24,9 @@ OFFSETS = np.array([offset for mask in MASKS for offset in _periphery(mask)])
 
 
 def angles(tracing: Tracing) -> Indices:
-    """8, 12 and 16 bins: how often a contour pixel has another at each place on its masks' edges."""
-    return _count(tracing.points, *tracing.ink.shape, OFFSETS)
+    """8, 12 and 16 bins: how often a contour pixel has another at each place on a mask's edge."""
+    height, width = tracing.ink.shape
+    return _count(tracing.points, height, width, OFFSETS)
 
 
 @njit(cache=True)

@@ -76,7 +76,9 @@ def make_split(samples: Sequence[Sample], protocol: Protocol) -> Split:
     folds = []
     for fold in range(count):
         fitted = np.flatnonzero(kept & (dealt != fold))
-        held = carve_validation([samples[row] for row in fitted], name, (protocol.seed, fold))
+        held = carve_validation(
+            [samples[row] for row in fitted.tolist()], name, (protocol.seed, fold)
+        )
         train = fitted[~held]
         if protocol.shots:
             train = limit_shots(samples, train, protocol.shots, (protocol.seed, fold))

@@ -67,8 +67,8 @@ class Entry(Settings):
 
 def _entry(given: Any) -> Entry:
     if isinstance(given, dict) and "method" not in given:
-        parameters = (name for method in METHODS.values() for name in method.model_fields)
-        refuse_unknown(given, ["method", "name", *parameters])
+        of_any = (name for method in METHODS.values() for name in method.model_fields)
+        refuse_unknown(given, ["method", "name", *of_any])
     method = _chosen(given, "method", METHODS)
     refuse_unknown(given, ["method", "name", *method.model_fields])
     parameters = {key: value for key, value in given.items() if key in method.model_fields}

@@ -6,6 +6,7 @@ from pydantic.json_schema import models_json_schema
 
 from writerid_bench.data.readers.registry import READERS
 from writerid_bench.methods.registry import METHODS
+from writerid_bench.settings import Settings
 from writerid_bench.sweep.model import Sweep
 from writerid_bench.sweep.spaces import LISTS, RANGES
 
@@ -13,7 +14,7 @@ Schema = dict[str, Any]
 
 
 def sweep_schema() -> Schema:
-    models = [Sweep, *READERS.values(), *METHODS.values()]
+    models: list[type[Settings]] = [Sweep, *READERS.values(), *METHODS.values()]
     _, top = models_json_schema([(model, "validation") for model in models])
     definitions = top["$defs"]
     sweep, entry = definitions.pop("Sweep"), definitions.pop("Entry")

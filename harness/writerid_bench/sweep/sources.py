@@ -50,8 +50,8 @@ def find_source(source: Source, method: Method, benchmark: Benchmark, workspace:
     seen = np.isin(benchmark.dataset.marks[tested], marks_seen(workspace, trial.key)).any(axis=1)
     if seen.any():
         raise InputError(
-            f"{where}: it was trained on {seen.sum():,} of this benchmark's test images or on their "
-            f"pages, such as {benchmark.dataset.samples[tested[seen][0]].name}. "
+            f"{where}: it was trained on {seen.sum():,} of this benchmark's test images or on "
+            f"their pages, such as {benchmark.dataset.samples[tested[seen][0]].name}. "
             "Start from a model trained on another dataset."
         )
     return trial.key

@@ -57,7 +57,8 @@ class Mirror:
     def _stored_runs(self, experiment: str) -> dict[str, StoredRun]:
         """This sweep's runs by identity, with those that the user has deleted."""
         query = f"tags.`{IDENTITY}` LIKE '{key_of(self._record.name)}%'"
-        runs, token = [], None
+        runs: list[StoredRun] = []
+        token = None
         while True:
             page = self._client.search_runs([experiment], query, ViewType.ALL, page_token=token)
             runs += page
@@ -117,10 +118,10 @@ class Mirror:
             synchronous=True,
         )
         for path, folder in run.files.items():
-            self._client.log_artifact(run_id, str(path), folder)
+            self._client.log_artifact(run_id, str(path), folder or None)
 
     def _close(self, stored: StoredRun) -> None:
-        """The sweep no longer has this run. A configuration's scores stay true; an entry's do not."""
+        """For a run that the sweep dropped: a configuration stays true, but an entry does not."""
         if _deleted(stored):
             return
         if stored.data.tags[KIND] == "entry":

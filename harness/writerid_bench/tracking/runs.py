@@ -28,7 +28,7 @@ class Run:
     tags: dict[str, str]
     params: dict[str, str] = field(default_factory=dict)
     metrics: Metrics = field(default_factory=dict)
-    files: dict[Path, str | None] = field(default_factory=dict)
+    files: dict[Path, str] = field(default_factory=dict)
     """Artifacts, each with the folder that it goes in."""
     traceback: str = ""
     complete: bool = False
@@ -43,7 +43,7 @@ def parent_run(board: Scoreboard) -> Run:
     }
     reasons = "".join(dict.fromkeys(f"{each.reason}\n" for each in board.failures.values()))
     complete = all(board.of_entry(entry, 0).complete for entry in record.entries)
-    files: dict[Path, str | None] = {board.workspace.record_path(record.name): None}
+    files = {board.workspace.record_path(record.name): ""}
     return Run(key_of(record.name), record.name, tags, {}, {}, files, reasons, complete)
 
 

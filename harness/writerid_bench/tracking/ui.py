@@ -27,12 +27,14 @@ def serve(workspace: Workspace, port: int, on_ready: Callable[[str], None]) -> i
     latest = client.search_runs(experiments, max_results=1)
     experiment = latest[0].info.experiment_id if latest else "0"
 
-    options = ["--backend-store-uri", store.uri, "--host", HOST, "--port", str(port)]
-    # With its defaults, the server starts 16 processes and takes 2.5 GB.
+    options = [
+        *("--backend-store-uri", store.uri, "--host", HOST, "--port", str(port)),
+        *("--default-artifact-root", store.artifacts, "--no-serve-artifacts"),
+        *("--workers", "1", "--uvicorn-opts", "--log-level warning"),
+    ]
+    # With its job runners and default workers, the server takes 16 processes and 2.5 GB.
     server = psutil.Popen(
-        [sys.executable, "-m", "mlflow", "server", *options, "--workers", "1"]
-        + ["--default-artifact-root", store.artifacts, "--no-serve-artifacts"]
-        + ["--uvicorn-opts", "--log-level warning"],
+        [sys.executable, "-m", "mlflow", "server", *options],
         env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
         stdout=subprocess.DEVNULL,
         cwd=workspace.root,
@@ -43,7 +45,7 @@ def serve(workspace: Workspace, port: int, on_ready: Callable[[str], None]) -> i
         if server.poll() is None:
             table = f"#/experiments/{experiment}/runs?workflowType=machine_learning"
             on_ready(f"http://{HOST}:{port}/{table}")
-        return int(server.wait())
+        return 1 if server.wait() else 0
     finally:
         with suppress(psutil.NoSuchProcess):
             family = [*server.children(recursive=True), server]

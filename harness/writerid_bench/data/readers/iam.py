@@ -17,6 +17,8 @@ class Iam(FolderReader):
     format: Literal["iam"] = "iam"
     unit: Literal["words", "lines", "sentences"] = "words"
     """Which images to read."""
+    punctuation: bool = True
+    """Keep the samples that have no letter or digit."""
 
     @property
     def title(self) -> str:
@@ -43,7 +45,7 @@ class Iam(FolderReader):
                 listing.skipped.append(Skipped(name, f"not listed in ascii/{self.unit}.txt"))
             elif form not in writers:
                 listing.skipped.append(Skipped(name, "its form is not listed in ascii/forms.txt"))
-            else:
+            elif self.punctuation or any(map(str.isalnum, texts[identifier])):
                 listing.samples.append(Sample(name, writers[form], form, texts[identifier]))
         return listing
 

@@ -41,7 +41,7 @@ class Backbone(nn.Module):
             **wrapper,
         )
         self.channels: list[int] = self.model.feature_info.channels()
-        settings = timm.get_pretrained_cfg(name)
+        settings = _published(name)
         self.mean, self.deviation = float(np.mean(settings.mean)), float(np.mean(settings.std))
 
     def forward(self, ink: Tensor) -> list[Tensor]:
@@ -54,7 +54,7 @@ class Backbone(nn.Module):
 
 
 def weights_of(name: str) -> HubFile | None:
-    settings = timm.get_pretrained_cfg(name)
+    settings = _published(name)
     if not settings.hf_hub_id:
         return None
     return HubFile(settings.hf_hub_id, settings.hf_hub_filename or "model.safetensors")
@@ -65,7 +65,7 @@ def check_backbone(name: str, size: Size, stages: tuple[int, ...], pretrained: b
     """Builds and runs it on shapes alone, which takes no memory and no weights."""
     tagged = timm.list_pretrained()
     if name not in tagged and name not in timm.list_models():
-        nearest = suggestion(name, tagged if "." in name else timm.list_models(pretrained=True))
+        nearest = suggestion(name, tagged if "." in name else {each.split(".")[0] for each in tagged})
         raise BadSetting(f"timm has no backbone '{name}'. {nearest}", "backbone")
     weights = weights_of(name)
     if pretrained and not (weights and weights.name.endswith(".safetensors")):
@@ -83,14 +83,18 @@ def check_backbone(name: str, size: Size, stages: tuple[int, ...], pretrained: b
     raise BadSetting(f"{name} has stages 0 to {count - 1}", "stages")
 
 
+def _published(name: str) -> Any:
+    return timm.get_pretrained_cfg(name)
+
+
 @cache
 def _outline(name: str, size: Size) -> Any:
     with torch.device("meta"):
         return _create(name, size)
 
 
-def _create(name: str, size: Size, **options: Any) -> nn.Module:
-    if timm.get_pretrained_cfg(name).fixed_input_size:
+def _create(name: str, size: Size, **options: Any) -> Any:
+    if _published(name).fixed_input_size:
         options["img_size"] = size
     return timm.create_model(name, in_chans=1, **options)
 

@@ -32,7 +32,7 @@ def lowered(precision: str, backbone: nn.Module) -> bool:
     if precision != "auto":
         return precision == "bfloat16"
     if visible_device().type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     # On a CPU it pays only with native instructions, and slows grouped convolutions even then.
     grouped = any(isinstance(each, nn.Conv2d) and each.groups > 1 for each in backbone.modules())
-    return torch.cpu._is_avx512_bf16_supported() and not grouped
+    return bool(torch.cpu._is_avx512_bf16_supported()) and not grouped

@@ -47,7 +47,7 @@ def canvas_of(image: Image, params: EncoderParameters) -> Canvas:
     scale = fitted if params.framing == "box" else params.scale
     if scale != 1:
         height, width = max(1, round(height * scale)), max(1, round(width * scale))
-        layers = cv2.resize(layers, (width, height), interpolation=cv2.INTER_AREA)
+        layers = np.asarray(cv2.resize(layers, (width, height), interpolation=cv2.INTER_AREA))
     missing = max(0, params.height - height), max(0, params.width - width)
     layers = np.pad(layers, [*((each // 2, each - each // 2) for each in missing), (0, 0)])
     return Canvas(layers[..., 0].copy(), layers[..., 1] > 0, scale)

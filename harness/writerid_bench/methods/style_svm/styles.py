@@ -37,7 +37,7 @@ def learn_styles(
 
 
 def style_vectors(batch: Batch, styles: Matrix, kind: StyleKind, features: Sequence[str]) -> Matrix:
-    """(samples, topics): the roots of a sample's mix of LDA styles, or its distances to clusters."""
+    """(samples, topics): the root of a sample's mix of LDA styles, or its cluster distances."""
     if kind == "lda":
         from writerid_bench.methods.style_svm.variational import PRIOR, mixes
 

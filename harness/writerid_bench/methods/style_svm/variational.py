@@ -110,7 +110,8 @@ def _weights(new: Matrix, old: Matrix, momentum: float) -> Matrix:
         if x < 4:
             shift = 1 / x + 1 / (x + 1) + 1 / (x + 2) + 1 / (x + 3)
             weights[i] = _exp_digamma_of_large(x + 4) * math.exp(-shift)
-    return weights.reshape(new.shape)
+    shaped: Matrix = weights.reshape(new.shape)
+    return shaped
 
 
 @njit(cache=True, error_model="numpy")

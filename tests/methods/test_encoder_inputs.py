@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+import torch
+from scipy.ndimage import map_coordinates
+
+from tests.trials import TINY_ENCODER
+from writerid_bench.methods.diffusion_encoder import crops
+from writerid_bench.methods.diffusion_encoder.denoiser import tokens_of
+from writerid_bench.methods.diffusion_encoder.framing import canvas_of
+from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
+from writerid_bench.methods.diffusion_encoder.pairs import paired_batches
+
+CPU = torch.device("cpu")
+
+
+def params(**changes):
+    return DiffusionEncoder(**TINY_ENCODER | {"scale": 1} | changes)
+
+
+def line(width=1000):
+    """Upright strokes 3 pixels wide, in a wide margin."""
+    image = np.full((80, width), 255, np.uint8)
+    image[30:50, 20:-20] = np.where(np.arange(width - 40) % 10 < 3, 55, 255)
+    return image
+
+
+def test_tiles_keep_stroke_size_and_cover_the_ink():
+    tiles = canvas_of(line(), params()).tiles((32, 64))
+    assert {tile.shape for tile, _ in tiles} == {(32, 64)}
+    assert sum(amount for _, amount in tiles) >= 0.99 * np.sum(line() < 255)
+    assert all(set(np.unique(tile)) == {0, 200} for tile, _ in tiles)
+
+
+def test_the_box_holds_the_whole_sample_in_one_frame():
+    canvas = canvas_of(line(), params(framing="box"))
+    assert canvas.ink.shape == (32, 64)
+    assert canvas.ink.sum() / canvas.scale**2 == pytest.approx(200 * np.sum(line() < 255), rel=0.15)
+
+
+def test_binary_ink_hides_the_pen_s_darkness():
+    paler = np.where(line() < 255, 150, 255).astype(np.uint8)
+    assert np.array_equal(*(canvas_of(each, params(ink="binary")).ink for each in (line(), paler)))
+
+
+@pytest.mark.parametrize("framing", ["tiles", "box"])
+@pytest.mark.parametrize("image", [[[0, 255]], [[255] * 3] * 3])
+def test_a_speck_or_blank_still_gives_a_frame(framing, image):
+    canvas = canvas_of(np.array(image, np.uint8), params(framing=framing))
+    assert [tile.shape for tile, _ in canvas.tiles((32, 64))] == [(32, 64)]
+
+
+def test_crops_are_windows_of_their_own_sample_and_lines_are_drawn_more_often():
+    canvases = [canvas_of(each, params()) for each in (line(80), line() // 2 + 128)]
+    source = crops.Crops(canvases, params(), 0, CPU)
+    assert source.samples.tolist() == [0, 1, 1, 1]
+    word, piece = (255 * source.random(torch.tensor([draw] * 50)) for draw in (0, 3))
+    assert set(word.round().unique().tolist()) == {0, 200}
+    assert set(piece.round().unique().tolist()) == {0, 100}
+    assert np.array_equal((255 * source.middle(torch.tensor([0]))).round()[0, 0], canvases[0].ink)
+
+
+def test_a_training_warp_moves_half_of_the_crops():
+    warped = params(warp={"alpha": 90, "sigma": 5})
+    batches = []
+    for each in (params(), warped):
+        torch.manual_seed(0)
+        source = crops.Crops([canvas_of(line(), each)], each, 0, CPU)
+        batches.append(source.random(torch.zeros(8, dtype=torch.long)))
+    assert [torch.equal(*pair) for pair in zip(*batches, strict=True)] == [True] * 4 + [False] * 4
+
+
+@pytest.mark.parametrize("scale", [1.0, 0.5])
+def test_the_batched_warp_moves_ink_in_source_pixels(scale):
+    crop = torch.rand(1, 1, 32, 64)
+    field = torch.tensor([3.0, -1.5]).view(1, 2, 1, 1).expand(1, 2, 50, 50)
+    y, x = np.indices((32, 64))
+    expected = map_coordinates(
+        crop[0, 0], [y - 1.5 * scale, x + 3 * scale], order=1, mode="nearest"
+    )
+    np.testing.assert_allclose(
+        crops.warp(crop, field, torch.tensor([scale]))[0, 0], expected, atol=1e-4
+    )
+
+
+def test_an_epoch_pairs_different_words_of_one_writer_and_misses_no_row():
+    writers, words = np.repeat([0, 1, 2], [20, 9, 1]), np.arange(30) % 4
+    rows = np.concatenate(paired_batches(writers, words, 8, np.random.default_rng(0)))
+    first, second = rows[::2], rows[1::2]
+    assert set(rows) == set(range(30))
+    assert np.array_equal(writers[first], writers[second])
+    assert (words[first] != words[second])[writers[first] < 2].all()
+
+
+def test_text_in_any_script_has_its_own_tokens():
+    tokens = tokens_of(["", "hand", "صخر", "غزال", "手", "x" * 500])
+    assert len(tokens.unique(dim=0)) == 6

@@ -1,0 +1,129 @@
+from collections import Counter
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from writerid_bench.data.samples import Sample
+from writerid_bench.errors import InputError
+from writerid_bench.protocols.dealing import DEALERS
+from writerid_bench.protocols.protocol import Protocol, make_split
+
+
+def samples_of(labels):
+    return [Sample(f"{n:04}", f"w{w}", f"{w}-{p}", f"t{t}") for n, (w, p, t) in enumerate(labels)]
+
+
+def grid(writers=6, pages=5, words=6):
+    return samples_of(product(range(writers), range(pages), range(words)))
+
+
+def values(samples, rows, *fields):
+    return {tuple(getattr(samples[row], field) for field in fields) for row in rows}
+
+
+ragged = st.lists(
+    st.tuples(st.integers(0, 3), st.integers(0, 3), st.integers(0, 5)), min_size=30, max_size=80
+).map(samples_of)
+
+
+@pytest.mark.parametrize("name", DEALERS)
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@given(samples=ragged, folds=st.integers(2, 3))
+def test_parts_are_disjoint_in_what_they_claim(name, samples, folds):
+    try:
+        split = make_split(samples, Protocol(split=name, folds=folds))
+    except InputError:
+        assume(False)
+    tested = np.concatenate([fold.test for fold in split.folds])
+    assert len(set(tested)) == len(tested)
+    for fold in split.folds:
+        fitted = [*fold.train, *fold.validation]
+        assert len({*fitted, *fold.test}) == len(fitted) + len(fold.test)
+        trained = values(samples, fold.train, "writer")
+        assert (
+            values(samples, fold.test, "writer")
+            <= trained
+            == values(samples, fold.validation, "writer")
+        )
+        if name == "page":
+            assert values(samples, fold.test, "page").isdisjoint(values(samples, fitted, "page"))
+        if name == "open_vocabulary":
+            assert values(samples, fold.test, "text").isdisjoint(values(samples, fitted, "text"))
+
+
+@pytest.mark.parametrize("name", DEALERS)
+def test_every_sample_is_tested_once_whatever_the_file_order(name):
+    def names(samples):
+        folds = make_split(samples, Protocol(split=name)).folds
+        return [[values(samples, rows, "name") for rows in vars(fold).values()] for fold in folds]
+
+    assert names(grid()) == names(grid()[::-1])
+    assert sum(len(test) for _, _, test in names(grid())) == len(grid())
+
+
+def test_closed_vocabulary_tests_and_validates_only_words_that_the_writer_trained():
+    samples = [*grid(), Sample("once", "w0", "0-0", "unique")]
+    for fold in make_split(samples, Protocol(split="closed_vocabulary")).folds:
+        trained = values(samples, fold.train, "writer", "text")
+        assert values(samples, [*fold.test, *fold.validation], "writer", "text") < trained
+
+
+@pytest.mark.parametrize(
+    ("name", "pages", "fields"),
+    [("page", 5, ["page"]), ("page", 2, ["writer", "text"]), ("open_vocabulary", 5, ["text"])],
+)
+def test_validation_is_held_out_by_the_coarsest_grouping_there_is(name, pages, fields):
+    samples = grid(pages=pages)
+    for fold in make_split(samples, Protocol(split=name)).folds:
+        held = values(samples, fold.validation, *fields)
+        assert held.isdisjoint(values(samples, fold.train, *fields))
+
+
+def test_pages_are_dealt_from_an_offset_per_writer():
+    samples = grid(writers=20)
+    fold = make_split(samples, Protocol(folds=4)).folds[0]
+    assert len({page[-1] for (page,) in values(samples, fold.test, "page")}) == 5
+
+
+def test_a_writer_with_too_few_pages_is_left_out_and_listed():
+    samples = [*grid(pages=3), Sample("lone", "few", "only", "t0")]
+    split = make_split(samples, Protocol())
+    assert (split.name, len(split.folds), list(split.left_out)) == ("page", 3, ["few"])
+
+
+def test_a_split_says_whether_pages_are_shared():
+    unpaged = [Sample(sample.name, sample.writer) for sample in grid()]
+    assert make_split(grid(), Protocol()).pages == "pages apart"
+    assert make_split(grid(), Protocol(split="random")).pages == "pages shared"
+    assert make_split(unpaged, Protocol()).pages == "pages unknown"
+
+
+@pytest.mark.parametrize(
+    ("samples", "protocol", "message"),
+    [
+        (grid(pages=2), Protocol(folds=5), r"5 pages.*Lower protocol\.folds"),
+        (grid(pages=1), Protocol(split="closed_vocabulary"), "a repeated word"),
+        (grid(words=3), Protocol(split="open_vocabulary"), "cannot fill 5 folds"),
+        (grid(writers=1), Protocol(), "two or more writers"),
+        ([Sample("a", "w")], Protocol(split="page"), "needs each sample's page"),
+    ],
+)
+def test_a_split_that_the_data_cannot_supply_is_refused(samples, protocol, message):
+    with pytest.raises(InputError, match=message):
+        make_split(samples, protocol)
+
+
+def test_shots_limit_training_alone_and_cover_each_word_first():
+    samples = grid()
+    full, few, more = (
+        make_split(samples, Protocol(split="closed_vocabulary", shots=shots)).folds[0]
+        for shots in (None, 6, 9)
+    )
+    assert set(Counter(samples[row].writer for row in more.train).values()) == {9}
+    assert len(values(samples, few.train, "writer", "text")) == len(few.train) == 36
+    assert set(few.train) < set(more.train) < set(full.train)
+    assert np.array_equal(few.test, full.test)
+    assert np.array_equal(few.validation, full.validation)

@@ -1,0 +1,49 @@
+import os
+
+import pytest
+
+from tests.trials import fill, plan_of
+from writerid_bench.errors import InputError
+from writerid_bench.evaluation.rows import result_rows
+from writerid_bench.results import provenance
+from writerid_bench.results.workspace import Workspace
+from writerid_bench.sweep.agenda import make_agenda
+
+
+def test_a_truncated_result_or_model_counts_as_missing(workspace):
+    trial = fill(workspace).trials()[1]
+    os.truncate(workspace.result_path(trial.results[0]), 200)
+    os.truncate(next(workspace.fits.folder.glob(f"{trial.key}*")), 200)
+    reopened = Workspace(workspace.root)
+    assert [job.trial.key for job in make_agenda(plan_of(reopened), reopened).trials] == [trial.key]
+    assert reopened.fits.get(trial.key) is None
+
+
+def test_results_from_earlier_code_stay_readable_and_are_marked(workspace, monkeypatch):
+    fill(workspace, folds=[0])
+    (before,) = result_rows(workspace)
+    monkeypatch.setattr(provenance, "source_key", lambda *modules: "edited")
+    assert before["current_code"]
+    assert result_rows(workspace) == [before | {"current_code": False}]
+
+
+def test_results_that_no_record_lists_are_shown_on_request(workspace):
+    for C in (1, 2):
+        fill(workspace, folds=[0], methods=[{"method": "style_svm", "C": C}])
+    rows = result_rows(workspace, everything=True)
+    assert [(row["params"]["C"], row["sweep"]) for row in rows] == [(2, "small"), (1, None)]
+    assert result_rows(workspace) == rows[:1]
+
+
+@pytest.mark.parametrize("name", ["../../up", "a/b", ".hidden", "خط", "x" * 200])
+def test_any_sweep_name_has_its_own_record_inside_the_workspace(workspace, name):
+    fill(workspace, folds=[], name=name)
+    assert workspace.record_path(name).parent == workspace.root / "sweeps"
+    assert [record.name for record in workspace.records()] == [name]
+
+
+def test_a_newer_format_is_refused(workspace):
+    workspace.create()
+    (workspace.root / "workspace.json").write_text('{"format": 2}')
+    with pytest.raises(InputError, match="Upgrade"):
+        Workspace(workspace.root)

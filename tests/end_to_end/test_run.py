@@ -56,7 +56,7 @@ def test_it_closes_with_a_table_and_the_next_command(first):
     assert re.findall(r"^(svm|net) +(none|90/5) .* 3/3", out, re.MULTILINE) == [
         (entry, warp) for entry in ("svm", "net") for warp in ("none", "90/5")
     ]
-    assert "synthetic" in out
+    assert out.lstrip().startswith("both on synthetic")
     assert "[15/15]" in err
     assert "writerid-bench ui" in err
     assert "\x1b" not in out + err

@@ -92,7 +92,8 @@ class Driver:
 
     def _store(self, job: TrialJob, outcome: Outcome) -> None:
         # The fit goes first: with it, a run cut short here finishes without fitting again.
-        self._writer.write_fit(job.trial, outcome.fit)
+        if outcome.newly_fitted:
+            self._writer.write_fit(job.trial, outcome.fit)
         StoredCheckpoints(self._workspace.checkpoints, job.trial.key).discard()
         for warp, test in zip(job.warps, outcome.tests, strict=True):
             self._writer.write(job.trial, warp, outcome.fit, test, outcome.hardware)

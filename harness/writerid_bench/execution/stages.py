@@ -8,10 +8,12 @@ import numpy as np
 import ray
 from ray.exceptions import RayError
 
+from writerid_bench.arrays import Arrays
 from writerid_bench.evaluation.parts import Corpus
 from writerid_bench.execution.work import (
     PartsByReference,
     Reference,
+    attempt,
     run_fold_stage,
     run_image_stage,
 )
@@ -22,6 +24,8 @@ from writerid_bench.sweep.agenda import Agenda, Descriptions, FoldJob, ImageJob
 IMAGES_PER_TASK = 512
 
 Job = TypeVar("Job")
+
+_task: Callable[..., Reference] = ray.remote(attempt).remote
 
 
 class SharedStages:
@@ -48,12 +52,12 @@ class SharedStages:
     def _start_image_stage(self, job: ImageJob) -> list[Reference]:
         images = self._agenda.plan.benchmark.dataset.images
         chunks = np.array_split(np.arange(len(images)), math.ceil(len(images) / IMAGES_PER_TASK))
-        return [run_image_stage.remote(job.stage, images.take(rows), job.warp) for rows in chunks]
+        return [_task(run_image_stage, job.stage, images.take(rows), job.warp) for rows in chunks]
 
     def _start_fold_stage(self, job: FoldJob) -> list[Reference]:
         if self.failure(job.described):
             return []
-        return [run_fold_stage.remote(job.stage, self.parts(job.described), job.rows, job.seed)]
+        return [_task(run_fold_stage, job.stage, self.parts(job.described), job.rows, job.seed)]
 
     def _run(
         self, title: str, jobs: Mapping[str, Job], start: Callable[[Job], list[Reference]]
@@ -66,14 +70,23 @@ class SharedStages:
                 running[key] = tasks
         self._progress.begin(title, len(running), cached=len(jobs) - len(running))
         for key in list(running):
-            try:
-                chunks = ray.get(running.pop(key))
-            except RayError as error:
-                self._failures[key] = getattr(error, "traceback_str", str(error))
+            output = _joined(running.pop(key))
+            if isinstance(output, str):
+                self._failures[key] = output
             else:
-                output = chunks[0]
-                if len(chunks) > 1:
-                    output = {name: np.concatenate([c[name] for c in chunks]) for name in output}
                 self._cache.put(key, output)
                 self.outputs[key] = ray.put(output)
             self._progress.advance()
+
+
+def _joined(tasks: list[Reference]) -> Arrays | str:
+    """The rows of all the tasks in order, or else a traceback."""
+    try:
+        chunks = ray.get(tasks)
+    except RayError as error:
+        return f"{error}\nThe stage's worker died."
+    if failures := [chunk for chunk in chunks if isinstance(chunk, str)]:
+        return failures[0]
+    if len(chunks) == 1:
+        return dict(chunks[0])
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}

@@ -11,7 +11,7 @@ from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
-from writerid_bench.execution.work import Outcome, TrialOrder
+from writerid_bench.execution.work import Outcome, TrialOrder, attempt
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def tune_trials(
 
 
 def _run(config: dict[str, Any]) -> None:
-    outcome = config["order"].run(lambda *epoch: tune.report({"report": Epoch(*epoch)}))
+    outcome = attempt(config["order"].run, lambda *epoch: tune.report({"report": Epoch(*epoch)}))
     tune.report({"report": outcome, "done": True})
 
 

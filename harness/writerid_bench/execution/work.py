@@ -3,11 +3,11 @@
 import os
 import sys
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import cv2
 import ray
@@ -25,6 +25,7 @@ from writerid_bench.results.cache import ArrayCache
 from writerid_bench.results.provenance import hardware
 
 Reference: TypeAlias = "ray.ObjectRef[Any]"
+Done = TypeVar("Done")
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class StoredCheckpoints(Checkpoints):
 @dataclass(frozen=True)
 class Outcome:
     fit: Fit
+    newly_fitted: bool
     tests: list[Ranking]
     hardware: str
 
@@ -82,37 +84,39 @@ class TrialOrder:
     cpus: int
     gpus: float
 
-    def run(self, on_epoch: OnEpoch) -> Outcome | str:
-        """A failure comes back as its traceback, so that the worker lives to run the next trial."""
-        try:
-            limit_threads(self.cpus)
-            if not self.gpus:
-                os.environ["CUDA_VISIBLE_DEVICES"] = ""
-            run = TrialRun(
-                method=self.method,
-                parts=self.parts.fetch(),
-                fold=ray.get(self.fold),
-                seed=self.seed,
-                shared=ray.get(self.shared),
-                files=self.files,
-                source=ray.get(self.source) if self.source else {},
-                checkpoints=self.checkpoints,
-                on_epoch=on_epoch,
-            )
-            fit = Fit.from_arrays(ray.get(self.fit)) if self.fit else run.fit()
-            tests = [run.test(fit, warp) for warp in self.warps]
-            return Outcome(fit, tests, hardware(self.cpus))
-        except Exception:
-            return traceback.format_exc()
+    def run(self, on_epoch: OnEpoch) -> Outcome:
+        limit_threads(self.cpus)
+        if not self.gpus:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        run = TrialRun(
+            method=self.method,
+            parts=self.parts.fetch(),
+            fold=ray.get(self.fold),
+            seed=self.seed,
+            shared=ray.get(self.shared),
+            files=self.files,
+            source=ray.get(self.source) if self.source else {},
+            checkpoints=self.checkpoints,
+            on_epoch=on_epoch,
+        )
+        fit = Fit.from_arrays(ray.get(self.fit)) if self.fit else run.fit()
+        tests = [run.test(fit, warp) for warp in self.warps]
+        return Outcome(fit, not self.fit, tests, hardware(self.cpus))
 
 
-@ray.remote(num_cpus=1)
+def attempt(work: Callable[..., Done], *arguments: object) -> Done | str:
+    """A failure comes back as its traceback, and the worker lives on to take other work."""
+    try:
+        return work(*arguments)
+    except Exception:
+        return traceback.format_exc()
+
+
 def run_image_stage(stage: Stage, images: ImageStore, warp: Warp) -> Arrays:
     limit_threads(1)
     return stage.function(Batch(images, warps=[warp]), **stage.arguments)
 
 
-@ray.remote(num_cpus=1)
 def run_fold_stage(stage: Stage, parts: PartsByReference, rows: Indices, seed: int) -> Arrays:
     limit_threads(1)
     batch = parts.fetch().batch(rows, list(parts.described))

@@ -58,7 +58,7 @@ class Warp(Settings):
         left = rng.integers(field.shape[1] - width)
         shifts = field[top : top + height, left : left + width]
         flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
-        warped = cv2.remap(image, shifts, None, flags, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        warped = cv2.remap(image, shifts, None, flags, borderMode=cv2.BORDER_REPLICATE)
         return np.asarray(warped, np.uint8)
 
     @lru_cache(maxsize=6)  # noqa: B019 - a warp is two numbers, and the cache is bounded

@@ -65,7 +65,9 @@ def check_backbone(name: str, size: Size, stages: tuple[int, ...], pretrained: b
     """Builds and runs it on shapes alone, which takes no memory and no weights."""
     tagged = timm.list_pretrained()
     if name not in tagged and name not in timm.list_models():
-        nearest = suggestion(name, tagged if "." in name else {each.split(".")[0] for each in tagged})
+        nearest = suggestion(
+            name, tagged if "." in name else {each.split(".")[0] for each in tagged}
+        )
         raise BadSetting(f"timm has no backbone '{name}'. {nearest}", "backbone")
     weights = weights_of(name)
     if pretrained and not (weights and weights.name.endswith(".safetensors")):

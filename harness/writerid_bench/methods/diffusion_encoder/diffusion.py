@@ -59,8 +59,9 @@ class Diffusion:
         """Real frames, each with its text generated in its style to its right."""
         draws = self._some_draws(SHEET_ROWS * SHEET_COLUMNS)
         real, generated = self._examples.crops.middle(draws), self.generate(encoder, draws, draws)
-        cells = 255 * (1 - torch.cat([real, generated], dim=3)[:, 0]).cpu().numpy()
-        cells = np.pad(cells, [(0, 0), (1, 1), (1, 1)])
+        gap = torch.full_like(real[..., :1], 0.3)
+        cells = 255 * (1 - torch.cat([real, gap, generated], dim=3)[:, 0]).cpu().numpy()
+        cells = np.pad(cells, [(0, 0), (2, 2), (2, 2)])
         rows = cells.reshape(SHEET_ROWS, SHEET_COLUMNS, *cells.shape[1:])
         return np.vstack([np.hstack(row) for row in rows]).astype(np.uint8)
 

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup demo test lint bench docs lock
+
+setup: .venv/.installed .venv/.weights
+
+demo: .venv/.installed
+	$(BIN)/writerid-bench run demo
+
+test: setup
+	$(BIN)/pytest
+
+lint: .venv/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Times the commands on SWEEPS, from a cold workspace and again.
+SWEEPS ?= starter demo
+bench: .venv/.installed
+	$(BIN)/python benchmarks/speed/commands.py $(SWEEPS)
+
+docs: .venv/.installed
+	$(BIN)/writerid-bench methods --format markdown > docs/parameters.md
+
+# Pins whatever .venv holds.
+lock:
+	$(BIN)/pip freeze --exclude-editable > requirements.lock
+
+# The lock is applied as constraints, so its Linux-only packages are skipped elsewhere.
+.venv/.installed: pyproject.toml requirements.lock
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	touch $@
+
+# The tests' one pretrained backbone, so that they need no network.
+.venv/.weights: .venv/.installed
+	HF_HUB_DISABLE_TELEMETRY=1 $(BIN)/hf download --quiet timm/test_resnet.r160_in1k model.safetensors
+	touch $@

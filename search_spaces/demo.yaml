@@ -13,7 +13,7 @@ methods:
     name: encoder
     backbone: {grid: [mobilenetv2_100, mobilenetv3_small_100]}
     warp: {grid: [{alpha: 0}, {alpha: 36, sigma: 7}]}
-    diffusion_weight: 1
+    diffusion_weight: 30
     epochs: 12
     batch_size: 16
     denoiser_batch: 4

@@ -9,7 +9,8 @@ from writerid_bench.protocols.protocol import Protocol, make_split
 from writerid_bench.sweep.agenda import make_agenda
 from writerid_bench.sweep.model import Sweep
 from writerid_bench.sweep.plan import make_plan
-from writerid_bench.sweep.recording import ResultWriter, record_of
+from writerid_bench.sweep.recording import record_of
+from writerid_bench.sweep.writing import ResultWriter
 
 SMALL = {"format": "synthetic", "writers": 6, "pages": 3, "words": 8}
 TINY_ENCODER = {

@@ -1,5 +1,6 @@
-"""Files that appear whole or not at all."""
+"""Paths as users type them, and files that appear whole or not at all."""
 
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,3 +17,8 @@ def written_by_rename(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def expanded_path(path: str | Path) -> Path:
+    """As a shell would: `~` is a home folder, and `~typo` stays as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises on the typo

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.selection import Scoreboard
@@ -38,23 +39,29 @@ def run_sweeps(
     progress: Progress,
     folds: Collection[int] | None = None,
 ) -> Iterator[Finished]:
-    """Every sweep is checked before any starts, and Ray starts only if there is work."""
+    """The sweeps are checked before any starts, and Ray starts only if there is work."""
     ((name, count),) = Counter(sweep.name for sweep in sweeps).most_common(1)
     if count > 1:
         raise InputError(f"Two sweeps are named '{name}'. Give each its own name.")
     machine = machine_for(sweeps)
-    plans = [_checked_plan(sweep, workspace, machine, progress, folds) for sweep in sweeps]
+    plan_of = partial(
+        _checked_plan, workspace=workspace, machine=machine, progress=progress, folds=folds
+    )
+    plans = [
+        None if _starts_from(s, sweeps[:number]) else plan_of(s) for number, s in enumerate(sweeps)
+    ]
 
     with ExitStack() as cluster:
         scratch = None
-        for plan in plans:
+        for sweep, planned in zip(sweeps, plans, strict=True):
+            plan = planned or plan_of(sweep)
             # Made again, since an earlier sweep may have run some of these trials.
             agenda, record = make_agenda(plan, workspace, folds), record_of(plan)
             record.write(workspace.record_path(record.name))
             progress.say(describe(record))
             for job in agenda.trials:
                 workspace.failure_path(job.trial.key).unlink(missing_ok=True)
-            with tracked(record, workspace, live=bool(agenda.trials)):
+            with tracked(record, workspace, progress, live=bool(agenda.trials)):
                 if agenda.trials:
                     from writerid_bench.execution.cluster import embedded_ray
                     from writerid_bench.execution.driver import Driver
@@ -84,6 +91,13 @@ def describe(record: SweepRecord) -> str:
             more = "; and more, listed in the sweep's record" if len(items) > 3 else ""
             lines.append(f"{title} left out: {len(items):,}: {'; '.join(items[:3])}{more}")
     return "\n".join(lines)
+
+
+def _starts_from(sweep: Sweep, earlier: Sequence[Sweep]) -> bool:
+    """Whether it needs a model of theirs, and so can be planned only once they have run."""
+    entries = {f"{other.name}/{entry.name}" for other in earlier for entry in other.methods}
+    methods = (method for entry in sweep.methods for method in entry.configurations(sweep.search))
+    return any((source := method.source()) and source.name in entries for method in methods)
 
 
 def _checked_plan(

@@ -73,10 +73,17 @@ def test_iam_names_what_is_missing(tmp_path):
         Iam(path=tmp_path).listing()
 
 
+def test_ahawp_is_the_same_from_either_folder(tmp_path):
+    folders = write_ahawp(tmp_path / "data"), tmp_path / "data/isolated_words_per_user"
+    above, within = (load_dataset(Ahawp(path=each), tmp_path / "cache") for each in folders)
+    assert above.fingerprint == within.fingerprint
+
+
 def test_ahawp_word_lengths_are_those_of_the_arabic_words(tmp_path):
     samples = Ahawp(path=write_ahawp(tmp_path) / "isolated_words_per_user").listing().samples
     found = {
-        sample.name.split("_")[1]: (word_length(sample.text), sample.page[-1]) for sample in samples
+        sample.name.split("_")[-2]: (word_length(sample.text), sample.page[-1])
+        for sample in samples
     }
     assert found == {
         "azan": (3, "1"),

@@ -49,13 +49,27 @@ def test_failed_trials_leave_the_others_whole(study):
     runs = {run.info.run_name: run for run in study.runs()}
     assert runs.pop("style_svm topics=4").info.status == "FINISHED"
     assert {run.info.status for run in runs.values()} == {"FAILED"}
-    assert not any("test/top1" in run.data.metrics for run in runs.values())
+    assert [name for name, run in runs.items() if "test/top1" in run.data.metrics] == ["style_svm"]
     for name, cause in (
         ("style_svm topics=500", "n_clusters=500"),
         ("diffusion_encoder (fixed)", "diverged"),
     ):
         assert re.search(f"(?s)Traceback.*{cause}", runs[name].data.tags["writerid.error"])
         assert study.mlflow.list_artifacts(runs[name].info.run_id)[0].path == "traceback.txt"
+
+
+def test_one_command_trains_a_source_and_fine_tunes_it_though_mlflow_is_damaged(study):
+    study.write(name="source", dataset=SMALL | {"seed": 1}, methods=[ENCODER])
+    (study.folder / "sweep.yaml").rename(study.folder / "source.yaml")
+    study.write(dataset=SMALL, methods=[ENCODER | {"init_from": "source/diffusion_encoder"}])
+    study.workspace.mkdir()
+    (study.workspace / "mlflow.db").write_text("not a database" * 99)
+    _, err = study.call("run", "source.yaml", "sweep.yaml", "--folds", "0")
+    assert re.search(r"MLflow is behind.*mlflow\.db.*Delete it", err)
+    assert [row["params"]["init_from"] for row in study.results()] == [
+        None,
+        "source/diffusion_encoder",
+    ]
 
 
 def until(process, text):

@@ -6,7 +6,9 @@ from writerid_bench.evaluation.metrics import accuracy
 from writerid_bench.evaluation.ranking import Ranking
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.imaging.warp import NO_WARP
-from writerid_bench.sweep.recording import ResultWriter, record_of
+from writerid_bench.results.record import Failure
+from writerid_bench.sweep.recording import record_of
+from writerid_bench.sweep.writing import ResultWriter
 
 
 def board_with(workspace, hits, seeds=(0,)):
@@ -49,3 +51,15 @@ def test_a_fold_has_no_score_until_every_rival_has_run(workspace):
     board, entry = board_with(workspace, {(1, 0, 0): (9, 9), (2, 0, 0): (9, 9), (1, 1, 0): (9, 9)})
     standing = board.of_entry(entry, 0)
     assert (list(standing.folds), standing.complete) == ([0], False)
+    assert winners(board, entry) == {0: 1}
+
+
+def test_a_rival_that_failed_has_run_and_lost(workspace):
+    hits = {(2, fold, 0): (9, 9) for fold in range(3)} | {(1, 0, 0): (48, 9)}
+    _, entry = board_with(workspace, hits)
+    for trial in entry.configurations[0].trials[1:]:
+        Failure(traceback="diverged").write(workspace.failure_path(trial.key))
+    board, entry = board_with(workspace, hits)
+    assert winners(board, entry) == {0: 1, 1: 2, 2: 2}
+    assert board.of_entry(entry, 0).complete
+    assert board.recommended(entry).params["C"] == 2

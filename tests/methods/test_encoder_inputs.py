@@ -4,7 +4,7 @@ import torch
 from scipy.ndimage import map_coordinates
 
 from tests.trials import TINY_ENCODER
-from writerid_bench.methods.diffusion_encoder import crops
+from writerid_bench.methods.diffusion_encoder import crops, device
 from writerid_bench.methods.diffusion_encoder.denoiser import tokens_of
 from writerid_bench.methods.diffusion_encoder.framing import canvas_of
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
@@ -14,7 +14,7 @@ CPU = torch.device("cpu")
 
 
 def params(**changes):
-    return DiffusionEncoder(**TINY_ENCODER | {"scale": 1} | changes)
+    return DiffusionEncoder(**TINY_ENCODER | changes)
 
 
 def line(width=1000):
@@ -50,13 +50,22 @@ def test_a_speck_or_blank_still_gives_a_frame(framing, image):
 
 
 def test_crops_are_windows_of_their_own_sample_and_lines_are_drawn_more_often():
-    canvases = [canvas_of(each, params()) for each in (line(80), line() // 2 + 128)]
-    source = crops.Crops(canvases, params(), 0, CPU)
+    source = crops.Crops([line(80), line(1300) // 2 + 128], params(), 0, CPU)
     assert source.samples.tolist() == [0, 1, 1, 1]
     word, piece = (255 * source.random(torch.tensor([draw] * 50)) for draw in (0, 3))
     assert set(word.round().unique().tolist()) == {0, 200}
     assert set(piece.round().unique().tolist()) == {0, 100}
-    assert np.array_equal((255 * source.middle(torch.tensor([0]))).round()[0, 0], canvases[0].ink)
+    assert np.array_equal(
+        (255 * source.middle(torch.tensor([0]))).round()[0, 0], canvas_of(line(80), params()).ink
+    )
+
+
+def test_data_too_large_for_the_device_stays_behind_and_is_sent_by_the_batch(monkeypatch):
+    rows, elsewhere = torch.zeros(100, 10), torch.device("meta")
+    assert device.Resident(rows, elsewhere).home == elsewhere
+    monkeypatch.setattr(device, "room_on", lambda _: 1000)
+    streamed = device.Resident(rows, elsewhere)
+    assert (streamed.home, streamed[torch.arange(3)].device) == (CPU, elsewhere)
 
 
 def test_a_training_warp_moves_half_of_the_crops():
@@ -64,7 +73,7 @@ def test_a_training_warp_moves_half_of_the_crops():
     batches = []
     for each in (params(), warped):
         torch.manual_seed(0)
-        source = crops.Crops([canvas_of(line(), each)], each, 0, CPU)
+        source = crops.Crops([line()], each, 0, CPU)
         batches.append(source.random(torch.zeros(8, dtype=torch.long)))
     assert [torch.equal(*pair) for pair in zip(*batches, strict=True)] == [True] * 4 + [False] * 4
 

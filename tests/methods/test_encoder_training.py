@@ -6,6 +6,7 @@ import torch
 from pydantic import ValidationError
 
 from tests.trials import TINY_ENCODER, trial_of
+from writerid_bench.arrays import nested
 from writerid_bench.evaluation.trial import Checkpoints
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.methods.base import Fitting
@@ -51,7 +52,7 @@ def test_style_and_text_each_change_what_is_generated(dataset):
         return run.diffusion.generate(run.encoder, torch.tensor([style]), torch.tensor([content]))
 
     assert torch.equal(generated(0, 0), generated(0, 0))
-    assert (generated(0, 0) - generated(-1, 0)).abs().max() > 1 / 255
+    assert (generated(0, 0) != generated(-1, 0)).float().mean() > 0.1
     assert not torch.equal(generated(0, 0), generated(0, 1))
 
 
@@ -65,11 +66,16 @@ def test_a_weight_of_zero_turns_the_denoiser_off(dataset):
 
 
 @pytest.mark.parametrize(
-    "change", [{"generated": 0.5}, {"generated": 0.5, "generated_noise": 0.3}, {"metric_weight": 1}]
+    "change",
+    [
+        {"generated": 0.5},
+        {"generated": 0.5, "generated_noise": 1, "generated_words": "any"},
+        {"metric_weight": 1},
+    ],
 )
 def test_each_part_changes_what_is_learnt(dataset, change):
-    plain, changed = (training(dataset, epochs=1, **each).run() for each in ({}, change))
-    assert not np.array_equal(plain["classify.weight"], changed["classify.weight"])
+    plain, changed = (training(dataset, **each).run() for each in ({}, change))
+    assert not torch.equal(plain.classify.weight, changed.classify.weight)
 
 
 def test_latents_are_encoded_once(dataset, tmp_path, monkeypatch):
@@ -119,8 +125,9 @@ def test_a_diverged_fit_fails_with_that_reason(dataset):
 
 
 def test_a_source_gives_its_backbone_but_not_its_writers(dataset):
-    source = training(dataset, epochs=1).run()
-    started = training(dataset, source=source).encoder.state_dict()
+    model = trial_of(encoder(epochs=1), dataset).fit().model
+    source = nested(model, "encoder")
+    started = training(dataset, source=model).encoder.state_dict()
     taken = {name.split(".")[0] for name in source if np.array_equal(source[name], started[name])}
     assert taken == {"backbone", "pools"}
 
@@ -128,7 +135,7 @@ def test_a_source_gives_its_backbone_but_not_its_writers(dataset):
 @pytest.mark.parametrize(
     "change",
     [
-        {"framing": "box", "pooling": "mean", "stages": [4], "handcrafted": []},
+        {"framing": "box", "pooling": "mean", "stages": [4], "handcrafted": [], "gallery": False},
         {"ink": "binary", "pooling": "deviation", "handcrafted": ["angles", "run_length"]},
         {"precision": "bfloat16", "text_condition": False, "refit": True},
     ],
@@ -158,6 +165,8 @@ def test_convolutional_and_transformer_backbones_pool_their_channels(backbone):
         ({"backbone": "inception_v3"}, "gives no features of a 32 x 64 image"),
         ({"stages": [9]}, "stages 0 to 4"),
         ({"generated": 1, "diffusion_weight": 0}, "needs the denoiser"),
+        ({"generated": 1, "epochs": 1}, "must train first"),
+        ({"vae": "/some/folder"}, "name on the hub"),
     ],
 )
 def test_what_cannot_be_built_is_refused(change, message):

@@ -63,6 +63,7 @@ def test_a_file_reads_the_same_however_it_was_saved(load, encoding):
         (f"{ENTRY}dataset: {{format: iam, path: gone}}", "line 3: .*there is no folder .*gone"),
         (f"{ENTRY}dataset:\n  format: iam\n  path: ${{UNSET_X}}", "line 5: .*UNSET_X is not set"),
         (f"{ENTRY}seeds: {list(range(20_001))}", "limit is 100,000"),
+        (f"{ENTRY}dataset: {{format: iam, path: ~typo/iam}}", "no folder .*~typo"),
         ("name: x", "needs the key 'methods'"),
         ("methods: [", "not valid YAML"),
         ("", "must hold keys"),
@@ -133,7 +134,9 @@ def test_distributions_mean_what_they_mean_in_ray_tune(load):
 @pytest.mark.parametrize("name", ready_sweeps())
 def test_every_ready_sweep_loads_and_fits_the_schema(name, tmp_path, monkeypatch):
     for variable in ("IAM", "AHAWP"):
-        monkeypatch.setenv(variable, str(tmp_path))
+        monkeypatch.setenv(variable, "data")
+    (tmp_path / "data").mkdir()
+    monkeypatch.chdir(tmp_path)
     assert load_sweep(find_sweep(name)).methods
     jsonschema.validate(YAML(typ="safe").load(find_sweep(name)), sweep_schema())
 

@@ -1,6 +1,6 @@
 """Nested selection: each fold's winner is chosen on that fold's validation part alone."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 from writerid_bench.evaluation.metrics import validation_top1
@@ -36,57 +36,53 @@ class Scoreboard:
         self.record, self.workspace = record, workspace
         trials = record.trials()
         self.results = workspace.results(each for trial in trials for each in trial.results)
-        self.failures = workspace.failures(t.key for t in trials if not self._done([t]))
+        unfinished = (t for t in trials if any(each not in self.results for each in t.results))
+        self.failures = workspace.failures(trial.key for trial in unfinished)
 
     def winners(self, entry: EntryRecord) -> dict[int, ConfigurationRecord]:
-        """Each fold's best, among the configurations that have a result for every seed there."""
+        """Each fold's best, once all its trials have ended. A configuration that failed loses."""
         winners = {}
         for fold in range(self.record.benchmark.folds):
-            rivals = [
-                (validation_top1(results), configuration)
-                for configuration in entry.configurations
-                if (results := self._validated(_in_fold(configuration.trials, fold)))
-            ]
-            if rivals:
-                winners[fold] = max(rivals, key=lambda rival: rival[0])[1]
-        return winners
+            trials = _in_fold(entry.trials(), fold)
+            if all(trial.key in self.failures or self._validated([trial]) for trial in trials):
+                winners[fold] = self._best(entry, {fold})
+        return {fold: winner for fold, winner in winners.items() if winner}
 
     def recommended(self, entry: EntryRecord) -> ConfigurationRecord | None:
-        """The configuration with the best mean validation, over the folds that all have run."""
-        folds = self.of_entry(entry, 0).folds
-        if not folds:
-            return None
-        return max(
-            entry.configurations,
-            key=lambda c: validation_top1(self._validated(t for t in c.trials if t.fold in folds)),
-        )
+        """The configuration with the best mean validation over the folds that have a winner."""
+        return self._best(entry, self.winners(entry).keys())
 
     def of_configuration(self, configuration: ConfigurationRecord, warp: int) -> Standing:
         everywhere = dict.fromkeys(range(self.record.benchmark.folds), configuration)
         return self._standing(everywhere, configuration.trials, warp)
 
     def of_entry(self, entry: EntryRecord, warp: int) -> Standing:
-        """The winners' results. A fold counts only once every rival in it has run."""
-        return self._standing(self.winners(entry), list(entry.trials()), warp)
+        return self._standing(self.winners(entry), entry.trials(), warp)
 
     def _standing(
-        self, shown: dict[int, ConfigurationRecord], trials: list[TrialRecord], warp: int
+        self, shown: dict[int, ConfigurationRecord], trials: Iterable[TrialRecord], warp: int
     ) -> Standing:
-        folds = {
-            fold: [self.results[t.results[warp]] for t in _in_fold(configuration.trials, fold)]
-            for fold, configuration in shown.items()
-            if all(t.results[warp] in self.results for t in _in_fold(trials, fold))
-        }
+        folds = {}
+        for fold, configuration in shown.items():
+            ids = [trial.results[warp] for trial in _in_fold(configuration.trials, fold)]
+            if all(each in self.results for each in ids):
+                folds[fold] = [self.results[each] for each in ids]
         failures = [(t, self.failures[t.key]) for t in trials if t.key in self.failures]
         return Standing(folds, len(folds) == self.record.benchmark.folds, failures)
+
+    def _best(self, entry: EntryRecord, folds: Container[int]) -> ConfigurationRecord | None:
+        """The first, where several tie."""
+        rivals = [
+            (validation_top1(results), configuration)
+            for configuration in entry.configurations
+            if (results := self._validated(t for t in configuration.trials if t.fold in folds))
+        ]
+        return max(rivals, key=lambda rival: rival[0])[1] if rivals else None
 
     def _validated(self, trials: Iterable[TrialRecord]) -> list[Result]:
         """A result of each trial, or none at all. Every test warp holds the same validation."""
         found = [[self.results[i] for i in t.results if i in self.results] for t in trials]
         return [results[0] for results in found] if all(found) else []
-
-    def _done(self, trials: Iterable[TrialRecord]) -> bool:
-        return all(each in self.results for trial in trials for each in trial.results)
 
 
 def _in_fold(trials: Iterable[TrialRecord], fold: int) -> list[TrialRecord]:

@@ -15,8 +15,8 @@ from writerid_bench.results.record import Failure
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.sweep.agenda import Agenda, TrialJob
 from writerid_bench.sweep.plan import Trial
-from writerid_bench.sweep.recording import ResultWriter
 from writerid_bench.sweep.sources import stored_fit
+from writerid_bench.sweep.writing import ResultWriter
 
 
 class Driver:

@@ -27,7 +27,7 @@ SCHEMA = pa.schema(
         "predicted": pa.string(),
     }
 )
-SAMPLE_COLUMNS = ["sample", "writer", "page", "text", "rank", "predicted"]
+SAMPLE_COLUMNS = ["sample", "writer", "page", "text", "rank", "predicted", "length"]
 
 Curves = dict[str, dict[int, float]]
 """Each curve's value by epoch."""

@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from writerid_bench.errors import InputError
+from writerid_bench.files import expanded_path
 from writerid_bench.keys import key_of
 from writerid_bench.results.cache import ArrayCache
 from writerid_bench.results.record import Failure, SweepRecord
@@ -17,7 +18,7 @@ from writerid_bench.results.stored import Stored
 
 class Workspace:
     def __init__(self, root: Path) -> None:
-        self.root = root.expanduser().resolve()
+        self.root = expanded_path(root).resolve()
         self.images = self.root / "cache" / "images"
         self.stages = ArrayCache(self.root / "cache" / "stages")
         self.fits = ArrayCache(self.root / "models")

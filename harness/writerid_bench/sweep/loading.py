@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from writerid_bench.errors import InputError
+from writerid_bench.files import expanded_path
 from writerid_bench.sweep.mistakes import line_of, mistakes
 from writerid_bench.sweep.model import Sweep
 from writerid_bench.sweep.spaces import Place
@@ -25,7 +26,7 @@ def ready_sweeps() -> dict[str, Path]:
 
 def find_sweep(name: str) -> Path:
     """A file, or else the ready sweep of that name."""
-    path, ready = Path(name).expanduser(), ready_sweeps()
+    path, ready = expanded_path(name), ready_sweeps()
     if path.is_file():
         return path
     if name in ready:
@@ -53,8 +54,9 @@ def load_sweep(path: Path, overrides: Sequence[str] = ()) -> Sweep:
     given.setdefault("name", path.stem)
     overridden = {_override(given, override): override for override in overrides}
 
+    folder = Path() if path in ready_sweeps().values() else path.parent
     try:
-        return Sweep.model_validate(given, context={"folder": path.parent})
+        return Sweep.model_validate(given, context={"folder": folder})
     except ValidationError as error:
         document, lines = _yaml().compose(content), []
         for place, message in mistakes(error, given).items():

@@ -35,7 +35,7 @@ def find_source(source: Source, method: Method, benchmark: Benchmark, workspace:
     board = Scoreboard(record, workspace)
     if not (configuration := board.recommended(entry)):
         raise InputError(f"{where}: it has no finished fold. Run the sweep {record.name} again.")
-    trial = next(trial for trial in configuration.trials if trial.results[0] in board.results)
+    trial = next(trial for trial in configuration.trials if board.results.keys() & trial.results)
 
     params: dict[str, Any] = method.model_dump(mode="json")
     for name in source.alike:

@@ -6,6 +6,7 @@ from typing import Literal
 from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.entities import Run as StoredRun
 
+from writerid_bench.errors import InputError
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.keys import key_of
 from writerid_bench.results.record import SweepRecord
@@ -32,8 +33,7 @@ class Mirror:
     def update(self, status: Status) -> None:
         """`status` is the sweep's, and goes to the runs that are neither complete nor failed."""
         with self._store.lock:
-            if (experiment := self._experiment()) is None:
-                return
+            experiment = self._experiment()
             board = Scoreboard(self._record, self._workspace)
             stored = self._stored_runs(experiment)
             parent = parent_run(board)
@@ -45,11 +45,16 @@ class Mirror:
                 for left_over in stored.values():
                     self._close(left_over)
 
-    def _experiment(self) -> str | None:
-        """None if the user has deleted it."""
+    def _experiment(self) -> str:
         name = self._record.benchmark.name
         if experiment := self._client.get_experiment_by_name(name):
-            return str(experiment.experiment_id) if experiment.lifecycle_stage == "active" else None
+            if experiment.lifecycle_stage != "active":
+                raise InputError(
+                    f"The experiment '{name}' has been deleted. To track into it again, set "
+                    f"MLFLOW_TRACKING_URI to {self._store.uri} and run "
+                    f"`mlflow experiments restore -x {experiment.experiment_id}`."
+                )
+            return str(experiment.experiment_id)
         place = f"{self._store.artifacts}/{key_of(name)[:8]}"
         tags = {"mlflow.experimentKind": "custom_model_development"}
         return str(self._client.create_experiment(name, place, tags))

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from filelock import FileLock
 
+from writerid_bench.errors import InputError
 from writerid_bench.results.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -31,14 +32,21 @@ class EmbeddedStore:
         for library in ("mlflow", "alembic"):
             logging.getLogger(library).setLevel(logging.WARNING)
         with self.lock:
-            client = MlflowClient(self.uri, self.uri)
-            _follow_move(self.database, self.artifacts)
-        return client
+            try:
+                _follow_move(self.database, self.artifacts)
+            except sqlite3.DatabaseError as error:
+                raise InputError(
+                    f"Cannot read {self.database} ({error}). Delete it and run the sweeps again, "
+                    "which rebuilds it from the results."
+                ) from error
+            return MlflowClient(self.uri, self.uri)
 
 
 def _follow_move(database: Path, artifacts: str) -> None:
     """MLflow stores absolute places, and has no call to change them when a workspace moves."""
     with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
+        if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone():
+            return
         places = connection.execute("SELECT artifact_location FROM experiments").fetchall()
         for old in {place.rpartition("/")[0] for (place,) in places} - {artifacts}:
             if old.endswith(f"/{ARTIFACTS}"):

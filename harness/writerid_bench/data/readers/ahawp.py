@@ -1,7 +1,7 @@
 """Arabic Handwritten Alphabets, Words and Paragraphs (Khan, Data in Brief 41, 2022)."""
 
 import re
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from writerid_bench.data.readers.base import FolderReader, Listing
@@ -31,10 +31,15 @@ class Ahawp(FolderReader):
 
     format: Literal["ahawp"] = "ahawp"
 
+    @property
+    def root(self) -> Path:
+        """The same for either folder, since samples' names decide their folds."""
+        return self.path.parent if self.path.name == WORDS_FOLDER else self.path
+
     def listing(self) -> Listing:
         listing = Listing([])
         # The full download also holds alphabets and paragraphs, beside the words.
-        for name in self.png_files(WORDS_FOLDER) or self.png_files():
+        for name in self.png_files(WORDS_FOLDER if (self.root / WORDS_FOLDER).is_dir() else ""):
             if match := NAME.fullmatch(PurePosixPath(name).stem.lower()):
                 writer, word = match.groups()
                 page, spelling = PAGE_AND_SPELLING[word]

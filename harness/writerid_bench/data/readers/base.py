@@ -13,6 +13,7 @@ from pydantic import ValidationInfo, field_validator
 from writerid_bench.arrays import Image
 from writerid_bench.data.samples import Sample, Skipped
 from writerid_bench.errors import InputError
+from writerid_bench.files import expanded_path
 from writerid_bench.keys import key_of_bytes
 from writerid_bench.settings import Settings
 
@@ -59,7 +60,7 @@ class FolderReader(Reader):
     @field_validator("path")
     @classmethod
     def _locate(cls, path: Path, info: ValidationInfo) -> Path:
-        expanded = Path(os.path.expandvars(path)).expanduser()
+        expanded = expanded_path(os.path.expandvars(path))
         if unset := re.search(r"\$\{(\w+)\}", str(expanded)):
             raise ValueError(f"the environment variable {unset[1]} is not set; export it")
         folder = Path((info.context or {}).get("folder", ""), expanded).resolve()
@@ -67,12 +68,17 @@ class FolderReader(Reader):
             raise ValueError(f"there is no folder {folder}; give the one that holds the dataset")
         return folder
 
+    @property
+    def root(self) -> Path:
+        """What samples' names are relative to."""
+        return self.path
+
     def png_files(self, subfolder: str = "") -> list[str]:
         """Names of the PNG files at any depth, without the hidden ones that archivers leave."""
         names = []
-        for folder, subfolders, files in os.walk(self.path / subfolder, followlinks=True):
+        for folder, subfolders, files in os.walk(self.root / subfolder, followlinks=True):
             subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
-            within = Path(folder).relative_to(self.path)
+            within = Path(folder).relative_to(self.root)
             names += [
                 (within / file).as_posix()
                 for file in files
@@ -89,7 +95,7 @@ class FolderReader(Reader):
         return None if decoded is None else np.asarray(decoded, np.uint8)
 
     def _content(self, sample: Sample) -> bytes:
-        file = self.path / sample.name
+        file = self.root / sample.name
         try:
             return file.read_bytes()
         except OSError as error:

@@ -1,5 +1,7 @@
 """Generated handwriting, so that a sweep needs no files."""
 
+from functools import cache
+from importlib.resources import files
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -9,6 +11,7 @@ from writerid_bench.arrays import Image
 from writerid_bench.data.readers.base import Listing, Reader
 from writerid_bench.data.samples import Sample
 from writerid_bench.data.synthetic import VOCABULARY, write_word
+from writerid_bench.keys import key_of
 
 
 class Synthetic(Reader):
@@ -36,8 +39,14 @@ class Synthetic(Reader):
         )
 
     def signature(self, sample: Sample) -> str:
-        return f"{self.seed}/{sample.name}"
+        return f"{_fonts_key()}/{self.seed}/{sample.name}"
 
     def image(self, sample: Sample) -> Image:
         writer, page, word = map(int, PurePosixPath(sample.name).parts[1:])
         return write_word(VOCABULARY[word], seed=self.seed, writer=writer, page=page, sample=word)
+
+
+@cache
+def _fonts_key() -> str:
+    fonts = (files("writerid_bench.data.synthetic") / "hershey").iterdir()
+    return key_of(sorted(font.read_text() for font in fonts if font.name.endswith(".jhf")))

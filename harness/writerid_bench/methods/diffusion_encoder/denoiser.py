@@ -58,7 +58,7 @@ class Denoiser(nn.Module):
 
     def loss(self, clean: Tensor, styles: Tensor, tokens: Tensor, random: Generator) -> Tensor:
         levels = torch.randint(NOISE_LEVELS, (len(clean),), generator=random, device=clean.device)
-        noisy = self.scheduler.add_noise(clean, torch.randn_like(clean, generator=random), levels)
+        noisy = self.scheduler.add_noise(clean, _noise(clean, random), levels)
         return mse_loss(self(noisy, levels, styles, tokens), clean)
 
     @torch.no_grad()
@@ -68,7 +68,7 @@ class Denoiser(nn.Module):
         """Denoise `start` from a share of the schedule. At 1, only its shape is used."""
         self.scheduler.set_timesteps(SAMPLING_STEPS, start.device)
         levels = self.scheduler.timesteps[-max(1, round(noise * SAMPLING_STEPS)) :]
-        codes: Tensor = torch.randn_like(start, generator=random)
+        codes = _noise(start, random)
         if noise < 1:
             codes = self.scheduler.add_noise(start, codes, levels[:1])
         for level in levels:
@@ -76,3 +76,7 @@ class Denoiser(nn.Module):
                 self(codes, level, styles, tokens), level, codes
             ).prev_sample
         return codes
+
+
+def _noise(like: Tensor, random: Generator) -> Tensor:
+    return torch.randn(like.shape, generator=random, device=like.device)

@@ -1,5 +1,6 @@
 """Where and in what precision a network computes."""
 
+import math
 from typing import TypeVar
 
 import torch
@@ -20,11 +21,21 @@ def placed(network: Network) -> Network:
     return network
 
 
-def home_of(data: Tensor, device: torch.device) -> torch.device:
-    """The device, unless the data would crowd it. Then each batch is sent over as it is needed."""
-    if device.type == "cuda" and data.nbytes > RESIDENT_SHARE * torch.cuda.mem_get_info()[0]:
-        return torch.device("cpu")
-    return device
+class Resident:
+    """Rows that live on the device, unless they would crowd it: then each batch is sent over."""
+
+    def __init__(self, rows: Tensor, device: torch.device) -> None:
+        self._device = device
+        self.home = device if rows.nbytes <= room_on(device) else torch.device("cpu")
+        self._rows = rows.to(self.home)
+
+    def __getitem__(self, rows: Tensor) -> Tensor:
+        return self._rows[rows.to(self.home)].to(self._device)
+
+
+def room_on(device: torch.device) -> float:
+    """In bytes."""
+    return RESIDENT_SHARE * torch.cuda.mem_get_info()[0] if device.type == "cuda" else math.inf
 
 
 def lowered(precision: str, backbone: nn.Module) -> bool:

@@ -32,8 +32,10 @@ class Encoder(nn.Module):
 
     def take_over(self, other: Mapping[str, Tensor]) -> None:
         """Load the parts of another encoder's state that do not depend on its writers."""
-        shared = {name: other[name] for name in other if name.startswith(("backbone.", "pools."))}
-        self.load_state_dict(shared, strict=False)
+        for name, part in (("backbone.", self.backbone), ("pools.", self.pools)):
+            part.load_state_dict(
+                {k.removeprefix(name): other[k] for k in other if k.startswith(name)}
+            )
 
     def pool(self, ink: Tensor) -> Tensor:
         """(crops, 1, height, width) -> (crops, statistics)."""

@@ -1,14 +1,16 @@
 """A training part as the network meets it: draws, each with its crops, histograms and labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from writerid_bench.arrays import Indices
 from writerid_bench.methods.base import Labelled
 from writerid_bench.methods.diffusion_encoder.crops import Crops
-from writerid_bench.methods.diffusion_encoder.framing import canvas_of
+from writerid_bench.methods.diffusion_encoder.device import Resident
 from writerid_bench.methods.diffusion_encoder.losses import text_prior
 from writerid_bench.methods.diffusion_encoder.pairs import paired_batches
 from writerid_bench.methods.diffusion_encoder.parameters import EncoderParameters
@@ -30,37 +32,50 @@ class Step:
 
 
 class Examples:
+    """Draws are numbered on the CPU, and their data comes out on the device."""
+
     def __init__(
         self, train: Labelled, params: EncoderParameters, seed: int, device: torch.device
     ) -> None:
         self._batch_size, self._device = params.batch_size, device
-        self.crops = Crops((canvas_of(each, params) for each in train.batch), params, seed, device)
+        self.crops = Crops(train.batch, params, seed, device)
         samples = self.crops.samples
-        self.texts = [train.texts[sample] for sample in samples]
-        self.histograms = histograms_of(train.batch, params)[samples].to(device)
-        self.writer_count = int(train.writers.max()) + 1
+        one_draw = np.bincount(samples) == 1
+        self.texts = [train.texts[sample] if one_draw[sample] else "" for sample in samples]
+        """Empty for a line, since no frame shows more than a scrap of its text."""
+        histograms = histograms_of(train.batch, params)
+        self.histograms = Resident(histograms[samples], device)
+        self.bins, self.writer_count = histograms.shape[1], int(train.writers.max()) + 1
 
-        vocabulary, words = np.unique([t.casefold() for t in train.texts], return_inverse=True)
-        counts = np.zeros((len(vocabulary), self.writer_count), np.float32)
+        words = word_numbers(train.texts)
+        counts = np.zeros((words.max() + 1, self.writer_count), np.float32)
         if params.discount_text:
             np.add.at(counts, (words, train.writers), 1)
-            counts[vocabulary == ""] = 0
-        self._counts = torch.from_numpy(counts).to(device)
-        self._labels = np.stack([train.writers[samples], words[samples]])
-        self._writers, self._words = torch.from_numpy(self._labels).to(device)
+            counts[0] = 0
+        self._counts = Resident(torch.from_numpy(counts), device)
+        self._writers = torch.from_numpy(train.writers[samples])
+        self._words = torch.from_numpy(words[samples])
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def batches(self, rng: np.random.Generator) -> list[Tensor]:
         """An epoch's draws."""
-        writers, words = self._labels
-        batches = paired_batches(writers, words, self._batch_size, rng)
-        return [torch.from_numpy(batch).to(self._device) for batch in batches]
+        batches = paired_batches(self._writers.numpy(), self._words.numpy(), self._batch_size, rng)
+        return list(map(torch.from_numpy, batches))
 
-    def step(self, draws: Tensor, ink: Tensor | None = None) -> Step:
-        """Random crops of the draws, or else the given `ink` under their labels."""
-        writers = self._writers[draws]
+    def step(self, draws: Tensor) -> Step:
+        writers = self._writers[draws].to(self._device)
         prior = text_prior(self._counts[self._words[draws]], writers)
-        ink = self.crops.random(draws) if ink is None else ink
-        return Step(ink, self.histograms[draws], writers, prior)
+        return Step(self.crops.random(draws), self.histograms[draws], writers, prior)
+
+    def generated_step(self, ink: Tensor, styles: Tensor) -> Step:
+        """Images as bytes, by the writers of the draws whose style they have."""
+        prior = torch.zeros(len(styles), self.writer_count, device=self._device)
+        writers = self._writers[styles].to(self._device)
+        return Step(ink.to(self._device) / 255, self.histograms[styles], writers, prior)
+
+
+def word_numbers(texts: Sequence[str]) -> Indices:
+    """The same number for the same word in any case, and 0 for no text."""
+    return np.unique(["", *(text.casefold() for text in texts)], return_inverse=True)[1][1:]

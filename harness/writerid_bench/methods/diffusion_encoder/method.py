@@ -34,11 +34,12 @@ class DiffusionEncoder(EncoderParameters):
         return Source(self.init_from, alike) if self.init_from else None
 
     def fit(self, fitting: Fitting) -> Arrays:
+        from writerid_bench.methods.diffusion_encoder.model import model_of
         from writerid_bench.methods.diffusion_encoder.training import Training
 
-        return Training(self, fitting).run()
+        return model_of(Training(self, fitting).run(), fitting.train, self)
 
     def score(self, model: Arrays, batch: Batch) -> Matrix:
-        from writerid_bench.methods.diffusion_encoder.scoring import restored, score
+        from writerid_bench.methods.diffusion_encoder.model import score_with
 
-        return score(restored(model, batch, self), batch, self).numpy()
+        return score_with(model, batch, self)

@@ -1,8 +1,9 @@
 """Everything about the encoder that a sweep can set."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from writerid_bench.features.extraction import FeatureNames
 from writerid_bench.imaging.warp import NO_WARP, Warp
@@ -10,6 +11,12 @@ from writerid_bench.methods.base import Method
 from writerid_bench.settings import BadSetting
 
 Side = Annotated[int, Field(ge=32, le=1024, multiple_of=16)]
+
+
+def _hub_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
+        raise ValueError("give a model's name on the hub, such as stabilityai/sd-vae-ft-mse")
+    return name
 
 
 class EncoderParameters(Method):
@@ -30,6 +37,8 @@ class EncoderParameters(Method):
     """Histograms of the whole sample, fused into the style embedding."""
     embedding: int = Field(256, ge=8, le=8192)
     """The size of the style embedding."""
+    gallery: bool = True
+    """Blend the classifier's scores with each writer's nearest training samples."""
 
     ink: Literal["grey", "binary"] = "grey"
     """Whether the network sees grey levels or Otsu's binarisation."""
@@ -37,18 +46,18 @@ class EncoderParameters(Method):
     """Crops that keep stroke size, pooled at test time; or the whole sample fitted to one box."""
     height: Side = 64
     """Of a tile or the box, in pixels."""
-    width: Side = 128
+    width: Side = 96
     """Of a tile or the box, in pixels."""
     scale: float = Field(1.0, ge=0.05, le=4)
     """Resizes images before they are tiled. The default suits scans of about 300 dpi."""
     warp: Warp = NO_WARP
     """Warps half of the training crops, afresh each time."""
 
-    epochs: int = Field(20, ge=1)
+    epochs: int = Field(16, ge=1)
     """An epoch takes one crop of each word, and several of each line."""
     batch_size: int = Field(32, ge=4, multiple_of=2)
     """Crops per step, in pairs by one writer."""
-    learning_rate: float = Field(2e-3, gt=0)
+    learning_rate: float = Field(3e-3, gt=0)
     """AdamW's peak rate, between a short warm-up and a linear decay."""
     weight_decay: float = Field(0.05, ge=0)
     """AdamW's."""
@@ -59,13 +68,13 @@ class EncoderParameters(Method):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """Of the backbone's arithmetic. `auto` decides by device and backbone."""
 
-    diffusion_weight: float = Field(1.0, ge=0)
-    """Of the denoising loss. 0 turns the denoiser off."""
+    diffusion_weight: float = Field(0.0, ge=0)
+    """Of the denoising loss. 0 turns the denoiser off, and 30 is a fair start."""
     style_from: Literal["same_image", "other_word"] = "other_word"
     """Whose embedding conditions the denoiser: its target's, or another word's by that writer."""
     text_condition: bool = True
     """Also condition the denoiser on the text, where there is one."""
-    vae: str | None = None
+    vae: Annotated[str, AfterValidator(_hub_name)] | None = None
     """Denoise in the latents of this diffusers VAE, such as `stabilityai/sd-vae-ft-mse`."""
     denoiser_width: int = Field(32, ge=8, multiple_of=8)
     """Channels in the UNet's first level."""
@@ -73,8 +82,10 @@ class EncoderParameters(Method):
     """How many of each batch's samples are denoised."""
     generated: float = Field(0.0, ge=0, le=10)
     """Images to sample from the denoiser per real one, and to train on in the later epochs."""
-    generated_noise: float = Field(1.0, gt=0, le=1)
-    """Below 1, sampling starts from one of the writer's own words, noised this far."""
+    generated_noise: float = Field(0.3, gt=0, le=1)
+    """Sampling starts from a real word, noised this far. At 1 it starts from noise alone."""
+    generated_words: Literal["own", "any"] = "own"
+    """Whether a writer's generated images show their own training words, or anyone's."""
 
     @model_validator(mode="after")
     def _can_be_built(self) -> Self:
@@ -83,6 +94,8 @@ class EncoderParameters(Method):
         check_backbone(self.backbone, self.size, self.stages, self.pretrained)
         if self.generated and not self.diffusion_weight:
             raise BadSetting("generating needs the denoiser; set diffusion_weight", "generated")
+        if self.generated and self.epochs < 2:
+            raise BadSetting("the denoiser must train first; set epochs to 2 or more", "generated")
         return self
 
     @property

@@ -7,14 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from writerid_bench.arrays import Arrays, Image
+from writerid_bench.arrays import Image
 from writerid_bench.features.extraction import root_frequencies
 from writerid_bench.methods.base import Batch
-from writerid_bench.methods.diffusion_encoder.device import placed
 from writerid_bench.methods.diffusion_encoder.encoder import Encoder
 from writerid_bench.methods.diffusion_encoder.framing import canvas_of
 from writerid_bench.methods.diffusion_encoder.parameters import EncoderParameters
-from writerid_bench.methods.diffusion_encoder.state import to_tensors
 
 TILES_AT_ONCE = {"cpu": 32, "cuda": 512}
 
@@ -25,16 +23,9 @@ def histograms_of(batch: Batch, params: EncoderParameters) -> Tensor:
     return torch.from_numpy(root_frequencies(batch.described, params.handcrafted))
 
 
-def restored(model: Arrays, batch: Batch, params: EncoderParameters) -> Encoder:
-    bins = sum(batch.described[name].shape[1] for name in params.handcrafted)
-    encoder = Encoder(params, bins, writers=len(model["classify.weight"]))
-    encoder.load_state_dict(to_tensors(model))
-    return placed(encoder)
-
-
 @torch.no_grad()
-def score(encoder: Encoder, batch: Batch, params: EncoderParameters) -> Tensor:
-    """(samples, writers). A sample is the mean of its tiles, weighted by their ink."""
+def describe(encoder: Encoder, batch: Batch, params: EncoderParameters) -> tuple[Tensor, Tensor]:
+    """Each sample's logits, and the features under them: its tiles' mean, weighted by their ink."""
     encoder.eval()
     device = encoder.classify.weight.device
     pooled = torch.zeros(len(batch), encoder.standardise.num_features)
@@ -43,9 +34,9 @@ def score(encoder: Encoder, batch: Batch, params: EncoderParameters) -> Tensor:
         samples, ink, shares = zip(*chunk, strict=True)
         statistics = encoder.pool(torch.from_numpy(np.stack(ink)).to(device)[:, None] / 255).cpu()
         pooled.index_add_(0, torch.tensor(samples), statistics * torch.tensor(shares)[:, None])
-    embeddings = encoder.embed(pooled.to(device), histograms_of(batch, params).to(device))
-    logits: Tensor = encoder.classify(embeddings).cpu()
-    return logits
+    histograms = histograms_of(batch, params)
+    logits = encoder.classify(encoder.embed(pooled.to(device), histograms.to(device)))
+    return logits.cpu(), torch.cat([pooled, histograms], dim=1)
 
 
 def _tiles(

@@ -16,7 +16,7 @@ from writerid_bench.methods.diffusion_encoder.device import placed, visible_devi
 from writerid_bench.methods.diffusion_encoder.encoder import Encoder
 from writerid_bench.methods.diffusion_encoder.examples import Examples, Step
 from writerid_bench.methods.diffusion_encoder.parameters import EncoderParameters
-from writerid_bench.methods.diffusion_encoder.scoring import score
+from writerid_bench.methods.diffusion_encoder.scoring import describe
 
 if TYPE_CHECKING:
     from writerid_bench.methods.diffusion_encoder.diffusion import Diffusion
@@ -35,9 +35,10 @@ class Training:
         self._params, self._fitting, self._device = params, fitting, visible_device()
         self.examples = Examples(fitting.train, params, fitting.seed, self._device)
         torch.manual_seed(fitting.seed)
-        sizes = self.examples.histograms.shape[1], self.examples.writer_count
+        sizes = self.examples.bins, self.examples.writer_count
         self.encoder = Encoder(params, *sizes, fitting.files.get("backbone"))
-        self.encoder.take_over(state.to_tensors(fitting.source))
+        if fitting.source:
+            self.encoder.take_over(state.to_tensors(nested(fitting.source, "encoder")))
         self._networks = nn.ModuleDict({"encoder": self.encoder})
         self.diffusion: Diffusion | None = None
         if params.diffusion_weight:
@@ -52,7 +53,7 @@ class Training:
         )
         self._generated: dict[str, Tensor] = {}
 
-    def run(self) -> Arrays:
+    def run(self) -> Encoder:
         journal = self._fitting.journal
         for epoch in range(self._resume(), self._params.epochs):
             values = self._train_epoch(epoch) | self._validate()
@@ -60,7 +61,7 @@ class Training:
         if self.diffusion:
             self.diffusion.random.manual_seed(self._fitting.seed)
             journal.picture("real-and-generated", self.diffusion.sheet(self.encoder))
-        return state.to_arrays(self.encoder.state_dict())
+        return self.encoder
 
     def losses(self, draws: Tensor, step: Step) -> dict[str, tuple[float, Tensor]]:
         """Each loss with its weight. `step` starts with the crops of `draws`."""
@@ -98,7 +99,7 @@ class Training:
             step = self.examples.step(draws)
             if len(extra):
                 ink, style = self._generated["ink"][extra], self._generated["style"][extra]
-                step += self.examples.step(style, ink / 255)
+                step += self.examples.generated_step(ink, style)
             found = self.losses(draws, step)
             self._optimiser.zero_grad()
             torch.stack([weight * loss for weight, loss in found.values()]).sum().backward()
@@ -119,8 +120,8 @@ class Training:
         if (validation := self._fitting.validation) is None:
             return {}
         rows = np.random.default_rng(0).permutation(len(validation.batch))[:WATCHED_SAMPLES]
-        scores = score(self.encoder, validation.batch.take(rows), self._params).numpy()
-        return {"val_top1": float(np.mean(scores.argmax(axis=1) == validation.writers[rows]))}
+        logits, _ = describe(self.encoder, validation.batch.take(rows), self._params)
+        return {"val_top1": float(np.mean(logits.argmax(1).numpy() == validation.writers[rows]))}
 
     def _checkpoint(self, epochs_done: int) -> Arrays:
         return prefixed(
@@ -136,6 +137,5 @@ class Training:
             return 0
         self._networks.load_state_dict(state.to_tensors(nested(saved, "networks")))
         state.restore_moments(self._optimiser, nested(saved, "optimiser"))
-        generated = state.to_tensors(nested(saved, "generated"))
-        self._generated = {name: tensor.to(self._device) for name, tensor in generated.items()}
+        self._generated = state.to_tensors(nested(saved, "generated"))
         return int(nested(saved, "epochs")["done"][0])

@@ -1,0 +1,36 @@
+"""A trained encoder and its gallery, as the arrays that a trial keeps."""
+
+import numpy as np
+import torch
+
+from writerid_bench.arrays import Arrays, Matrix, nested, prefixed
+from writerid_bench.methods.base import Batch, Labelled
+from writerid_bench.methods.diffusion_encoder.device import placed
+from writerid_bench.methods.diffusion_encoder.encoder import Encoder, Histograms
+from writerid_bench.methods.diffusion_encoder.examples import word_numbers
+from writerid_bench.methods.diffusion_encoder.gallery import blend, fit_gallery
+from writerid_bench.methods.diffusion_encoder.parameters import EncoderParameters
+from writerid_bench.methods.diffusion_encoder.scoring import describe
+from writerid_bench.methods.diffusion_encoder.state import to_arrays, to_tensors
+
+
+def model_of(encoder: Encoder, train: Labelled, params: EncoderParameters) -> Arrays:
+    gallery = {}
+    if params.gallery:
+        _, features = describe(encoder, train.batch, params)
+        scale = torch.ones(features.shape[1])
+        scale[encoder.standardise.num_features :] = Histograms.WEIGHT
+        words = word_numbers(train.texts if params.discount_text else [""] * len(features))
+        gallery = fit_gallery(features, scale, torch.tensor(train.writers), torch.from_numpy(words))
+    return prefixed(encoder=to_arrays(encoder.state_dict()), gallery=to_arrays(gallery))
+
+
+def score_with(model: Arrays, batch: Batch, params: EncoderParameters) -> Matrix:
+    state = to_tensors(nested(model, "encoder"))
+    bins = sum(batch.described[name].shape[1] for name in params.handcrafted)
+    encoder = Encoder(params, bins, writers=len(state["classify.weight"]))
+    encoder.load_state_dict(state)
+    scores, features = describe(placed(encoder), batch, params)
+    if params.gallery:
+        scores = blend(scores, features, to_tensors(nested(model, "gallery")))
+    return np.asarray(scores)

@@ -3,8 +3,8 @@ dataset: {format: ahawp, path: "${AHAWP}"}
 protocol: {split: closed_vocabulary, folds: 5, shots: 20}
 seeds: [0, 1, 2]
 methods:
-  - {method: diffusion_encoder, name: backbone, diffusion_weight: 0, handcrafted: []}
-  - {method: diffusion_encoder, name: hinge, diffusion_weight: 0}
-  - {method: diffusion_encoder, name: same-image, diffusion_weight: 30, style_from: same_image}
-  - {method: diffusion_encoder, name: other-word, diffusion_weight: 30, style_from: other_word}
-  - {method: diffusion_encoder, name: generated, diffusion_weight: 30, generated: 0.5}
+  - &plain {method: diffusion_encoder, name: hinge, epochs: 12, diffusion_weight: 0}
+  - {<<: *plain, name: backbone, handcrafted: []}
+  - {<<: *plain, name: same-image, diffusion_weight: 30, style_from: same_image}
+  - {<<: *plain, name: other-word, diffusion_weight: 30, style_from: other_word}
+  - {<<: *plain, name: generated, diffusion_weight: 30, generated: 0.5}

@@ -4,6 +4,7 @@ import torch
 from scipy.ndimage import map_coordinates
 
 from tests.trials import TINY_ENCODER
+from writerid_bench.imaging.warp import Warp
 from writerid_bench.methods.diffusion_encoder import crops, device
 from writerid_bench.methods.diffusion_encoder.denoiser import tokens_of
 from writerid_bench.methods.diffusion_encoder.framing import canvas_of
@@ -14,7 +15,7 @@ CPU = torch.device("cpu")
 
 
 def params(**changes):
-    return DiffusionEncoder(**TINY_ENCODER | changes)
+    return DiffusionEncoder(**TINY_ENCODER | {"zoom": 1} | changes)
 
 
 def line(width=1000):
@@ -22,6 +23,11 @@ def line(width=1000):
     image = np.full((80, width), 255, np.uint8)
     image[30:50, 20:-20] = np.where(np.arange(width - 40) % 10 < 3, 55, 255)
     return image
+
+
+def last_crop(**changes):
+    torch.manual_seed(0)
+    return crops.Crops([line()], params(**changes), 0, CPU).random(torch.tensor([0, 0]))[-1, 0]
 
 
 def test_tiles_keep_stroke_size_and_cover_the_ink():
@@ -79,16 +85,29 @@ def test_a_training_warp_moves_half_of_the_crops():
 
 
 @pytest.mark.parametrize("scale", [1.0, 0.5])
-def test_the_batched_warp_moves_ink_in_source_pixels(scale):
-    crop = torch.rand(1, 1, 32, 64)
-    field = torch.tensor([3.0, -1.5]).view(1, 2, 1, 1).expand(1, 2, 50, 50)
+def test_the_batched_warp_moves_ink_in_source_pixels(scale, monkeypatch):
+    field = np.tile(np.array([3.0, -1.5], np.float32), (50, 50, 1))
+    monkeypatch.setattr(Warp, "field", lambda *_: field)
+    plain, warped = (last_crop(scale=scale, warp=warp) for warp in ({}, {"alpha": 1, "sigma": 1}))
     y, x = np.indices((32, 64))
-    expected = map_coordinates(
-        crop[0, 0], [y - 1.5 * scale, x + 3 * scale], order=1, mode="nearest"
-    )
-    np.testing.assert_allclose(
-        crops.warp(crop, field, torch.tensor([scale]))[0, 0], expected, atol=1e-4
-    )
+    expected = map_coordinates(plain, [y - 1.5 * scale, x + 3 * scale], order=1)
+    np.testing.assert_allclose(warped[2:, :-3], expected[2:, :-3], atol=1e-4)
+
+
+def test_zoom_changes_the_size_of_half_the_crops():
+    square = np.full((20, 20), 255, np.uint8)
+    square[7:13, 7:13] = 0
+    source = crops.Crops([square], params(zoom=1.5), 0, CPU)
+    sides = source.random(torch.zeros(400, dtype=torch.long)).sum(dim=(1, 2, 3)).sqrt()
+    assert (sides.min(), sides.max()) == pytest.approx((6 / 1.5, 6 * 1.5), abs=0.4)
+    assert ((sides - 6).abs() < 1e-3).float().mean() == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_form_s_line_along_the_edge_is_not_ink_but_a_stroke_across_the_word_is():
+    ruled, struck = line(300), line(300)
+    ruled[-3], struck[40] = 0, 0
+    assert np.array_equal(canvas_of(ruled, params()).ink, canvas_of(line(300), params()).ink)
+    assert canvas_of(struck, params()).inked.all(axis=1).any()
 
 
 def test_an_epoch_pairs_different_words_of_one_writer_and_misses_no_row():

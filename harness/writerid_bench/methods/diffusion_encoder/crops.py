@@ -16,7 +16,8 @@ from writerid_bench.methods.diffusion_encoder.parameters import EncoderParameter
 ANCHORS = 64
 TILES_PER_DRAW = 6
 JITTER = 8
-WARPED_SHARE = 0.5
+CHANGED_SHARE = 0.5
+WARP_ROOM = 4
 
 
 class Crops:
@@ -28,7 +29,9 @@ class Crops:
     def __init__(
         self, images: Iterable[Image], params: EncoderParameters, seed: int, device: torch.device
     ) -> None:
-        self._size, self._device = params.size, device
+        self._size, self._zoom, self._device = params.size, params.zoom, device
+        axes = (torch.arange(side, device=device) - (side - 1) / 2 for side in params.size[::-1])
+        self._offsets = torch.stack(torch.meshgrid(*axes, indexing="xy"), dim=-1)
         rng = np.random.default_rng(seed)
         pixels, boxes, scales, anchors, samples, offset = [], [], [], [], [], 0
         for sample, image in enumerate(images):
@@ -54,28 +57,35 @@ class Crops:
             self._field = field.permute(2, 0, 1)[None].to(device)
 
     def random(self, draws: Tensor) -> Tensor:
-        """Each around a random inked pixel."""
-        size = torch.tensor(self._size)
-        anchors = self._anchors[draws, torch.randint(ANCHORS, (len(draws),))]
+        """Each around a random inked pixel, and perhaps zoomed or warped."""
+        count, size = len(draws), torch.tensor(self._size)
+        anchors = self._anchors[draws, torch.randint(ANCHORS, (count,))]
         inside = torch.minimum((anchors - size // 2).clamp(min=0), self._boxes[draws, 1:] - size)
-        crops = self._cut(draws, inside + torch.randint_like(inside, -JITTER, JITTER + 1))
+        corners = inside + torch.randint_like(inside, -JITTER, JITTER + 1)
+        border = (size * (self._zoom - 1) / 2).ceil().long() + WARP_ROOM
+        windows = self._cut(draws, corners - border, size + 2 * border)
+
+        zooms = self._zoom ** ((2 * torch.rand(count) - 1) * (torch.rand(count) < CHANGED_SHARE))
+        middle = (_sides(windows) - 1) / 2
+        places = middle + self._offsets / zooms.to(self._device).view(-1, 1, 1, 1)
         if self._field is not None:
             # The batch is in random order, so its last crops are a random share of it.
-            warped = np.s_[-round(len(draws) * WARPED_SHARE) :]
+            warped = np.s_[-round(count * CHANGED_SHARE) :]
             scales = self._scales[draws[warped]].to(self._device)
-            crops[warped] = warp(crops[warped], self._field, scales)
-        return crops
+            places[warped] += shifts(places[warped], self._field, scales)
+        return sample(windows, places, "border")
 
     def middle(self, draws: Tensor) -> Tensor:
         """Frames that never change: all of a boxed sample, and the middle of a tiled one."""
-        return self._cut(draws, (self._boxes[draws, 1:] - torch.tensor(self._size)) // 2)
+        size = torch.tensor(self._size)
+        return self._cut(draws, (self._boxes[draws, 1:] - size) // 2, size)
 
-    def _cut(self, draws: Tensor, corners: Tensor) -> Tensor:
+    def _cut(self, draws: Tensor, corners: Tensor, size: Tensor) -> Tensor:
         home = self._pixels.home
         places = torch.cat([self._boxes[draws], corners], dim=1).to(home)
         offset, height, width, top, left = places[..., None, None, None].unbind(1)
-        y = top + torch.arange(self._size[0], device=home)[:, None]
-        x = left + torch.arange(self._size[1], device=home)
+        y = top + torch.arange(int(size[0]), device=home)[:, None]
+        x = left + torch.arange(int(size[1]), device=home)
         inside = (y >= 0) & (y < height) & ((x >= 0) & (x < width))
         return self._pixels[(offset + y * width + x) * inside] * inside.to(self._device) / 255
 
@@ -87,22 +97,19 @@ def _anchors(canvas: Canvas, draws: int, rng: np.random.Generator) -> Indices:
     return np.stack(np.unravel_index(places, canvas.ink.shape), axis=-1)
 
 
-def warp(crops: Tensor, field: Tensor, scales: Tensor) -> Tensor:
-    """`Warp.apply` for a batch: each crop moves by its own random window of the field.
+def shifts(places: Tensor, field: Tensor, scales: Tensor) -> Tensor:
+    """How far `Warp.apply` would move each place, with a random window of the field for each crop.
 
-    `field` is (1, 2, height, width) in source pixels, of which a crop's pixel is 1 / its scale.
+    `places` is (crops, height, width, 2), as x and y. `field` is (1, 2, height, width) in source
+    pixels, of which a crop's pixel is 1 / its scale.
     """
-    count, _, height, width = crops.shape
-    axes = (torch.arange(side, device=crops.device) for side in (width, height))
-    places = torch.stack(torch.meshgrid(*axes, indexing="xy"), dim=-1).float()
     scales = scales.view(-1, 1, 1, 1)
-    corners = torch.rand(count, 1, 1, 2, device=crops.device) * _sides(field)
-    shifts = _sample(field, (corners + places / scales).flatten(0, 1)[None], "reflection")
-    shifts = shifts[0].permute(1, 2, 0).unflatten(0, (count, height))
-    return _sample(crops, places + scales * shifts, "border")
+    corners = torch.rand(len(places), 1, 1, 2, device=places.device) * _sides(field)
+    moved = sample(field, (corners + places / scales).flatten(0, 1)[None], "reflection")
+    return scales * moved[0].permute(1, 2, 0).reshape(places.shape)
 
 
-def _sample(images: Tensor, places: Tensor, padding: str) -> Tensor:
+def sample(images: Tensor, places: Tensor, padding: str) -> Tensor:
     grid = 2 * places / (_sides(images) - 1) - 1
     return grid_sample(images, grid, padding_mode=padding, align_corners=True)
 

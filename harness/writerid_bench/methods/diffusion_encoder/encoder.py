@@ -12,6 +12,7 @@ from writerid_bench.methods.diffusion_encoder.parameters import EncoderParameter
 
 CORRELATED_CHANNELS = 32
 SMALLEST_VARIANCE = 1e-4
+CROPS_AT_ONCE = 64
 
 
 class Encoder(nn.Module):
@@ -22,10 +23,11 @@ class Encoder(nn.Module):
         self.backbone = Backbone(params.backbone, params.size, params.stages, weights)
         self.pools = nn.ModuleList(Pool(each, params.pooling) for each in self.backbone.channels)
         pooled = sum(Pool.size(each, params.pooling) for each in self.backbone.channels)
-        self.standardise = nn.BatchNorm1d(pooled)
+        self.pooled_size = pooled
+        self.standardise = _norm(pooled)
         self.histograms = Histograms(bins) if bins else nn.Identity()
         self.fuse = nn.Sequential(
-            nn.Linear(pooled + bins, params.embedding, bias=False), nn.BatchNorm1d(params.embedding)
+            nn.Linear(pooled + bins, params.embedding, bias=False), _norm(params.embedding)
         )
         self.classify = nn.Linear(params.embedding, writers, bias=False)
         self.lowered = lowered(params.precision, self.backbone)
@@ -36,6 +38,16 @@ class Encoder(nn.Module):
             part.load_state_dict(
                 {k.removeprefix(name): other[k] for k in other if k.startswith(name)}
             )
+
+    @torch.no_grad()
+    def calibrate(self, ink: Tensor, histograms: Tensor) -> None:
+        """Set the head's running statistics from these crops, as the backbone sees them in testing.
+
+        Pooled statistics vary so little that the head magnifies any lag in the backbone's own.
+        """
+        self.train().backbone.eval()
+        pooled = torch.cat([self.pool(chunk) for chunk in ink.split(CROPS_AT_ONCE)])
+        self.embed(pooled, histograms)
 
     def pool(self, ink: Tensor) -> Tensor:
         """(crops, 1, height, width) -> (crops, statistics)."""
@@ -91,12 +103,17 @@ class Histograms(nn.Module):
 
     def __init__(self, bins: int) -> None:
         super().__init__()
-        self.standardise = nn.Sequential(nn.BatchNorm1d(bins, affine=False), nn.Dropout(0.5))
+        self.standardise = nn.Sequential(_norm(bins, affine=False), nn.Dropout(0.5))
 
     def forward(self, histograms: Tensor) -> Tensor:
         shown = torch.rand_like(histograms[:, :1]) < self.SHOWN if self.training else self.SHOWN
         weighted: Tensor = self.WEIGHT * shown * self.standardise(histograms)
         return weighted
+
+
+def _norm(size: int, affine: bool = True) -> nn.Module:
+    """It keeps the statistics of the last batch alone, which `calibrate` supplies."""
+    return nn.BatchNorm1d(size, momentum=1.0, affine=affine)
 
 
 def _root(variance: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ def model_of(encoder: Encoder, train: Labelled, params: EncoderParameters) -> Ar
     if params.gallery:
         _, features = describe(encoder, train.batch, params)
         scale = torch.ones(features.shape[1])
-        scale[encoder.standardise.num_features :] = Histograms.WEIGHT
+        scale[encoder.pooled_size :] = Histograms.WEIGHT
         words = word_numbers(train.texts if params.discount_text else [""] * len(features))
         gallery = fit_gallery(features, scale, torch.tensor(train.writers), torch.from_numpy(words))
     return prefixed(encoder=to_arrays(encoder.state_dict()), gallery=to_arrays(gallery))

@@ -46,10 +46,12 @@ class EncoderParameters(Method):
     """Crops that keep stroke size, pooled at test time; or the whole sample fitted to one box."""
     height: Side = 64
     """Of a tile or the box, in pixels."""
-    width: Side = 96
+    width: Side = 128
     """Of a tile or the box, in pixels."""
     scale: float = Field(1.0, ge=0.05, le=4)
     """Resizes images before they are tiled. The default suits scans of about 300 dpi."""
+    zoom: float = Field(1.4, ge=1, le=3)
+    """Magnifies or shrinks half of the training crops, by up to this factor."""
     warp: Warp = NO_WARP
     """Warps half of the training crops, afresh each time."""
 
@@ -57,7 +59,7 @@ class EncoderParameters(Method):
     """An epoch takes one crop of each word, and several of each line."""
     batch_size: int = Field(32, ge=4, multiple_of=2)
     """Crops per step, in pairs by one writer."""
-    learning_rate: float = Field(3e-3, gt=0)
+    learning_rate: float = Field(2e-3, gt=0)
     """AdamW's peak rate, between a short warm-up and a linear decay."""
     weight_decay: float = Field(0.05, ge=0)
     """AdamW's."""

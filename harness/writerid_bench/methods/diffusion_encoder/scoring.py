@@ -28,7 +28,7 @@ def describe(encoder: Encoder, batch: Batch, params: EncoderParameters) -> tuple
     """Each sample's logits, and the features under them: its tiles' mean, weighted by their ink."""
     encoder.eval()
     device = encoder.classify.weight.device
-    pooled = torch.zeros(len(batch), encoder.standardise.num_features)
+    pooled = torch.zeros(len(batch), encoder.pooled_size)
     tiles = _tiles(batch, params)
     while chunk := list(islice(tiles, TILES_AT_ONCE[device.type])):
         samples, ink, shares = zip(*chunk, strict=True)

@@ -26,6 +26,8 @@ GENERATE_AFTER = 0.6
 """The share of the epochs that the denoiser trains for before it is sampled."""
 WATCHED_SAMPLES = 256
 """Each epoch is validated on at most so many, which keeps that a small part of its time."""
+CALIBRATION_CROPS = (256, 2048)
+"""After most epochs, and after the last."""
 DIVERGED = 10
 """Times the loss of a guess."""
 
@@ -56,7 +58,11 @@ class Training:
     def run(self) -> Encoder:
         journal = self._fitting.journal
         for epoch in range(self._resume(), self._params.epochs):
-            values = self._train_epoch(epoch) | self._validate()
+            values = self._train_epoch(epoch)
+            last = epoch + 1 == self._params.epochs
+            step = self.examples.step(torch.randperm(len(self.examples))[: CALIBRATION_CROPS[last]])
+            self.encoder.calibrate(step.ink, step.histograms)
+            values |= self._validate()
             journal.epoch(epoch + 1, values, self._checkpoint(epoch + 1))
         if self.diffusion:
             self.diffusion.random.manual_seed(self._fitting.seed)

@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 setup: .venv/.installed .venv/.weights
 
-demo: .venv/.installed
+demo: setup
 	$(BIN)/writerid-bench run demo
 
 test: setup

@@ -1,17 +1,18 @@
 """Running sweeps: sweep file -> plan -> trials -> result files -> MLflow."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
+from pathlib import Path
 
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.execution.resources import Machine, refuse_unmet, shares
 from writerid_bench.methods.registry import METHODS
 from writerid_bench.progress import Progress
-from writerid_bench.results.record import Failure, SweepRecord
+from writerid_bench.results.record import Failure
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.sweep.agenda import make_agenda
 from writerid_bench.sweep.model import Sweep
@@ -33,64 +34,72 @@ def machine_for(sweeps: Sequence[Sweep]) -> Machine:
     return Machine.here(look_for_gpus=any(method.appetite.gpu for method in methods))
 
 
-def run_sweeps(
-    sweeps: Sequence[Sweep],
-    workspace: Workspace,
-    progress: Progress,
-    folds: Collection[int] | None = None,
-) -> Iterator[Finished]:
+class Runner:
     """The sweeps are checked before any starts, and Ray starts only if there is work."""
-    ((name, count),) = Counter(sweep.name for sweep in sweeps).most_common(1)
-    if count > 1:
-        raise InputError(f"Two sweeps are named '{name}'. Give each its own name.")
-    machine = machine_for(sweeps)
-    plan_of = partial(
-        _checked_plan, workspace=workspace, machine=machine, progress=progress, folds=folds
-    )
-    plans = [
-        None if _starts_from(s, sweeps[:number]) else plan_of(s) for number, s in enumerate(sweeps)
-    ]
 
-    with ExitStack() as cluster:
-        scratch = None
-        for sweep, planned in zip(sweeps, plans, strict=True):
-            plan = planned or plan_of(sweep)
-            # Made again, since an earlier sweep may have run some of these trials.
-            agenda, record = make_agenda(plan, workspace, folds), record_of(plan)
-            record.write(workspace.record_path(record.name))
-            progress.say(describe(record))
+    def __init__(
+        self,
+        sweeps: Sequence[Sweep],
+        workspace: Workspace,
+        progress: Progress,
+        folds: Collection[int] | None = None,
+    ) -> None:
+        ((name, count),) = Counter(sweep.name for sweep in sweeps).most_common(1)
+        if count > 1:
+            raise InputError(f"Two sweeps are named '{name}'. Give each its own name.")
+        self._sweeps, self._workspace, self._progress, self._folds = (
+            sweeps,
+            workspace,
+            progress,
+            folds,
+        )
+        self._machine = machine_for(sweeps)
+        self._cluster = ExitStack()
+
+    def run(self) -> list[Finished]:
+        plans = {
+            sweep.name: self._plan(sweep)
+            for number, sweep in enumerate(self._sweeps)
+            if not _starts_from(sweep, self._sweeps[:number])
+        }
+        with self._cluster:
+            return [self._run(plans.get(sweep.name) or self._plan(sweep)) for sweep in self._sweeps]
+
+    def _plan(self, sweep: Sweep) -> Plan:
+        self._progress.say(f"Reading {sweep.dataset.title}")
+        plan = make_plan(sweep, self._workspace)
+        if (agenda := make_agenda(plan, self._workspace, self._folds)).trials:
+            refuse_unmet(shares(agenda, self._machine), self._machine)
+        return plan
+
+    def _run(self, plan: Plan) -> Finished:
+        workspace, progress = self._workspace, self._progress
+        # Made again, since an earlier sweep may have run some of these trials.
+        agenda, record = make_agenda(plan, workspace, self._folds), record_of(plan)
+        record.write(workspace.record_path(record.name))
+        progress.say(record.description())
+        if agenda.trials:
+            # Before the tracking thread starts, so that the two never import one library at once.
+            from writerid_bench.execution.driver import Driver
+
             for job in agenda.trials:
                 workspace.failure_path(job.trial.key).unlink(missing_ok=True)
-            with tracked(record, workspace, progress, live=bool(agenda.trials)):
-                if agenda.trials:
-                    from writerid_bench.execution.cluster import embedded_ray
-                    from writerid_bench.execution.driver import Driver
+        with tracked(record, workspace, progress, live=bool(agenda.trials)):
+            if agenda.trials:
+                scratch = self._ray
+                Driver(agenda, shares(agenda, self._machine), workspace, progress).run(scratch)
 
-                    scratch = scratch or cluster.enter_context(embedded_ray(machine))
-                    Driver(agenda, shares(agenda, machine), workspace, progress).run(scratch)
+        board = Scoreboard(record, workspace)
+        failed = [(t, board.failures[t.key]) for t in agenda.requested if t.key in board.failures]
+        cached = len(agenda.requested) - len(agenda.trials)
+        return Finished(board, len(agenda.trials) - len(failed), cached, failed)
 
-            board = Scoreboard(record, workspace)
-            failed = [
-                (t, board.failures[t.key]) for t in agenda.requested if t.key in board.failures
-            ]
-            cached = len(agenda.requested) - len(agenda.trials)
-            yield Finished(board, len(agenda.trials) - len(failed), cached, failed)
+    @cached_property
+    def _ray(self) -> Path:
+        """Starts it on first use, and gives its scratch folder."""
+        from writerid_bench.execution.cluster import embedded_ray
 
-
-def describe(record: SweepRecord) -> str:
-    """A sweep's benchmark, with whatever was left out of it."""
-    benchmark = record.benchmark
-    lines = [
-        f"{record.name} on {benchmark.name}: "
-        f"{benchmark.samples:,} samples by {benchmark.writers:,} writers"
-    ]
-    skipped = [f"{each.path} ({each.reason})" for each in benchmark.skipped]
-    left_out = [f"{writer} ({reason})" for writer, reason in benchmark.left_out.items()]
-    for title, items in (("Images", skipped), ("Writers", left_out)):
-        if items:
-            more = "; and more, listed in the sweep's record" if len(items) > 3 else ""
-            lines.append(f"{title} left out: {len(items):,}: {'; '.join(items[:3])}{more}")
-    return "\n".join(lines)
+        return self._cluster.enter_context(embedded_ray(self._machine))
 
 
 def _starts_from(sweep: Sweep, earlier: Sequence[Sweep]) -> bool:
@@ -98,17 +107,3 @@ def _starts_from(sweep: Sweep, earlier: Sequence[Sweep]) -> bool:
     entries = {f"{other.name}/{entry.name}" for other in earlier for entry in other.methods}
     methods = (method for entry in sweep.methods for method in entry.configurations(sweep.search))
     return any((source := method.source()) and source.name in entries for method in methods)
-
-
-def _checked_plan(
-    sweep: Sweep,
-    workspace: Workspace,
-    machine: Machine,
-    progress: Progress,
-    folds: Collection[int] | None,
-) -> Plan:
-    progress.say(f"Reading {sweep.dataset.title}")
-    plan = make_plan(sweep, workspace)
-    if (agenda := make_agenda(plan, workspace, folds)).trials:
-        refuse_unmet(shares(agenda, machine), machine)
-    return plan

@@ -6,7 +6,7 @@ from writerid_bench.cli.output import print_table, printable
 from writerid_bench.errors import InputError
 from writerid_bench.execution.resources import refuse_unmet, shares
 from writerid_bench.results.workspace import Workspace
-from writerid_bench.runner import describe, machine_for
+from writerid_bench.runner import machine_for
 from writerid_bench.sweep.agenda import make_agenda
 from writerid_bench.sweep.model import Sweep
 from writerid_bench.sweep.plan import make_plan
@@ -21,7 +21,7 @@ def print_dry_run(sweep: Sweep, workspace: Workspace, folds: Collection[int] | N
     requested = {trial.key for trial in agenda.requested}
     pending = {job.trial.key for job in agenda.trials}
 
-    print(printable(describe(record)), end="\n\n")
+    print(printable(record.description()), end="\n\n")
     rows = []
     for entry in record.entries:
         trials = {trial.key for trial in entry.trials()} & requested

@@ -12,7 +12,7 @@ from writerid_bench.cli.dry_run import print_dry_run
 from writerid_bench.cli.summary import print_summary
 from writerid_bench.errors import InputError
 from writerid_bench.results.workspace import Workspace
-from writerid_bench.runner import run_sweeps
+from writerid_bench.runner import Runner
 from writerid_bench.sweep.loading import find_sweep, load_sweep
 
 
@@ -38,7 +38,7 @@ def run_command(
 
     try:
         with displayed() as progress:
-            finished = list(run_sweeps(sweeps, workspace, progress, folds))
+            finished = Runner(sweeps, workspace, progress, folds).run()
     except SystemExit:
         print("Interrupted. Finished trials are kept; the same command resumes.", file=sys.stderr)
         raise
@@ -50,9 +50,8 @@ def run_command(
     if failed or folds is not None:
         again = command("run", *names, *(word for each in overrides for word in ("--set", each)))
         steps = {again: "run what is left"} | steps
-    print(
-        "\nNext:", *(f"  {step}  # {why}" for step, why in steps.items()), sep="\n", file=sys.stderr
-    )
+    lines = [f"  {step}  # {why}" for step, why in steps.items()]
+    print("\nNext:", *lines, sep="\n", file=sys.stderr)
     return int(failed)
 
 
@@ -64,6 +63,4 @@ def _folds(fold_list: str) -> set[int]:
 
 def _program() -> str:
     """As the user can type it, which outside an activated environment is with its folder."""
-    return (
-        "writerid-bench" if which("writerid-bench") or sys.argv[0].endswith(".py") else sys.argv[0]
-    )
+    return "writerid-bench" if which("writerid-bench") else sys.argv[0]

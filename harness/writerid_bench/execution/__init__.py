@@ -13,4 +13,8 @@ os.environ.update(
     TUNE_DISABLE_SIGINT_HANDLER="1",
     # A sweep resumes from its result files, never from Tune's own snapshots.
     TUNE_GLOBAL_CHECKPOINT_S=str(10**9),
+    # For workers. glibc otherwise returns every large array to the kernel and faults it in
+    # again, which costs a network on the CPU over a quarter of its speed.
+    MALLOC_MMAP_THRESHOLD_=str(2**30),
+    MALLOC_TRIM_THRESHOLD_=str(2**30),
 )

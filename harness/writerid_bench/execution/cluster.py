@@ -14,15 +14,6 @@ from ray._private.node import Node
 
 from writerid_bench.execution.resources import Machine
 
-WORKER_ENVIRONMENT = {
-    # glibc otherwise returns every large array to the kernel and faults it in again, which
-    # costs a network on the CPU a third of its speed.
-    "MALLOC_MMAP_THRESHOLD_": str(2**30),
-    "MALLOC_TRIM_THRESHOLD_": str(2**30),
-    # The driver has fetched all weights.
-    "HF_HUB_OFFLINE": "1",
-}
-
 
 @contextmanager
 def embedded_ray(machine: Machine) -> Iterator[Path]:
@@ -34,7 +25,7 @@ def embedded_ray(machine: Machine) -> Iterator[Path]:
         try:
             # The API server asks cloud metadata addresses as it starts, even with usage statistics
             # and the dashboard off. Tune does not need it.
-            with patch.object(Node, "start_api_server"), patch.dict(os.environ, WORKER_ENVIRONMENT):
+            with patch.object(Node, "start_api_server"):
                 ray.init(
                     address="local",
                     num_cpus=machine.cpus,

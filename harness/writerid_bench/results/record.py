@@ -60,6 +60,21 @@ class SweepRecord(Stored):
         """Each once, though entries may share them."""
         return list({t.key: t for entry in self.entries for t in entry.trials()}.values())
 
+    def description(self) -> str:
+        """Its benchmark, with whatever was left out of it."""
+        benchmark = self.benchmark
+        lines = [
+            f"{self.name} on {benchmark.name}: "
+            f"{benchmark.samples:,} samples by {benchmark.writers:,} writers"
+        ]
+        skipped = [f"{each.path} ({each.reason})" for each in benchmark.skipped]
+        left_out = [f"{writer} ({reason})" for writer, reason in benchmark.left_out.items()]
+        for title, items in (("Images", skipped), ("Writers", left_out)):
+            if items:
+                more = "; and more, listed in the sweep's record" if len(items) > 3 else ""
+                lines.append(f"{title} left out: {len(items):,}: {'; '.join(items[:3])}{more}")
+        return "\n".join(lines)
+
 
 class Failure(Stored):
     """Why a trial has no results."""

@@ -4,20 +4,16 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
-from writerid_bench.evaluation.metrics import accuracy, accuracy_by_length, validation_top1
 from writerid_bench.evaluation.selection import Scoreboard, Standing
 from writerid_bench.imaging.warp import Warp
 from writerid_bench.keys import key_of
 from writerid_bench.results.record import ConfigurationRecord, EntryRecord
 from writerid_bench.results.result import Result
+from writerid_bench.tracking.metrics import Metrics, curves_of, scores_of
 
 KIND = "writerid.kind"
-
-Metrics = dict[str, dict[int, float]]
-"""Each metric's value by step."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +70,7 @@ def _configuration_run(
         name=_name(f"{entry.name} {configuration.label or '(fixed)'}", warp),
         tags=_tags(board, "configuration", standing.results, entry, warp),
         params=_params(entry, warp) | _flat(configuration.params),
-        metrics=_metrics(standing) | _curves(standing),
+        metrics=scores_of(standing) | curves_of(standing),
         files={result.path: "results" for result in standing.results}
         | {
             picture: f"pictures/fold_{trial.fold}/seed_{trial.seed}"
@@ -95,40 +91,11 @@ def _entry_run(board: Scoreboard, entry: EntryRecord, warp: Warp, standing: Stan
         name=_name(entry.name, warp),
         tags=_tags(board, "entry", standing.results, entry, warp) | chosen,
         params=_params(entry, warp),
-        metrics=_metrics(standing),
+        metrics=scores_of(standing),
         files={result.path: "results" for result in standing.results},
         traceback=_tracebacks(standing),
         complete=standing.complete,
     )
-
-
-def _metrics(standing: Standing) -> Metrics:
-    metrics: Metrics = {}
-    groups = {f"/fold_{fold}": results for fold, results in standing.folds.items()}
-    if standing.complete:
-        groups[""] = standing.results
-        metrics["fit_seconds"] = {0: sum(each.info.fit_seconds for each in standing.results)}
-        for lengths, scores in accuracy_by_length(standing.results).items():
-            for top, value in (("top1", scores.top1), ("top5", scores.top5)):
-                metrics[f"test/{top}/length_{lengths:02}"] = {0: value}
-                metrics.setdefault(f"test/{top}/by_length", {})[lengths.shortest] = value
-    for suffix, results in groups.items():
-        scores = accuracy(results)
-        metrics[f"test/top1{suffix}"] = {0: scores.top1}
-        metrics[f"test/top5{suffix}"] = {0: scores.top5}
-        metrics[f"val/top1{suffix}"] = {0: float(validation_top1(results))}
-    return metrics
-
-
-def _curves(standing: Standing) -> Metrics:
-    """Each fold's training curves, as the mean over seeds."""
-    return {
-        f"epoch/{name}/fold_{fold}": {
-            epoch: fmean(result.info.curves[name][epoch] for result in seeds) for epoch in curve
-        }
-        for fold, seeds in standing.folds.items()
-        for name, curve in seeds[0].info.curves.items()
-    }
 
 
 def _tags(

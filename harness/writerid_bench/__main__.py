@@ -1,3 +1,0 @@
-from writerid_bench.cli.app import main
-
-main()

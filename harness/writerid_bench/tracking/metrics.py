@@ -1,0 +1,38 @@
+"""A standing's scores under their MLflow names."""
+
+from statistics import fmean
+
+from writerid_bench.evaluation.metrics import accuracy, accuracy_by_length, validation_top1
+from writerid_bench.evaluation.selection import Standing
+
+Metrics = dict[str, dict[int, float]]
+"""Each metric's value by step."""
+
+
+def scores_of(standing: Standing) -> Metrics:
+    metrics: Metrics = {}
+    groups = {f"/fold_{fold}": results for fold, results in standing.folds.items()}
+    if standing.complete:
+        groups[""] = standing.results
+        metrics["fit_seconds"] = {0: sum(each.info.fit_seconds for each in standing.results)}
+        for lengths, scores in accuracy_by_length(standing.results).items():
+            for top, value in (("top1", scores.top1), ("top5", scores.top5)):
+                metrics[f"test/{top}/length_{lengths:02}"] = {0: value}
+                metrics.setdefault(f"test/{top}/by_length", {})[lengths.shortest] = value
+    for suffix, results in groups.items():
+        scores = accuracy(results)
+        metrics[f"test/top1{suffix}"] = {0: scores.top1}
+        metrics[f"test/top5{suffix}"] = {0: scores.top5}
+        metrics[f"val/top1{suffix}"] = {0: float(validation_top1(results))}
+    return metrics
+
+
+def curves_of(standing: Standing) -> Metrics:
+    """Each fold's training curves, as the mean over seeds."""
+    return {
+        f"epoch/{name}/fold_{fold}": {
+            epoch: fmean(result.info.curves[name][epoch] for result in seeds) for epoch in curve
+        }
+        for fold, seeds in standing.folds.items()
+        for name, curve in seeds[0].info.curves.items()
+    }

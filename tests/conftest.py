@@ -9,6 +9,8 @@ from writerid_bench.results.workspace import Workspace
 
 # `make setup` has fetched the weights. No test may depend on the hub.
 os.environ["HF_HUB_OFFLINE"] = "1"
+# Tiny networks gain nothing from threads, and on a busy machine they wait on each other.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(scope="session")

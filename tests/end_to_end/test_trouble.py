@@ -78,7 +78,7 @@ def until(process, text):
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_an_interrupted_trial_continues_from_its_last_epoch(study, number, status):
-    study.write(dataset=SMALL, methods=[ENCODER | {"epochs": 60}])
+    study.write(dataset=SMALL, methods=[ENCODER | {"epochs": 30}], resources={"cpus_per_trial": 1})
     with study.start("run", "sweep.yaml", "--folds", "0") as process:
         until(process, "epoch 2,")
         family = psutil.Process(process.pid).children(recursive=True)
@@ -91,7 +91,7 @@ def test_an_interrupted_trial_continues_from_its_last_epoch(study, number, statu
     if number == signal.SIGINT:
         _, err = study.run("--folds", "0")
         assert "epoch 2," not in err
-        assert "epoch 60," in err
+        assert "epoch 30," in err
         assert {run.info.status for run in study.runs()} == {"FINISHED"}
 
 

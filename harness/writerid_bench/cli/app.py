@@ -129,15 +129,21 @@ def schema(workspace: UnusedWorkspace = DEFAULT_WORKSPACE) -> None:
     print_json(sweep_schema())
 
 
-def _stop(number: int, frame: FrameType | None) -> None:
-    raise SystemExit(128 + number)
-
-
 def main() -> None:
+    received = []
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        received.append(number)
+        # The one exception that Ray's blocking calls pass on unchanged.
+        raise KeyboardInterrupt
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _stop)
+        signal.signal(number, stop)
     try:
         app(prog_name="writerid-bench")
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        if received:
+            sys.exit(128 + received[0])

@@ -39,7 +39,7 @@ def run_command(
     try:
         with displayed() as progress:
             finished = Runner(sweeps, workspace, progress, folds).run()
-    except SystemExit:
+    except KeyboardInterrupt:
         print("Interrupted. Finished trials are kept; the same command resumes.", file=sys.stderr)
         raise
     for each in finished:

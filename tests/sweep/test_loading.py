@@ -64,6 +64,8 @@ def test_a_file_reads_the_same_however_it_was_saved(load, encoding):
         (f"{ENTRY}dataset:\n  format: iam\n  path: ${{UNSET_X}}", "line 5: .*UNSET_X is not set"),
         (f"{ENTRY}seeds: {list(range(20_001))}", "limit is 100,000"),
         (f"{ENTRY}dataset: {{format: iam, path: ~typo/iam}}", "no folder .*~typo"),
+        (f"{ENTRY}protocol:", "line 3: protocol: is empty"),
+        (f"name:\xa0x\n{ENTRY}", "no-break spaces"),
         ("name: x", "needs the key 'methods'"),
         ("methods: [", "not valid YAML"),
         ("", "must hold keys"),

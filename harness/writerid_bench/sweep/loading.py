@@ -1,5 +1,6 @@
 """Reading a sweep file, and saying where it is wrong."""
 
+import os
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -75,7 +76,7 @@ def _yaml() -> YAML:
     return YAML(typ="safe", pure=True)
 
 
-def _parse(content: bytes | str, origin: str) -> Any:
+def _parse(content: bytes, origin: str) -> Any:
     budget = iter(range(MOST_VALUES))
 
     def unshared(node: Any) -> Any:
@@ -92,6 +93,8 @@ def _parse(content: bytes | str, origin: str) -> Any:
         mark = getattr(error, "problem_mark", None)
         where = f"{origin}, line {mark.line + 1}" if mark else origin
         problem = getattr(error, "problem", None) or " ".join(str(error).split())
+        if "\N{NO-BREAK SPACE}".encode() in content:
+            problem += "; retype the no-break spaces that it holds as plain ones"
         raise InputError(f"{where}: not valid YAML in UTF-8: {problem}.") from None
 
 
@@ -115,6 +118,6 @@ def _override(given: dict[str, Any], override: str) -> Place:
             holds = f"items 0 to {len(node) - 1}" if isinstance(node, list) else "a single value"
             raise InputError(f"--set {override}: {'.'.join(steps[: depth - 1])} holds {holds}.")
         if depth == len(steps):
-            node[place[-1]] = _parse(text, f"--set {override}")
+            node[place[-1]] = _parse(os.fsencode(text), f"--set {override}")
         node = node[place[-1]]
     return created or tuple(place)

@@ -53,6 +53,8 @@ def _message(details: ErrorDetails) -> str:
     kind, value, context = details["type"], details["input"], details.get("ctx", {})
     if kind == "value_error":
         return str(context["error"])
+    if value is None:
+        return "is empty. Give it a value, or remove it"
     if kind == "missing":
         return f"needs the key '{details['loc'][-1]}'"
     message = f"{details['msg'].replace('Input should', 'should')}, not {reprlib.repr(value)}"

@@ -35,7 +35,7 @@ def machine_for(sweeps: Sequence[Sweep]) -> Machine:
 
 
 class Runner:
-    """The sweeps are checked before any starts, and Ray starts only if there is work."""
+    """Sweeps are checked up front unless they await a model. Ray starts only if there is work."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class Runner:
         plans = {
             sweep.name: self._plan(sweep)
             for number, sweep in enumerate(self._sweeps)
-            if not _starts_from(sweep, self._sweeps[:number])
+            if not starts_from(sweep, self._sweeps[:number])
         }
         with self._cluster:
             return [self._run(plans.get(sweep.name) or self._plan(sweep)) for sweep in self._sweeps]
@@ -102,7 +102,7 @@ class Runner:
         return self._cluster.enter_context(embedded_ray(self._machine))
 
 
-def _starts_from(sweep: Sweep, earlier: Sequence[Sweep]) -> bool:
+def starts_from(sweep: Sweep, earlier: Sequence[Sweep]) -> bool:
     """Whether it needs a model of theirs, and so can be planned only once they have run."""
     entries = {f"{other.name}/{entry.name}" for other in earlier for entry in other.methods}
     methods = (method for entry in sweep.methods for method in entry.configurations(sweep.search))

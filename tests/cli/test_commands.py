@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.folders import write_iam
-from tests.trials import fill
+from tests.trials import SMALL, TINY_ENCODER, fill
 from writerid_bench.cli.app import app
 from writerid_bench.errors import InputError
 from writerid_bench.methods.registry import METHODS
@@ -107,3 +107,12 @@ def test_users_text_stays_text(command, workspace, tmp_path):
         "0-9",
         "10-19",
     ]
+
+
+def test_a_dry_run_says_which_sweep_awaits_an_earlier_one_s_model(command, tmp_path):
+    for name, start in (("a", None), ("b", "a/diffusion_encoder")):
+        entry = {"method": "diffusion_encoder", **TINY_ENCODER, "init_from": start}
+        (tmp_path / f"{name}.yaml").write_text(json.dumps({"dataset": SMALL, "methods": [entry]}))
+    shown = command("run", tmp_path / "a.yaml", tmp_path / "b.yaml", "--dry-run")
+    assert "3 to run" in shown
+    assert "b cannot be planned yet" in shown

@@ -2,7 +2,11 @@ import numpy as np
 import torch
 from scipy.stats import zscore
 
+from tests.trials import TINY_ENCODER, trial_of
+from writerid_bench.data.dataset import load_dataset
+from writerid_bench.data.readers.synthetic import Synthetic
 from writerid_bench.methods.diffusion_encoder import gallery
+from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 
 
 def test_the_blend_equals_cosines_in_the_whitened_space():
@@ -39,3 +43,11 @@ def test_a_prolific_writer_is_thinned_and_one_sample_is_enough():
     fitted = gallery.fit_gallery(torch.randn(501, 4), torch.ones(4), writers, 0 * writers)
     assert fitted["counts"].tolist() == [167, 1]
     assert gallery.blend(torch.randn(3, 2), torch.randn(3, 4), fitted).isfinite().all()
+
+
+def test_two_writers_are_scored_by_the_classifier_alone(tmp_path):
+    dataset = load_dataset(Synthetic(writers=2, pages=3, words=4), tmp_path)
+    trial = trial_of(DiffusionEncoder(**TINY_ENCODER | {"diffusion_weight": 0}), dataset)
+    model = trial.fit().model
+    assert not any(name.startswith("gallery/") for name in model)
+    assert trial.method.score(model, trial.parts.batch(trial.fold.test)).shape == (8, 2)

@@ -9,6 +9,7 @@ from writerid_bench.methods.registry import METHODS
 
 HEADERS = ["parameter", "values", "default", "meaning"]
 BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
+BOUNDS |= {"multipleOf": "a multiple of"}
 
 
 def print_methods(format: str) -> None:

@@ -9,10 +9,11 @@ from shutil import which
 
 from writerid_bench.cli.display import displayed
 from writerid_bench.cli.dry_run import print_dry_run
+from writerid_bench.cli.output import printable
 from writerid_bench.cli.summary import print_summary
 from writerid_bench.errors import InputError
 from writerid_bench.results.workspace import Workspace
-from writerid_bench.runner import Runner
+from writerid_bench.runner import Runner, starts_from
 from writerid_bench.sweep.loading import find_sweep, load_sweep
 
 
@@ -28,8 +29,13 @@ def run_command(
     sweeps = [load_sweep(find_sweep(name), overrides) for name in names]
     workspace = Workspace(root)
     if dry:
-        for sweep in sweeps:
-            print_dry_run(sweep, workspace, folds)
+        for number, sweep in enumerate(sweeps):
+            try:
+                print_dry_run(sweep, workspace, folds)
+            except InputError as error:
+                if not starts_from(sweep, sweeps[:number]):
+                    raise
+                print(printable(f"\n{sweep.name} cannot be planned yet. {error}"))
         return 0
 
     def command(*words: str) -> str:

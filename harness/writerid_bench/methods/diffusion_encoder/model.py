@@ -16,7 +16,8 @@ from writerid_bench.methods.diffusion_encoder.state import to_arrays, to_tensors
 
 def model_of(encoder: Encoder, train: Labelled, params: EncoderParameters) -> Arrays:
     gallery = {}
-    if params.gallery:
+    # Two scores standardise to the same pair whatever their gap, so a blend of them could tie.
+    if params.gallery and encoder.classify.out_features > 2:
         _, features = describe(encoder, train.batch, params)
         scale = torch.ones(features.shape[1])
         scale[encoder.pooled_size :] = Histograms.WEIGHT
@@ -31,6 +32,6 @@ def score_with(model: Arrays, batch: Batch, params: EncoderParameters) -> Matrix
     encoder = Encoder(params, bins, writers=len(state["classify.weight"]))
     encoder.load_state_dict(state)
     scores, features = describe(placed(encoder), batch, params)
-    if params.gallery:
-        scores = blend(scores, features, to_tensors(nested(model, "gallery")))
+    if gallery := nested(model, "gallery"):
+        scores = blend(scores, features, to_tensors(gallery))
     return np.asarray(scores)

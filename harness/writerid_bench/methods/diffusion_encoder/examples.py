@@ -42,7 +42,7 @@ class Examples:
         samples = self.crops.samples
         one_draw = np.bincount(samples) == 1
         self.texts = [train.texts[sample] if one_draw[sample] else "" for sample in samples]
-        """Empty for a sample of several draws, since no frame shows more than a scrap of its text."""
+        """Empty for a sample of several draws, since a frame shows only a scrap of its text."""
         histograms = histograms_of(train.batch, params)
         self.histograms = Resident(histograms[samples], device)
         self.bins, self.writer_count = histograms.shape[1], int(train.writers.max()) + 1

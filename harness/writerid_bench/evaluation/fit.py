@@ -46,7 +46,7 @@ class Fit:
         return cls(nested(arrays, "model"), validation, notes, nested(arrays, "pictures"))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Epoch:
     """What a fit has to show after one."""
 

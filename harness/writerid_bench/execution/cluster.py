@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
+from unittest.mock import DEFAULT, patch
 from urllib.parse import urlsplit
 
 import ray
@@ -82,6 +82,8 @@ def embedded(machine: Machine) -> Iterator[Cluster]:
         patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         without_api_server(),
+        # Nothing here scales or reads workers' logs, and the two take a second to start and to stop.
+        patch.multiple(Node, start_monitor=DEFAULT, start_log_monitor=DEFAULT),
         _connected() as scratch,
     ):
         resources = {"num_cpus": machine.cpus, "num_gpus": machine.gpus}

@@ -105,7 +105,7 @@ class Driver:
         return TrialOrder(
             key=trial.key,
             code=trial.configuration.code,
-            method=trial.configuration.method,
+            method=supplies.method(trial.configuration.method),
             parts=supplies.parts(job.described),
             fold=supplies.folds[trial.fold],
             seed=trial.seed,

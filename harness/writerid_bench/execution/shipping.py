@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,6 +13,7 @@ from ray import cloudpickle
 
 from writerid_bench.data.images import ImageStore
 from writerid_bench.files import written_by_rename
+from writerid_bench.methods.base import Method
 from writerid_bench.methods.weights import content_key
 from writerid_bench.source import is_ours, own_source
 
@@ -44,11 +46,29 @@ class ShippedFile:
         return cls(f"{content_key(path)}-{path.name}", ray.put(np.fromfile(path, np.uint8)))
 
 
-def send_with_its_work(module: str) -> None:
-    """A user's own code travels inside each task, so that no node needs a copy."""
-    for name in () if is_ours(module) else own_source(module).modules:
+@dataclass(frozen=True)
+class ShippedMethod:
+    """A user's class takes milliseconds to pickle, so it travels once and not with each trial."""
+
+    kind: Reference
+    params: dict[str, Any]
+
+    def unpacked(self) -> Method:
+        return _fetched(self.kind).model_construct(**self.params)
+
+
+def ship_kind(kind: type[Method]) -> Reference:
+    """A user's own code travels by value, so that no node needs a copy."""
+    for name in () if is_ours(kind.__module__) else own_source(kind.__module__).modules:
         if name in sys.modules:
             cloudpickle.register_pickle_by_value(sys.modules[name])
+    return ray.put(kind)
+
+
+@lru_cache(maxsize=16)
+def _fetched(reference: Reference) -> type[Method]:
+    kind: type[Method] = ray.get(reference)
+    return kind
 
 
 def local_path(file: Path | ShippedFile) -> Path:

@@ -7,10 +7,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
+from unittest.mock import patch
 
 import ray
 from ray import tune
+from ray.tune.execution.tune_controller import TuneController
 from ray.tune.experiment import Trial
+from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from writerid_bench.evaluation.fit import Epoch
@@ -39,6 +42,8 @@ class Dispatcher(Protocol):
         """Whether the trial should go on."""
 
 
+# A sweep resumes from its result files, so Tune need not pickle each trial as it ends.
+@patch.object(TuneController, "_get_trial_checkpoints", lambda controller: {})
 def tune_trials(dispatcher: Dispatcher, time_limit: float | None, cluster: "Cluster") -> None:
     """On reused workers, until the dispatcher has no more."""
     # The dispatcher decides how many start.
@@ -50,6 +55,7 @@ def tune_trials(dispatcher: Dispatcher, time_limit: float | None, cluster: "Clus
                 tune.with_resources(_run, _resources),
                 tune_config=tune.TuneConfig(
                     search_alg=_Orders(relay),
+                    scheduler=_NoFavourite(),
                     num_samples=-1,
                     reuse_actors=True,
                     trial_dirname_creator=lambda trial: trial.trial_id,
@@ -168,6 +174,14 @@ class _Orders(_LivesInTheDriver, Searcher):
 
     def save(self, checkpoint_path: str) -> None:
         Path(checkpoint_path).touch()
+
+
+class _NoFavourite(FIFOScheduler):
+    def choose_trial_to_run(self, tune_controller: TuneController) -> None:
+        """A chosen trial would give up its starting worker for the first that falls idle.
+
+        Among short trials, no second worker would then ever finish starting.
+        """
 
 
 class _Stopper(_LivesInTheDriver, tune.Stopper):

@@ -18,9 +18,9 @@ from writerid_bench.evaluation.parts import Parts
 from writerid_bench.evaluation.ranking import Scored
 from writerid_bench.evaluation.trial import TrialRun
 from writerid_bench.execution.limits import gpu_share, limit_threads
-from writerid_bench.execution.shipping import Reference, ShippedFile, local_path
+from writerid_bench.execution.shipping import Reference, ShippedFile, ShippedMethod, local_path
 from writerid_bench.imaging.warp import Warp
-from writerid_bench.methods.base import Batch, Method, Stage
+from writerid_bench.methods.base import Batch, Stage
 from writerid_bench.results.provenance import Code, hardware
 
 Done = TypeVar("Done")
@@ -51,7 +51,8 @@ class PartsByReference:
         return Parts(ray.get(self.corpus), described)
 
 
-@dataclass(frozen=True)
+# Tune formats each order and report several times, for log lines that it then drops.
+@dataclass(frozen=True, repr=False)
 class Outcome:
     fit: Fit
     newly_fitted: bool
@@ -59,13 +60,13 @@ class Outcome:
     hardware: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class TrialOrder:
     """All that a worker needs to run one trial."""
 
     key: str
     code: Code
-    method: Method
+    method: ShippedMethod
     parts: PartsByReference
     fold: Reference
     seed: int
@@ -88,7 +89,7 @@ class TrialOrder:
         limit_threads(self.cpus)
         with gpu_share(self.gpus):
             run = TrialRun(
-                method=self.method,
+                method=self.method.unpacked(),
                 parts=self.parts.fetch(),
                 fold=ray.get(self.fold),
                 seed=self.seed,

@@ -21,10 +21,11 @@ lint: .venv/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Times the commands on SWEEPS, from a cold workspace and again.
-SWEEPS ?= starter demo
+# Races this package against plain scripts, on the data and folds of SWEEP. See docs/speed.md.
+SWEEP ?= starter
+RACES ?=
 bench: .venv/.installed
-	$(BIN)/python benchmarks/speed/commands.py $(SWEEPS)
+	$(BIN)/python -m benchmarks.speed.races "$(SWEEP)" $(RACES)
 
 docs: .venv/.installed
 	$(BIN)/writerid-bench methods --format markdown > docs/parameters.md

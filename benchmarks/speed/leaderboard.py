@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks.speed.commands import PROGRAM
+from benchmarks.speed.timing import PROGRAM
 from tests.reports.made_up import STRONG, WEAK, MadeUp
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.results.workspace import Workspace

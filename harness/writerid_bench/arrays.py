@@ -68,3 +68,8 @@ def unit_rows(rows: Matrix) -> Matrix:
 
 def even_slices(length: int, count: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise(length * each // count for each in range(count + 1))]
+
+
+def spread_rows(length: int, most: int) -> Indices:
+    """All the rows, or else so many, evenly spaced from the first to the last."""
+    return np.linspace(0, length - 1, min(most, length)).round().astype(np.int64)

@@ -1,17 +1,31 @@
 import numpy as np
 import pytest
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.svm import SVC
 
-from tests.trials import trial_of
+from tests.trials import SMALL, plan_of, trial_of
+from writerid_bench.data.dataset import load_dataset
+from writerid_bench.data.readers.ahawp import Ahawp
+from writerid_bench.data.readers.synthetic import Synthetic
 from writerid_bench.imaging.warp import NO_WARP, Warp
-from writerid_bench.methods.style_svm import svm
+from writerid_bench.methods.style_svm import least_squares, pairwise, styles
 from writerid_bench.methods.style_svm.method import StyleSvm
+from writerid_bench.protocols.protocol import Protocol, make_split
 
 
-def scores(model, features):
-    return svm.score_svm(model, svm.standardised(model, features))
+def scores(features, labels, asked):
+    model = pairwise.fit_pairwise(features, labels, 3, 0.02)
+    return pairwise.score_pairwise(model, asked.astype(np.float32), 0.02)
+
+
+def top1(method, dataset):
+    trial = trial_of(method, dataset)
+    return np.mean(trial.test(trial.fit(), NO_WARP).ranking.ranks == 1)
+
+
+@pytest.fixture(scope="module")
+def larger(tmp_path_factory):
+    return load_dataset(Synthetic(writers=12, pages=3, words=40), tmp_path_factory.mktemp("images"))
 
 
 def blobs(writers):
@@ -22,31 +36,72 @@ def blobs(writers):
 
 @pytest.mark.parametrize("largest_precomputed", [0, 10_000])
 def test_scores_are_scikit_learn_s_decision_function(largest_precomputed, monkeypatch):
-    monkeypatch.setattr(svm, "LARGEST_PRECOMPUTED", largest_precomputed)
-    monkeypatch.setattr(svm, "PAIRS_AT_ONCE", 1000)
+    monkeypatch.setattr(pairwise, "LARGEST_PRECOMPUTED", largest_precomputed)
+    monkeypatch.setattr(pairwise, "PAIRS_AT_ONCE", 1000)
     features, labels = blobs(7)
-    theirs = make_pipeline(StandardScaler(), SVC(C=3, gamma=0.2)).fit(features[:200], labels[:200])
-    ours = scores(svm.fit_svm(features[:200], labels[:200], 3, 0.2), features[200:])
+    theirs = SVC(C=3, gamma=0.02).fit(features[:200], labels[:200])
+    ours = scores(features[:200], labels[:200], features[200:])
     np.testing.assert_allclose(ours, theirs.decision_function(features[200:]), atol=2e-3)
 
 
 def test_two_writers_get_a_column_each():
     features, labels = blobs(2)
-    theirs = make_pipeline(StandardScaler(), SVC(C=3, gamma=0.2)).fit(features, labels)
-    ours = scores(svm.fit_svm(features, labels, 3, 0.2), features)
+    theirs = SVC(C=3, gamma=0.02).fit(features, labels)
+    ours = scores(features, labels, features)
     assert np.array_equal(ours.argmax(axis=1), theirs.predict(features))
 
 
+def test_with_every_sample_a_support_least_squares_is_kernel_ridge_regression(monkeypatch):
+    monkeypatch.setattr(least_squares, "ROWS_AT_ONCE", 64)
+    features, labels = blobs(7)
+    model = least_squares.fit_least_squares(features[:200], labels[:200], 0.5, 0.02)
+    ours = least_squares.score_least_squares(model, features[200:], 0.02)
+    intercepts = model["weights"][-1]
+    ridge = KernelRidge(alpha=1 / (0.5 * 6), kernel="rbf", gamma=0.02)
+    ridge.fit(features[:200], np.eye(7)[labels[:200]] - intercepts)
+    np.testing.assert_allclose(ours, ridge.predict(features[200:]) + intercepts, atol=2e-3)
+
+
+def test_least_squares_on_a_quarter_of_the_samples_is_within_5_points(larger, monkeypatch):
+    monkeypatch.setattr(least_squares, "SUPPORTS", 240)
+    assert top1(StyleSvm(solver="least_squares"), larger) > top1(StyleSvm(), larger) - 0.05
+
+
+def test_on_real_words_least_squares_is_within_a_point(real_data, tmp_path):
+    words = load_dataset(Ahawp(path=real_data / "ahawp"), tmp_path)
+    fold = make_split(words.samples, Protocol(split="closed_vocabulary")).folds[0]
+    trials = (trial_of(StyleSvm(solver=s), words, fold) for s in ("least_squares", "pairwise"))
+    ours, exact = (np.mean(trial.fit().validation.ranks == 1) for trial in trials)
+    assert ours > exact - 0.01
+
+
+@pytest.mark.parametrize("kind", ["lda", "kmeans", "hierarchical"])
+def test_styles_learnt_from_part_of_the_samples_are_about_as_good(kind, larger, monkeypatch):
+    from_all = top1(StyleSvm(styles=kind), larger)
+    monkeypatch.setattr(styles, "MOST_SAMPLES", 200)
+    assert top1(StyleSvm(styles=kind), larger) > from_all - 0.03
+
+
 @pytest.mark.parametrize(
-    ("styles", "with_features", "inputs"),
+    ("writers", "asked", "chosen"),
+    [(6, "auto", "pairwise"), (201, "auto", "least_squares"), (201, "pairwise", "pairwise")],
+)
+def test_params_show_the_solver_that_the_data_calls_for(writers, asked, chosen, workspace):
+    dataset, methods = SMALL | {"writers": writers, "words": 1}, [{"method": "style_svm"}]
+    plan = plan_of(workspace, dataset=dataset, methods=[methods[0] | {"solver": asked}])
+    assert {trial.configuration.params["solver"] for trial in plan.requested()} == {chosen}
+
+
+@pytest.mark.parametrize(
+    ("kind", "with_features", "inputs"),
     [
         ("none", False, 36),
-        *((styles, False, 10) for styles in ("lda", "kmeans", "hierarchical")),
-        *((styles, True, 46) for styles in ("lda", "kmeans", "hierarchical")),
+        *((kind, False, 10) for kind in ("lda", "kmeans", "hierarchical")),
+        *((kind, True, 46) for kind in ("lda", "kmeans", "hierarchical")),
     ],
 )
-def test_the_seven_variants_of_table_1(dataset, styles, with_features, inputs):
-    trial = trial_of(StyleSvm(styles=styles, with_features=with_features), dataset)
+def test_the_seven_variants_of_table_1(dataset, kind, with_features, inputs):
+    trial = trial_of(StyleSvm(styles=kind, with_features=with_features), dataset)
     fit = trial.fit()
     assert fit.model["supports"].shape[1] == inputs
     assert np.mean(trial.test(fit, NO_WARP).ranking.ranks == 1) > 0.4

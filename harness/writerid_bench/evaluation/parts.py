@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from writerid_bench.arrays import Arrays, Indices
+from writerid_bench.arrays import Arrays, Indices, Matrix
 from writerid_bench.data.images import ImageStore
 from writerid_bench.data.samples import Sample
 from writerid_bench.imaging.warp import NO_WARP, Warp
@@ -49,10 +49,11 @@ class Parts:
     """A method's image stages over the whole corpus."""
 
     def batch(self, rows: Indices, warps: Sequence[Warp] = (NO_WARP,)) -> Batch:
-        described = {
-            name: np.concatenate([self.described[warp][name][rows] for warp in warps])
-            for name in self.described[warps[0]]
-        }
+        def stacked(name: str) -> Matrix:
+            first, *others = (self.described[warp][name][rows] for warp in warps)
+            return np.concatenate([first, *others]) if others else first
+
+        described = {name: stacked(name) for name in self.described[warps[0]]}
         return Batch(self.corpus.images.take(rows), described, warps)
 
     def labelled(

@@ -15,4 +15,6 @@ os.environ.update(
     # again, which costs a network on the CPU over a quarter of its speed.
     MALLOC_MMAP_THRESHOLD_=str(2**30),
     MALLOC_TRIM_THRESHOLD_=str(2**30),
+    # Each trial has a new thread, and each thread's arena would keep its own freed arrays.
+    MALLOC_ARENA_MAX="1",
 )

@@ -82,7 +82,7 @@ def embedded(machine: Machine) -> Iterator[Cluster]:
         patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         without_api_server(),
-        # Nothing here scales or reads workers' logs, and the two take a second to start and to stop.
+        # Nothing here autoscales or reads workers' logs, and the two would cost seconds.
         patch.multiple(Node, start_monitor=DEFAULT, start_log_monitor=DEFAULT),
         _connected() as scratch,
     ):

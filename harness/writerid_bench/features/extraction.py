@@ -29,11 +29,11 @@ FeatureNames = Annotated[
 
 def count_features(images: Iterable[Image], names: Sequence[str]) -> Arrays:
     """Each feature's (images, bins) counts, from one tracing of each image."""
-    counts: dict[str, list[Matrix]] = {name: [] for name in names}
+    counts: dict[str, list[Indices]] = {name: [] for name in names}
     for tracing in map(trace, images):
         for name, rows in counts.items():
-            rows.append(FEATURES[name](tracing).astype(np.float32))
-    return {name: np.stack(rows) for name, rows in counts.items()}
+            rows.append(FEATURES[name](tracing))
+    return {name: np.array(rows, np.float32) for name, rows in counts.items()}
 
 
 def root_frequencies(counts: Arrays, names: Sequence[str]) -> Matrix:

@@ -3,16 +3,15 @@
 import numpy as np
 
 from writerid_bench.arrays import Indices
-from writerid_bench.features.legs import leg_directions
+from writerid_bench.features.legs import count_legs
 from writerid_bench.imaging.contours import Tracing
 
 STEPS = 10
 BINS = 40
-UNORDERED_PAIRS = np.triu_indices(BINS, k=1)
+UNORDERED_PAIRS = ~np.tri(BINS, dtype=bool)
 
 
 def hinge(tracing: Tracing) -> Indices:
     """Counts of the unordered pairs of different directions that two legs take from one point."""
-    ahead, behind = leg_directions(tracing, STEPS, BINS)
-    ordered = np.bincount(ahead * BINS + behind, minlength=BINS**2).reshape(BINS, BINS)
+    ordered = count_legs(tracing, STEPS, BINS, BINS)
     return (ordered + ordered.T)[UNORDERED_PAIRS]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from writerid_bench.arrays import Indices
-from writerid_bench.features.legs import leg_directions
+from writerid_bench.features.legs import count_legs
 from writerid_bench.imaging.contours import Tracing
 
 STEPS = (2, 4, 8, 16)
@@ -12,5 +12,4 @@ BINS = 16
 
 def hinges(tracing: Tracing) -> Indices:
     """(lengths, BINS x BINS). The pairs are ordered, which tells convex ink from concave."""
-    legs = (leg_directions(tracing, steps, BINS) for steps in STEPS)
-    return np.stack([np.bincount(ahead * BINS + back, minlength=BINS**2) for ahead, back in legs])
+    return np.stack([count_legs(tracing, steps, BINS, BINS).ravel() for steps in STEPS])

@@ -9,39 +9,36 @@ from writerid_bench.arrays import Indices
 from writerid_bench.imaging.contours import Points, Tracing
 
 
-def leg_directions(tracing: Tracing, steps: int, bins: int) -> Indices:
-    """(2, legs): the bins, of a full turn, of the legs ahead of and behind each contour point.
+def count_legs(tracing: Tracing, steps: int, ahead: int, behind: int) -> Indices:
+    """(ahead, behind): contour points by their two legs' directions, in so many bins of a turn.
 
     Points are left out where a leg ends on its own start, or the contour is too short for both.
     """
-    return _look_up(tracing.points, tracing.bounds, steps, _table(steps, bins))
+    counts = np.zeros((ahead + 1, behind + 1), np.int64)
+    _count(counts, tracing.points, tracing.bounds, steps, _bins(steps, ahead), _bins(steps, behind))
+    return counts[:-1, :-1]
 
 
 @cache
-def _table(steps: int, bins: int) -> Indices:
-    """The bin of each offset (dy + steps, dx + steps), anticlockwise from the right."""
+def _bins(steps: int, bins: int) -> Indices:
+    """Of each offset, row by row, anticlockwise from the right. The offset 0 has a spare bin."""
     down, right = np.mgrid[-steps : steps + 1, -steps : steps + 1]
     turns = np.arctan2(-down, right) / (2 * np.pi)
     # The nudge keeps axes and diagonals, which lie on bin edges, out of rounding's hands.
-    table: Indices = np.floor(turns * bins + 1e-9).astype(np.int64) % bins
-    table[steps, steps] = -1
-    return table
+    table = np.floor(turns * bins + 1e-9).astype(np.int64) % bins
+    table[steps, steps] = bins
+    return table.ravel().astype(np.uint16)
 
 
 @njit(cache=True)
-def _look_up(points: Points, bounds: Indices, steps: int, table: Indices) -> Indices:
-    directions = np.empty((2, len(points)), np.int64)
-    found = 0
+def _count(
+    counts: Indices, points: Points, bounds: Indices, steps: int, ahead: Indices, behind: Indices
+) -> None:
+    places = points[:, 1] * (2 * steps + 1) + points[:, 0]
     for contour in range(len(bounds) - 1):
-        first, end = bounds[contour], bounds[contour + 1]
-        length = end - first
-        if length <= 2 * steps:
-            continue
-        for centre in range(first, end):
-            ahead = centre + steps if centre + steps < end else centre + steps - length
-            behind = centre - steps if centre - steps >= first else centre - steps + length
-            x, y = points[centre, 0] - steps, points[centre, 1] - steps
-            directions[0, found] = table[points[ahead, 1] - y, points[ahead, 0] - x]
-            directions[1, found] = table[points[behind, 1] - y, points[behind, 0] - x]
-            found += min(directions[0, found], directions[1, found]) >= 0
-    return directions[:, :found]
+        own = places[bounds[contour] : bounds[contour + 1]]
+        for at in range(len(own) if len(own) > 2 * steps else 0):
+            # Negative indices go round the contour.
+            corner = own[at] - len(ahead) // 2
+            forth, back = own[at + steps - len(own)] - corner, own[at - steps] - corner
+            counts[ahead[np.uint64(forth)], behind[np.uint64(back)]] += 1

@@ -3,7 +3,8 @@
 import numpy as np
 from numba import njit
 
-from writerid_bench.arrays import Indices, Mask
+from writerid_bench.arrays import Indices
+from writerid_bench.imaging.bitmaps import Bitmap, ones, window
 from writerid_bench.imaging.contours import Tracing
 
 LONGEST = 60
@@ -11,24 +12,19 @@ LONGEST = 60
 
 def run_length(tracing: Tracing) -> Indices:
     """Counts of horizontal, then vertical, ink runs of 1 to 60 pixels. Longer runs count as 60."""
-    return _count(tracing.ink).ravel()
+    return _count(tracing.inked, tracing.stride).ravel()
 
 
 @njit(cache=True)
-def _count(ink: Mask) -> Indices:
-    height, width = ink.shape
+def _count(inked: Bitmap, stride: int) -> Indices:
+    """The runs that start in one word are followed together, until the last has ended."""
     counts = np.zeros((2, LONGEST), np.int64)
-    down = np.zeros(width, np.int64)
-    for y in range(height):
-        across = 0
-        for x in range(width):
-            if ink[y, x]:
-                across += 1
-                down[x] += 1
-                if x + 1 == width or not ink[y, x + 1]:
-                    counts[0, min(across, LONGEST) - 1] += 1
-                    across = 0
-                if y + 1 == height or not ink[y + 1, x]:
-                    counts[1, min(down[x], LONGEST) - 1] += 1
-                    down[x] = 0
+    for word in np.flatnonzero(inked):
+        for axis, step in enumerate((1, stride)):
+            running, length = inked[word] & ~window(inked, word, -step), 1
+            while running and length < LONGEST:
+                longer = running & window(inked, word, length * step)
+                counts[axis, length - 1] += ones(running ^ longer)
+                running, length = longer, length + 1
+            counts[axis, LONGEST - 1] += ones(running)
     return counts

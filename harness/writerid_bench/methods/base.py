@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from inspect import isfunction
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -152,6 +152,10 @@ class Method(Settings):
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         cls.name = vars(cls).get("name", cls.__name__)
+
+    def sized(self, images: int, writers: int) -> Self:
+        """With what depends on the largest training part decided, so that `params` shows it."""
+        return self
 
     def image_stages(self) -> Sequence[Stage]:
         """`function(images, **arguments)`: a row per image, which no other image may affect."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from writerid_bench.arrays import Indices, Matrix, unit_rows
+from writerid_bench.arrays import Indices, Matrix, spread_rows, unit_rows
 
 MOST_VALUES = 50_000_000
 """100 MB of embeddings."""
@@ -46,8 +46,5 @@ def spread_by_writer(rows: Indices, writers: Indices, most: int) -> Indices:
     ordered = rows[np.argsort(writers[rows], kind="stable")]
     starts = np.unique(writers[ordered], return_index=True)[1]
     return np.concatenate(
-        [
-            own[np.linspace(0, len(own) - 1, min(most, len(own))).round().astype(np.int64)]
-            for own in np.split(ordered, starts[1:])
-        ]
+        [own[spread_rows(len(own), most)] for own in np.split(ordered, starts[1:])]
     )

@@ -44,6 +44,12 @@ class Benchmark:
         return self.named.published if self.named else []
 
     @cached_property
+    def largest_fit(self) -> tuple[int, int]:
+        """The samples and writers of the largest training part, with its validation part."""
+        rows = max((fold.fitted for fold in self.split.folds), key=len).tolist()
+        return len(rows), len({self.dataset.samples[row].writer for row in rows})
+
+    @cached_property
     def chance(self) -> float:
         """The top-1 of guessing among the writers on offer."""
         folds, samples = self.split.folds, self.dataset.samples

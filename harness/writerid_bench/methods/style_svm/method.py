@@ -1,7 +1,7 @@
 """The `style_svm` method."""
 
 from collections.abc import Sequence
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -10,8 +10,12 @@ from writerid_bench.arrays import Arrays, Matrix
 from writerid_bench.features.extraction import FeatureNames, count_features, root_frequencies
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.methods.base import Batch, Fitting, Method, Stage
+from writerid_bench.methods.style_svm.least_squares import fit_least_squares, score_least_squares
+from writerid_bench.methods.style_svm.pairwise import fit_pairwise, score_pairwise
 from writerid_bench.methods.style_svm.styles import learn_styles, style_vectors
-from writerid_bench.methods.style_svm.svm import fit_svm, score_svm, standardised
+
+MOST_PAIRWISE_SAMPLES = 16_000
+MOST_PAIRWISE_WRITERS = 200
 
 
 class StyleSvm(Method):
@@ -31,8 +35,16 @@ class StyleSvm(Method):
     """The SVM's penalty on margin errors."""
     gamma: Literal["scale"] | Annotated[float, Field(gt=0)] = "scale"
     """The RBF kernel's coefficient, on standardised inputs. `scale` is 0.5 / their number."""
+    solver: Literal["auto", "pairwise", "least_squares"] = "auto"
+    """`auto` becomes `pairwise` up to 16,000 training images and 200 writers, else the other."""
     warp: Warp = NO_WARP
     """Adds a warped copy of each training image."""
+
+    def sized(self, images: int, writers: int) -> Self:
+        if self.solver != "auto":
+            return self
+        small = images <= MOST_PAIRWISE_SAMPLES and writers <= MOST_PAIRWISE_WRITERS
+        return self.model_copy(update={"solver": "pairwise" if small else "least_squares"})
 
     def image_stages(self) -> Sequence[Stage]:
         return [Stage(count_features, {"names": self.features})]
@@ -50,16 +62,23 @@ class StyleSvm(Method):
         shared = dict(fitting.shared)
         inputs = self._inputs(fitting.train.batch, shared.pop("train", None))
         gamma = 0.5 / inputs.shape[1] if self.gamma == "scale" else self.gamma
-        return {**shared, **fit_svm(inputs, fitting.train.writers, self.C, gamma)}
+        mean, deviation = inputs.mean(axis=0), inputs.std(axis=0)
+        deviation[deviation < 1e-9] = 1.0
+        points, writers = (inputs - mean) / deviation, fitting.train.writers
+        pairwise = self.sized(len(points), writers.max() + 1).solver == "pairwise"
+        svm = (fit_pairwise if pairwise else fit_least_squares)(points, writers, self.C, gamma)
+        return {**shared, **svm, "mean": mean, "deviation": deviation, "gamma": np.array([gamma])}
 
     def score(self, model: Arrays, batch: Batch) -> Matrix:
-        return score_svm(model, self.embed(model, batch))
+        score = score_least_squares if "weights" in model else score_pairwise
+        return score(model, self.embed(model, batch), float(model["gamma"][0]))
 
     def embed(self, model: Arrays, batch: Batch) -> Matrix:
         styles = None
         if self.styles != "none":
             styles = style_vectors(batch, model["styles"], self.styles, self.features)
-        return standardised(model, self._inputs(batch, styles))
+        points = (self._inputs(batch, styles) - model["mean"]) / model["deviation"]
+        return np.asarray(points, np.float32)
 
     def _inputs(self, batch: Batch, styles: Matrix | None) -> Matrix:
         blocks = [] if styles is None else [styles]

@@ -5,10 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from writerid_bench.arrays import Arrays, Matrix
+from writerid_bench.arrays import Arrays, Matrix, spread_rows
 from writerid_bench.features.extraction import root_frequencies
 from writerid_bench.methods.base import Batch
-from writerid_bench.methods.style_svm.svm import squared_distances
+from writerid_bench.methods.style_svm.kernel import squared_distances
+
+MOST_SAMPLES = 16_000
+"""To learn from. More would move the styles little, and Ward's memory grows with their square."""
 
 StyleKind = Literal["lda", "kmeans", "hierarchical"]
 
@@ -17,15 +20,17 @@ def learn_styles(
     batch: Batch, seed: int, kind: StyleKind, topics: int, features: Sequence[str]
 ) -> Arrays:
     """`styles`, as (topics, bins), and `train`, the batch's own style vectors."""
+    rows = spread_rows(len(batch), MOST_SAMPLES)
+    described = {name: batch.described[name][rows] for name in features}
     if kind == "lda":
         from writerid_bench.methods.style_svm.lda import DenseLda
 
-        lda = DenseLda(topics, random_state=seed).fit(_counts(batch.described, features))
+        lda = DenseLda(topics, random_state=seed).fit(_counts(described, features))
         styles = lda.components_
     else:
         from sklearn.cluster import AgglomerativeClustering, KMeans
 
-        points = root_frequencies(batch.described, features).astype(np.float64)
+        points = root_frequencies(described, features).astype(np.float64)
         clustering = (
             KMeans(topics, n_init=4, random_state=seed)
             if kind == "kmeans"
@@ -43,7 +48,7 @@ def style_vectors(batch: Batch, styles: Matrix, kind: StyleKind, features: Seque
 
         return np.sqrt(mixes(_counts(batch.described, features), styles, PRIOR))
     points = root_frequencies(batch.described, features).astype(np.float64)
-    return np.sqrt(squared_distances(points, styles))
+    return np.sqrt(squared_distances(points, styles).clip(0))
 
 
 def _counts(described: Arrays, features: Sequence[str]) -> Matrix:

@@ -1,0 +1,172 @@
+"""This package against scripts on the same libraries: races.py SWEEP [RACE...]
+
+The sweep gives the data and the folds. Each race prints a row, and needs an idle machine.
+"""
+
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from sklearn.decomposition import LatentDirichletAllocation
+from threadpoolctl import threadpool_limits
+
+from benchmarks.speed.by_hand import encoder as plain
+from benchmarks.speed.by_hand.features import four_features
+from benchmarks.speed.course import Course
+from benchmarks.speed.timing import timed
+from writerid_bench.arrays import spread_rows
+from writerid_bench.evaluation.in_process import fetched_files
+from writerid_bench.evaluation.parts import Corpus, Parts
+from writerid_bench.features.extraction import FEATURES, count_features
+from writerid_bench.imaging.warp import NO_WARP
+from writerid_bench.methods.base import Fitting
+from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
+from writerid_bench.methods.diffusion_encoder.training import Training
+from writerid_bench.methods.style_svm.lda import DenseLda
+
+Row = tuple[float, float, str]
+"""The script's seconds, ours, and what each achieved."""
+
+ENCODER = {"backbone": plain.BACKBONE, "warp": {"alpha": plain.WARP[0], "sigma": plain.WARP[1]}}
+LDA_PASSES = 60
+"""By then, ten more of scikit-learn's gain about 0.01% of held-out perplexity on IAM."""
+LDA_DOCUMENTS = 4000
+SHORTEST_RUNS, SCRIPT_TRIALS, OUR_TRIALS = 20, 320, 3020
+
+
+def sweep(course: Course) -> Row:
+    script = by_hand("sweep", course.table)
+    grids = {"topics": {"grid": [5, 10, 20, 40]}, "C": {"grid": [1, 3, 10, 30]}}
+    warps = [{"alpha": 0}, {"alpha": 30, "sigma": 5}, {"alpha": 36, "sigma": 7}]
+    seconds, top1 = course.run(methods=[{"method": "style_svm"} | grids], test_warp=warps)
+    theirs, ours = (", ".join(f"{x:.2%}" for x in each) for each in (script[1], top1))
+    return script[0], seconds, f"top-1 under each warp {theirs} against {ours}"
+
+
+def lda(course: Course) -> Row:
+    fold, images = course.benchmark.split.folds[0], course.benchmark.dataset.images
+    rows = fold.fitted[spread_rows(len(fold.fitted), LDA_DOCUMENTS)]
+    train, test = (count_features(images.take(r), ["angles"])["angles"] for r in (rows, fold.test))
+    train, test = train.astype(float), test.astype(float)
+    shared = {"doc_topic_prior": 0.1, "topic_word_prior": 0.1, "random_state": 0}
+    theirs = LatentDirichletAllocation(10, max_iter=LDA_PASSES, **shared)
+    ours = DenseLda(10, **shared)
+    with threadpool_limits(1):
+        seconds = fastest(lambda: theirs.fit(train), 1), fastest(lambda: ours.fit(train))
+    reached = ours.perplexity(test)
+    # One judge for both, since scikit-learn cuts its own inference short.
+    ours.components_ = theirs.components_
+    return *seconds, f"held-out perplexity {ours.perplexity(test):.3f} against {reached:.3f}"
+
+
+def features(course: Course) -> Row:
+    store = course.benchmark.dataset.images
+    images = [image.copy() for image in store.take(spread_rows(len(store), 500))]
+    cv2.setNumThreads(1)
+    theirs = fastest(lambda: list(map(four_features, images)))
+    ours = fastest(lambda: count_features(images, list(FEATURES)))
+    counts = np.hstack(list(count_features(images, list(FEATURES)).values()))
+    same = np.array_equal(counts, list(map(four_features, images)))
+    return theirs / len(images), ours / len(images), f"an image; equal counts: {same}"
+
+
+def encoder(course: Course) -> Row:
+    """Ours trains for ever more epochs, each time from cold, until it is as accurate."""
+    theirs, target = by_hand("encoder", course.table)
+    for epochs in (1, 2, 3, 4, 6, 8, 12, 16, 24):
+        entry = {"method": "diffusion_encoder", "epochs": epochs, "diffusion_weight": 1} | ENCODER
+        ours, (top1,) = course.run("--folds", "0", methods=[entry], test_warp={"alpha": 0})
+        if top1 >= target:
+            break
+    return (
+        theirs,
+        ours,
+        f"top-1 {target:.2%} in {plain.EPOCHS} epochs against {top1:.2%} in {epochs}",
+    )
+
+
+def trials(course: Course) -> Row:
+    """What each further empty trial adds to the whole process."""
+    method = f"{Path(__file__).with_name('empty.py')}:Empty"
+
+    def ours(count: int) -> float:
+        numbers = list(range(count // len(course.benchmark.split.folds)))
+        entry = {"method": method, "number": {"grid": numbers}}
+        return course.run(methods=[entry], test_warp={"alpha": 0})[0]
+
+    def theirs(count: int) -> float:
+        (course.scratch / "mlflow.db").unlink(missing_ok=True)
+        return by_hand("sweep", course.table, count)[0]
+
+    def each(seconds: Callable[[int], float], count: int) -> float:
+        return (seconds(count) - seconds(SHORTEST_RUNS)) / (count - SHORTEST_RUNS)
+
+    return each(theirs, SCRIPT_TRIALS), each(ours, OUR_TRIALS), "an empty trial"
+
+
+def throughput(course: Course) -> Row:
+    """One model in both loops, on a GPU if there is one."""
+    method = DiffusionEncoder(framing="box", handcrafted=(), **ENCODER)
+    dataset, rows = course.benchmark.dataset, course.benchmark.split.folds[0].train
+    corpus = Corpus.of(dataset.images, dataset.samples)
+    train = Parts(corpus, {NO_WARP: {}}).labelled(rows, np.unique(corpus.writers))
+    training = Training(method, Fitting(train, files=fetched_files(method)))
+    ours = fastest(lambda: training._train_epoch(0), 2) / len(rows)
+
+    model, batches = training.encoder, plain.loader(plain.read_table(course.table), "train")
+    optimiser = torch.optim.AdamW(model.parameters(), fused=True)
+
+    def loss_of(ink: torch.Tensor, writers: torch.Tensor, _: torch.Tensor) -> torch.Tensor:
+        logits = model.classify(model.embed(model.pool(ink), ink.new_zeros(len(ink), 0)))
+        return torch.nn.functional.cross_entropy(logits, writers)
+
+    def epoch() -> None:
+        plain.train_epoch(batches, loss_of, optimiser)
+        model.classify.weight.sum().item()  # waits for a GPU
+
+    theirs = fastest(epoch, 2) / (len(batches) * plain.BATCH)
+    return (
+        theirs,
+        ours,
+        f"{1 / theirs:.0f} against {1 / ours:.0f} images/s on {plain.DEVICE}",
+    )
+
+
+def by_hand(script: str, *arguments: object) -> tuple[float, object]:
+    done = timed(sys.executable, "-m", f"benchmarks.speed.by_hand.{script}", *arguments)
+    return done.seconds, json.loads(done.output.splitlines()[-1])
+
+
+def fastest(work: Callable[[], object], times: int = 3) -> float:
+    seconds = []
+    for _ in range(times):
+        start = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds)
+
+
+RACES = {race.__name__: race for race in (sweep, lda, features, encoder, trials, throughput)}
+
+
+def main(name: str, *races: str) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        course = Course(name, Path(scratch))
+        print(f"{course.benchmark.name}\n\n| race | script | ours | ratio | outcome |")
+        print("| --- | ---: | ---: | ---: | --- |", flush=True)
+        for race in races or RACES:
+            theirs, ours, outcome = RACES[race](course)
+            times = (f"{s:.1f} s" if s > 1 else f"{1000 * s:.3g} ms" for s in (theirs, ours))
+            print(f"| {race} | {' | '.join(times)} | {theirs / ours:.1f} | {outcome} |", flush=True)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2 or set(sys.argv[2:]) - RACES.keys():
+        sys.exit(f"{__doc__}Races: {', '.join(RACES)}")
+    main(*sys.argv[1:])

@@ -84,11 +84,8 @@ def encoder(course: Course) -> Row:
         ours, (top1,) = course.run("--folds", "0", methods=[entry], test_warp={"alpha": 0})
         if top1 >= target:
             break
-    return (
-        theirs,
-        ours,
-        f"top-1 {target:.2%} in {plain.EPOCHS} epochs against {top1:.2%} in {epochs}",
-    )
+    reached = f"top-1 {target:.2%} in {plain.EPOCHS} epochs against {top1:.2%} in {epochs}"
+    return theirs, ours, reached
 
 
 def trials(course: Course) -> Row:

@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that help is instant."""
 
 import errno
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -163,6 +164,8 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Nearly all that a command imports or reads lives to the end, so sweeping it only takes time.
+    gc.set_threshold(100_000)
     try:
         app(prog_name="writerid-bench")
     except InputError as error:
@@ -175,5 +178,6 @@ def main() -> None:
             raise
         sys.exit(f"Error: the disk is full ({error}). Free some space. {RESUMES}")
     finally:
+        gc.freeze()
         if received:
             sys.exit(128 + received[0])

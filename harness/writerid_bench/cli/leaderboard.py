@@ -1,6 +1,5 @@
 """`leaderboard`."""
 
-import gc
 import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -36,12 +35,7 @@ def write_leaderboard(root: Path, out: Path | None, uri: str | None) -> bool:
     def link(sweep: str, entry: str) -> str | None:
         return entry_link(experiments[sweep], sweep, entry, uri) if sweep in experiments else None
 
-    # Nearly all that it makes lives to the end, so looking for garbage only takes time.
-    gc.disable()
-    try:
-        moves = regenerate(workspace, folder, datetime.now(UTC).date(), link)
-    finally:
-        gc.enable()
+    moves = regenerate(workspace, folder, datetime.now(UTC).date(), link)
     _print_moves(moves)
     print(printable(f"The leaderboard is {folder.path / 'index.html'}"), file=sys.stderr)
     return any(move.verdict == "regression" for move in moves)

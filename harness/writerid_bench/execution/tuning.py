@@ -22,7 +22,7 @@ from writerid_bench.execution.work import Fault, Outcome, TrialOrder, attempt
 if TYPE_CHECKING:  # Workers import this module too.
     from writerid_bench.execution.cluster import Cluster
 
-TRIALS_PER_TUNER = 1_000
+TRIALS_PER_TUNER = 2_000
 """Tune keeps every trial that it has run, and each of its steps slows with their number."""
 
 Report = Epoch | Outcome | Fault
@@ -44,6 +44,8 @@ class Dispatcher(Protocol):
 
 # A sweep resumes from its result files, so Tune need not pickle each trial as it ends.
 @patch.object(TuneController, "_get_trial_checkpoints", lambda controller: {})
+# Nor need it ask the cluster, twice a trial, whether the one function is still registered.
+@patch("ray.tune.registry._has_trainable", lambda name: True)
 def tune_trials(dispatcher: Dispatcher, time_limit: float | None, cluster: "Cluster") -> None:
     """On reused workers, until the dispatcher has no more."""
     # The dispatcher decides how many start.

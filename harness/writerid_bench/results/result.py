@@ -106,4 +106,4 @@ def numbers_of(column: pa.ChunkedArray) -> Indices:
 def write_result(path: Path, info: ResultInfo, columns: Mapping[str, Any]) -> None:
     table = pa.table(columns, SCHEMA.with_metadata({INFO: info.model_dump_json()}))
     with written_by_rename(path) as scratch:
-        pq.write_table(table, scratch, compression="zstd")
+        pq.write_table(table, scratch, compression="zstd", write_statistics=False)

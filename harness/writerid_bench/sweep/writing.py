@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import cv2
 import numpy as np
+import pyarrow as pa
 
 from writerid_bench.arrays import Arrays
 from writerid_bench.data.samples import word_length
@@ -12,7 +13,7 @@ from writerid_bench.evaluation.ranking import Scored
 from writerid_bench.files import written_by_rename
 from writerid_bench.imaging.warp import Warp
 from writerid_bench.results.provenance import library_versions
-from writerid_bench.results.result import ResultInfo, write_result
+from writerid_bench.results.result import SCHEMA, ResultInfo, write_result
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.sweep.configuration import Trial
 from writerid_bench.sweep.plan import Plan
@@ -27,13 +28,16 @@ class ResultWriter:
     def __init__(self, plan: Plan, workspace: Workspace) -> None:
         self._benchmark, self._workspace = plan.benchmark, workspace
         samples = plan.benchmark.dataset.samples
-        labels = [
-            (s.name, s.writer, s.page, s.text, word_length(s.text) if s.text else -1)
-            for s in samples
-        ]
-        names = ("sample", "writer", "page", "text", "length")
-        self._labels = dict(zip(names, np.array(labels, object).T, strict=True))
-        self._writers = plan.corpus.writer_names
+        labels = {
+            "sample": [each.name for each in samples],
+            "writer": [each.writer for each in samples],
+            "page": [each.page for each in samples],
+            "text": [each.text for each in samples],
+            "length": [word_length(each.text) if each.text else -1 for each in samples],
+        }
+        self._labels = pa.table(labels, pa.schema(map(SCHEMA.field, labels)))
+        self._pageless = np.array([each.page is None for each in samples])
+        self._writers = pa.array(plan.corpus.writer_names)
 
     def write_checkpoint(self, trial: Trial, epoch: Epoch) -> None:
         self._workspace.checkpoints.put(_checkpoint_keys(trial)[epoch.fit], epoch.checkpoint)
@@ -90,18 +94,16 @@ class ResultWriter:
         rows = np.concatenate([fold.test, fold.validation])
         predicted = np.concatenate([test.ranking.predicted, fit.validation.predicted])
         untested = np.arange(len(rows)) >= len(fold.test)
-        pageless = np.equal(self._labels["page"][rows], np.array(None))
+        labels, pageless = self._labels.take(rows), self._pageless[rows]
         precisions = np.full(len(rows), np.nan)
         if test.precisions is not None:
             precisions[~untested] = test.precisions
-        columns = {name: column[rows] for name, column in self._labels.items()} | {
+        columns = dict(zip(labels.column_names, labels.columns, strict=True)) | {
             "tested": ~untested,
             "rank": np.concatenate([test.ranking.ranks, fit.validation.ranks]),
-            "predicted": self._writers[predicted],
-            "page_rank": np.ma.array(
-                np.resize(test.page_ranks, len(rows)), mask=untested | pageless
-            ),
-            "average_precision": np.ma.masked_invalid(precisions),
+            "predicted": self._writers.take(predicted),
+            "page_rank": pa.array(np.resize(test.page_ranks, len(rows)), mask=untested | pageless),
+            "average_precision": pa.array(precisions, mask=np.isnan(precisions)),
         }
         write_result(self._workspace.result_path(info.id), info, columns)
 

@@ -29,7 +29,7 @@ SHAPES = {
     "writers": Shape("word", 1000, 5, 2),
     "large": Shape("word", 1000, 5, 20),
     "lines": Shape("line", 50, 5, 4),
-    "pages": Shape("page", 20, 4, 1),
+    "pages": Shape("page", 10, 3, 1),
 }
 
 

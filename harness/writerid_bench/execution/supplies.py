@@ -23,7 +23,7 @@ from writerid_bench.sweep.plan import Plan
 
 class Supplies:
     def __init__(self, plan: Plan, *, shared_disk: bool) -> None:
-        kinds = {PenAndPaper, *(entry.kind for entry in plan.sweep.methods)}
+        kinds: set[type[Method]] = {PenAndPaper, *(entry.kind for entry in plan.sweep.methods)}
         self._kinds = {kind: ship_kind(kind) for kind in kinds}
         images = plan.corpus.images
         self.images = images if shared_disk else ShippedImages.of(images)

@@ -57,7 +57,7 @@ def tune_trials(dispatcher: Dispatcher, time_limit: float | None, cluster: "Clus
                 tune.with_resources(_run, _resources),
                 tune_config=tune.TuneConfig(
                     search_alg=_Orders(relay),
-                    scheduler=_NoFavourite(),
+                    scheduler=_NoFavourite(),  # type: ignore[no-untyped-call]
                     num_samples=-1,
                     reuse_actors=True,
                     trial_dirname_creator=lambda trial: trial.trial_id,

@@ -14,4 +14,4 @@ UNORDERED_PAIRS = ~np.tri(BINS, dtype=bool)
 def hinge(tracing: Tracing) -> Indices:
     """Counts of the unordered pairs of different directions that two legs take from one point."""
     ordered = count_legs(tracing, STEPS, BINS, BINS)
-    return (ordered + ordered.T)[UNORDERED_PAIRS]
+    return np.asarray((ordered + ordered.T)[UNORDERED_PAIRS])

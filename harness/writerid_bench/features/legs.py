@@ -4,9 +4,12 @@ from functools import cache
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from writerid_bench.arrays import Indices
 from writerid_bench.imaging.contours import Points, Tracing
+
+Bins = NDArray[np.uint16]
 
 
 def count_legs(tracing: Tracing, steps: int, ahead: int, behind: int) -> Indices:
@@ -20,19 +23,19 @@ def count_legs(tracing: Tracing, steps: int, ahead: int, behind: int) -> Indices
 
 
 @cache
-def _bins(steps: int, bins: int) -> Indices:
+def _bins(steps: int, bins: int) -> Bins:
     """Of each offset, row by row, anticlockwise from the right. The offset 0 has a spare bin."""
     down, right = np.mgrid[-steps : steps + 1, -steps : steps + 1]
     turns = np.arctan2(-down, right) / (2 * np.pi)
     # The nudge keeps axes and diagonals, which lie on bin edges, out of rounding's hands.
     table = np.floor(turns * bins + 1e-9).astype(np.int64) % bins
     table[steps, steps] = bins
-    return table.ravel().astype(np.uint16)
+    return np.asarray(table.ravel(), np.uint16)
 
 
 @njit(cache=True)
 def _count(
-    counts: Indices, points: Points, bounds: Indices, steps: int, ahead: Indices, behind: Indices
+    counts: Indices, points: Points, bounds: Indices, steps: int, ahead: Bins, behind: Bins
 ) -> None:
     places = points[:, 1] * (2 * steps + 1) + points[:, 0]
     for contour in range(len(bounds) - 1):

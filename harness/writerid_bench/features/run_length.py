@@ -19,7 +19,9 @@ def run_length(tracing: Tracing) -> Indices:
 def _count(inked: Bitmap, stride: int) -> Indices:
     """The runs that start in one word are followed together, until the last has ended."""
     counts = np.zeros((2, LONGEST), np.int64)
-    for word in np.flatnonzero(inked):
+    for word in range(len(inked)):
+        if not inked[word]:
+            continue
         for axis, step in enumerate((1, stride)):
             running, length = inked[word] & ~window(inked, word, -step), 1
             while running and length < LONGEST:

@@ -48,7 +48,7 @@ def style_vectors(batch: Batch, styles: Matrix, kind: StyleKind, features: Seque
 
         return np.sqrt(mixes(_counts(batch.described, features), styles, PRIOR))
     points = root_frequencies(batch.described, features).astype(np.float64)
-    return np.sqrt(squared_distances(points, styles).clip(0))
+    return np.asarray(np.sqrt(squared_distances(points, styles).clip(0)))
 
 
 def _counts(described: Arrays, features: Sequence[str]) -> Matrix:

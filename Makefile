@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 setup: .venv/.installed .venv/.weights
 
-demo: setup
+demo: .venv/.installed
 	$(BIN)/writerid-bench run demo
 
 test: setup

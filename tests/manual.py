@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(language, *pages):
@@ -12,3 +12,16 @@ def blocks(language, *pages):
     files = [ROOT / page for page in pages] or PAGES
     fence = re.compile(rf"(?ms)^```{language}\n(.*?)^```")
     return [block for file in files for block in fence.findall(file.read_text())]
+
+
+def commands(program):
+    """Its arguments wherever a page shows it, in a block or in running text."""
+    found = []
+    for page in PAGES:
+        prose, code = (page.read_text().split("```")[start::2] for start in (0, 1))
+        spans = [span.replace("\n", " ") for each in prose for span in each.split("`")[1::2]]
+        # A synopsis may run on, indented, with more options.
+        lines = [line for each in code for line in re.sub(r"\n +\[", " [", each).splitlines()]
+        for text in spans + lines:
+            found += re.findall(rf"(?:^|[ /]){program} ([^;#>&]+)", text)
+    return sorted(set(map(str.strip, found)))

@@ -1,8 +1,13 @@
 import re
+import shlex
+from importlib import import_module
 
 import pytest
+from typer.main import get_command
 
-from tests.manual import PAGES, ROOT, blocks
+from tests.manual import PAGES, ROOT, blocks, commands
+from writerid_bench.cli.app import app
+from writerid_bench.protocols.named import named_benchmarks
 from writerid_bench.sweep.loading import load_sweep, ready_sweeps
 
 SWEEPS = blocks("yaml")
@@ -11,9 +16,38 @@ SWEEPS = blocks("yaml")
 @pytest.mark.parametrize("text", SWEEPS, ids=range(len(SWEEPS)))
 def test_every_sweep_file_in_the_docs_loads(text, tmp_path, monkeypatch):
     monkeypatch.setenv("IAM", str(tmp_path))
+    (tmp_path / "scans").mkdir()
     (tmp_path / "slant.py").write_text(*blocks("python", "docs/own-methods.md"))
     (tmp_path / "sweep.yaml").write_text(text)
     assert load_sweep(tmp_path / "sweep.yaml").methods
+
+
+@pytest.mark.parametrize("line", commands("writerid-bench"))
+def test_every_command_in_the_docs_parses(line):
+    # Of a synopsis, it tries every option, and the first of any alternatives.
+    words = shlex.split(re.sub(r"\[(--.*?|ENTRY)]|\|\w+", lambda found: found[1] or "", line))
+    command = get_command(app)
+    while hasattr(command, "commands") and not words[0].startswith("-"):
+        command = command.commands[words.pop(0)]
+    given = command.make_context(command.name, words).params
+    known = {*ready_sweeps(), *named_benchmarks(), "sweeps"}
+    for sweep in [*given.get("sweeps", ()), *filter(None, [given.get("sweep")])]:
+        assert sweep in known or sweep.endswith(".yaml") or sweep.isupper()
+
+
+@pytest.mark.parametrize("line", commands("make"))
+def test_every_make_target_in_the_docs_exists(line):
+    makefile = (ROOT / "Makefile").read_text()
+    for word in shlex.split(line):
+        variable, equals, _ = word.partition("=")
+        assert f"\n{variable} ?=" in makefile if equals else f"\n{word}:" in makefile
+
+
+@pytest.mark.parametrize("line", commands("python"))
+def test_every_script_in_the_docs_imports(line):
+    first, *rest = line.split()
+    module = rest[0] if first == "-m" else first.removesuffix(".py").replace("/", ".")
+    assert import_module(module).__doc__
 
 
 def test_every_ready_sweep_is_documented():

@@ -47,7 +47,7 @@ def run_sweep(
     finally:
         # Importing Ray replaces it.
         sys.excepthook = hook
-    if failed := list(finished.tally.failed.values()):
+    if failed := list(finished.ledger.failed.values()):
         raise RunError(
             f"Trials failed: {len(failed):,}. `load_results` has the rest. The first was "
             f"{failed[0][0]}:\n{failed[0][1].traceback}"

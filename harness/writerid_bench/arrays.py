@@ -66,10 +66,15 @@ def unit_rows(rows: Matrix) -> Matrix:
     return np.asarray(rows / np.linalg.norm(rows, axis=-1, keepdims=True).clip(1e-12))
 
 
+def slices_of(length: int, step: int) -> list[slice]:
+    """So many rows at a time."""
+    return [slice(start, start + step) for start in range(0, length, step)]
+
+
 def even_slices(length: int, count: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise(length * each // count for each in range(count + 1))]
 
 
 def spread_rows(length: int, most: int) -> Indices:
     """All the rows, or else so many, evenly spaced from the first to the last."""
-    return np.linspace(0, length - 1, min(most, length)).round().astype(np.int64)
+    return np.linspace(0, length - 1, min(most, length)).astype(np.int64)

@@ -15,7 +15,7 @@ from writerid_bench.progress import Progress
 from writerid_bench.protocols.benchmark import load_benchmark
 from writerid_bench.results.record import SweepRecord
 from writerid_bench.results.workspace import Workspace
-from writerid_bench.sweep.agenda import Tally, make_agenda
+from writerid_bench.sweep.agenda import Ledger, make_agenda
 from writerid_bench.sweep.model import Sweep
 from writerid_bench.sweep.plan import Plan, make_plan
 from writerid_bench.sweep.recording import record_of
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Finished:
     board: Scoreboard
-    tally: Tally
+    ledger: Ledger
     cached: int
 
 
@@ -60,7 +60,7 @@ class Runner:
                 try:
                     plan = plan or self._plan(sweep)
                 except InputError as error:
-                    if any(each.tally.failed for each in finished):
+                    if any(each.ledger.failed for each in finished):
                         raise RunError(f"{sweep.name} cannot start. {error}") from error
                     raise
                 finished.append(self._run(plan))
@@ -85,7 +85,7 @@ class Runner:
         return plan
 
     def _run(self, plan: Plan) -> Finished:
-        workspace, progress, tally = self.workspace, self.progress, Tally()
+        workspace, progress, ledger = self.workspace, self.progress, Ledger()
         # An earlier sweep may have run some of these trials since they were planned.
         plan.advance()
         agenda, record = make_agenda(plan, workspace), self._record(plan)
@@ -97,15 +97,15 @@ class Runner:
         with self._tracker.tracked(lambda: record, progress, live=bool(agenda.trials)):
             if agenda.trials:
                 wanted = shares(plan, self.machines())
-                driver = Driver(plan, wanted, self._cluster, workspace, progress, tally)
+                driver = Driver(plan, wanted, self._cluster, workspace, progress, ledger)
             while agenda.trials:
                 # Ray prints its warnings where only data belongs.
                 with redirect_stdout(sys.stderr):
                     driver.run(agenda)
                 plan.advance()
-                agenda, record = make_agenda(plan, workspace, tally.failed), self._record(plan)
-        cached = max(0, agenda.cached - len(tally.computed))
-        return Finished(Scoreboard(record, workspace), tally, cached)
+                agenda, record = make_agenda(plan, workspace, ledger.failed), self._record(plan)
+        cached = max(0, agenda.cached - len(ledger.computed))
+        return Finished(Scoreboard(record, workspace), ledger, cached)
 
     def _record(self, plan: Plan) -> SweepRecord:
         record = record_of(plan)

@@ -1,12 +1,24 @@
-"""Keeping a spreadsheet from running text in our CSV files, and reading such text back."""
+"""CSV files whose text no spreadsheet will run, and reading such text back."""
 
+import csv
+import json
 import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TextIO
 
 FORMULA = re.compile(r"\s*[=+\-@].|[\t\r]", re.DOTALL)
 
 
-def guarded(text: str) -> str:
-    return f"'{text}" if FORMULA.match(text) else text
+def write_csv(file: TextIO, fields: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    writer = csv.writer(file)
+    writer.writerow(fields)
+    writer.writerows([_cell(row.get(field)) for field in fields] for row in rows)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return f"'{value}" if FORMULA.match(value) else value
+    return json.dumps(value) if isinstance(value, dict | bool) else value
 
 
 def unguarded(cell: str) -> str:

@@ -7,11 +7,10 @@ import pytest
 from PIL import ExifTags, Image
 
 from tests.folders import word
-from writerid_bench.data.image_files import UnusableImage, decode_image, read_image
+from writerid_bench.data.image_files import UnusableImage, decode_image
 from writerid_bench.data.paper import is_blank
 from writerid_bench.data.readers.ahawp import Ahawp
 from writerid_bench.data.readers.iam import Iam
-from writerid_bench.errors import InputError
 
 GREY = np.where(word() > 200, 255, word()).astype(np.uint8)
 DEEP = GREY.astype(np.uint16)
@@ -93,11 +92,10 @@ def test_a_huge_image_is_refused_by_its_header_alone(size):
 
 
 @pytest.mark.parametrize("format", ["PNG", "TIFF", "JPEG", "BMP"])
-def test_a_truncated_file_is_named(format, tmp_path):
+def test_a_truncated_file_is_unreadable(format):
     content = saved(GREY, format)
-    (tmp_path / "cut").write_bytes(content[: len(content) // 2])
-    with pytest.raises(InputError, match="cut: unreadable image"):
-        read_image(tmp_path / "cut")
+    with pytest.raises(UnusableImage, match="unreadable image"):
+        decode_image(content[: len(content) // 2])
 
 
 def scanned(levels, noise, quality=None):

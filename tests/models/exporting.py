@@ -9,7 +9,7 @@ from writerid_bench.models.storage import write_model
 from writerid_bench.models.training import train_model
 from writerid_bench.progress import Progress
 
-FORMAT_1 = Path(__file__).parent / "format-1"
+FORMAT_1 = Path(__file__).parents[1] / "formats/1/model"
 """A model of three synthetic writers, as the first release exported it."""
 NEW_PAGE = 50
 

@@ -3,7 +3,6 @@ import os
 import pytest
 
 from tests.trials import fill, plan_of
-from writerid_bench.errors import InputError
 from writerid_bench.evaluation.rows import result_rows
 from writerid_bench.results import provenance
 from writerid_bench.results.workspace import Workspace
@@ -40,10 +39,3 @@ def test_any_sweep_name_has_its_own_record_inside_the_workspace(workspace, name)
     fill(workspace, folds=[], name=name)
     assert workspace.record_path(name).parent == workspace.root / "sweeps"
     assert [record.name for record in workspace.records()] == [name]
-
-
-def test_a_newer_format_is_refused(workspace):
-    workspace.create()
-    (workspace.root / "workspace.json").write_text('{"format": 2}')
-    with pytest.raises(InputError, match="Upgrade"):
-        Workspace(workspace.root)

@@ -48,6 +48,23 @@ class Curved(PenAndPaper):
         return super().fit(fitting)
 
 
+class Short(PenAndPaper):
+    """Takes far less time than a worker takes to start. It notes where its pixels lie."""
+
+    refit: bool = False
+    number: int = 0
+
+    def fit(self, fitting):
+        image, owner = next(iter(fitting.train.batch)), None
+        for line in Path("/proc/self/maps").read_text().splitlines():
+            span, access, *_, name = line.split()
+            start, end = (int(each, 16) for each in span.split("-"))
+            owner = f"{access} {name}" if start <= image.ctypes.data < end else owner
+        note("workers", os.getpid(), owner)
+        time.sleep(0.03)
+        return super().fit(fitting)
+
+
 class Slot(PenAndPaper):
     """Waits until four different GPUs and a classical trial have been seen at once."""
 

@@ -35,8 +35,8 @@ def test_the_dockerfile_passes_its_linter():
 
 
 @needs("actionlint")
-def test_the_nightly_workflow_passes_its_linter():
-    subprocess.run(["actionlint", DOCKER.parent / ".github/workflows/nightly.yml"], check=True)
+def test_the_workflows_pass_their_linter():
+    subprocess.run(["actionlint", *DOCKER.parent.glob(".github/workflows/*.yml")], check=True)
 
 
 @needs("docker-compose")

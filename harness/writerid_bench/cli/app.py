@@ -12,7 +12,7 @@ import typer
 
 from writerid_bench import __version__
 from writerid_bench.cli.board_commands import board
-from writerid_bench.cli.data_commands import data
+from writerid_bench.cli.data.commands import data
 from writerid_bench.cli.model_commands import models
 from writerid_bench.cli.options import (
     DEFAULT_WORKSPACE,
@@ -103,6 +103,26 @@ def results(
     from writerid_bench.cli.results import print_results
 
     print_results(workspace, format, samples=samples, everything=everything, controls=controls)
+
+
+@app.command()
+def cache(
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Delete decoded images, stages and servers' copies.")
+    ] = False,
+    checkpoints: Annotated[
+        bool, typer.Option("--prune-checkpoints", help="Unfinished trials then start afresh.")
+    ] = False,
+    models: Annotated[
+        bool, typer.Option("--prune-models", help="A new test warp then fits the losers again.")
+    ] = False,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Show the size of what can be computed again, or delete it. Results always stay."""
+    from writerid_bench.cli.cache import show_cache
+
+    options = {"--prune": prune, "--prune-checkpoints": checkpoints, "--prune-models": models}
+    show_cache(workspace, options)
 
 
 @app.command()

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from writerid_bench.cli.display import displayed
-from writerid_bench.cli.output import percent, printable
+from writerid_bench.cli.output import printable
 from writerid_bench.evaluation.entries import find_entry
 from writerid_bench.models.storage import write_model
 from writerid_bench.models.training import train_model
+from writerid_bench.reports.numbers import fine_percent
 from writerid_bench.results.folders import written_folder
 from writerid_bench.results.workspace import Workspace
 
@@ -23,7 +24,7 @@ def export_entry(root: Path, name: str, out: Path, own_method: str | None) -> No
             describe_to_mlflow(scratch)
         progress.say(
             f"The model knows {len(model.writers):,} writers, and its first fit named "
-            f"{percent(model.card.validation.top1)}% of the held-out samples' writers. It holds "
-            "their ids and measures of their handwriting, so keep it as you keep the data."
+            f"{fine_percent(model.card.validation.top1)}% of the held-out samples' writers. It "
+            "holds their ids and measures of their handwriting, so keep it as you keep the data."
         )
     print(printable(out))

@@ -46,7 +46,7 @@ def _copy_of_server(uri: str, workspace: Workspace) -> tuple[Workspace, dict[str
     from writerid_bench.tracking.download import download_workspace
 
     workspace.create()
-    copy = Workspace(workspace.root / "cache" / "servers" / key_of(uri))
+    copy = Workspace(workspace.servers / key_of(uri))
     experiments = download_workspace(uri, copy)
     for deleted in {record.name for record in copy.records()} - experiments.keys():
         copy.record_path(deleted).unlink()

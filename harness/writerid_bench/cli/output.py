@@ -1,6 +1,5 @@
 """Tables, JSON and CSV on standard output, in which users' text stays text."""
 
-import csv
 import json
 import re
 import sys
@@ -12,7 +11,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Column, Table
 
-from writerid_bench.spreadsheets import guarded
+from writerid_bench.spreadsheets import write_csv
 
 CONTROL_CHARACTER = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 NUMBER = re.compile(r"[\d.,/ ]*")
@@ -68,16 +67,4 @@ def print_csv(fields: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
     sys.stdout.reconfigure(  # type: ignore[union-attr]
         encoding="utf-8", errors="backslashreplace", newline=""
     )
-    writer = csv.writer(sys.stdout)
-    writer.writerow(fields)
-    writer.writerows([_cell(row[field]) for field in fields] for row in rows)
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        return guarded(value)
-    return json.dumps(value) if isinstance(value, dict | bool) else value
-
-
-def percent(fraction: float) -> str:
-    return f"{100 * fraction:.2f}"
+    write_csv(sys.stdout, fields, rows)

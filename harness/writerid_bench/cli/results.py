@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
-from writerid_bench.cli.output import percent, print_csv, print_json_rows, print_table, printable
+from writerid_bench.cli.output import print_csv, print_json_rows, print_table, printable
 from writerid_bench.evaluation.rows import (
     RESULT_FIELDS,
     SAMPLE_FIELDS,
@@ -14,6 +14,7 @@ from writerid_bench.evaluation.rows import (
     sample_rows,
 )
 from writerid_bench.imaging.warp import Warp
+from writerid_bench.reports.numbers import fine_percent
 from writerid_bench.results.workspace import Workspace
 
 HEADERS = ["id", "entry", "test warp", "fold", "seed", "top-1", "top-5", "validation", "", "params"]
@@ -51,7 +52,7 @@ def _print_sweep(rows: Sequence[Row]) -> None:
             [
                 *(row["id"][:8], row["entry"] or row["method"], Warp(**row["test_warp"])),
                 *(row["fold"], row["seed"]),
-                *(percent(row[score]) for score in ("top1", "top5", "val_top1")),
+                *(fine_percent(row[score]) for score in ("top1", "top5", "val_top1")),
                 _marks(row),
                 " ".join(
                     f"{name}={_shown(value)}"

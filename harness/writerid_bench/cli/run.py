@@ -45,7 +45,7 @@ def run_command(
         print("Interrupted. Finished trials are kept; the same command resumes.", file=sys.stderr)
         raise
 
-    failed = any(each.tally.failed for each in finished)
+    failed = any(each.ledger.failed for each in finished)
     steps = {} if tracking_uri else {command("ui"): "compare runs in MLflow"}
     steps |= {command("leaderboard"): "rank the entries", command("results"): "list every result"}
     if failed or folds is not None:

@@ -2,7 +2,7 @@
 
 import sys
 
-from writerid_bench.cli.output import percent, print_table, printable
+from writerid_bench.cli.output import print_table, printable
 from writerid_bench.evaluation.metrics import (
     FURTHER_SCORES,
     accuracy,
@@ -11,6 +11,7 @@ from writerid_bench.evaluation.metrics import (
 )
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.imaging.warp import NO_WARP, Warp
+from writerid_bench.reports.numbers import fine_percent
 from writerid_bench.results.record import EntryRecord
 from writerid_bench.runner import Finished
 
@@ -26,7 +27,7 @@ def print_summary(finished: Finished) -> None:
     print(printable(f"\n{record.name} on {record.benchmark.name}"))
     print(
         f"Test {'retrieval' if record.benchmark.retrieval else 'accuracy'} (%) of each fold's "
-        f"validation winner; chance is {percent(record.benchmark.chance)}.\n"
+        f"validation winner; chance is {fine_percent(record.benchmark.chance)}.\n"
     )
     warps = list(enumerate(record.test_warps))
     rows = [_row(board, entry, *warp) for entry in record.entries for warp in warps]
@@ -40,14 +41,14 @@ def print_summary(finished: Finished) -> None:
 
 
 def _print_counts(finished: Finished) -> None:
-    tally = finished.tally
-    counts = f"{len(tally.computed)} run, {finished.cached} cached"
-    counts += f", {len(tally.pruned)} pruned" if tally.pruned else ""
-    counts += f", {len(tally.failed)} failed" if tally.failed else ""
+    ledger = finished.ledger
+    counts = f"{len(ledger.computed)} run, {finished.cached} cached"
+    counts += f", {len(ledger.pruned)} pruned" if ledger.pruned else ""
+    counts += f", {len(ledger.failed)} failed" if ledger.failed else ""
     lines = [f"\nTrials: {counts}."]
-    for trial, failure in list(tally.failed.values())[:FAILURES_SHOWN]:
+    for trial, failure in list(ledger.failed.values())[:FAILURES_SHOWN]:
         lines.append(f"  {trial}: {failure.reason}")
-    if tally.failed:
+    if ledger.failed:
         folder = finished.board.workspace.failure_path("").parent
         lines.append(f"Tracebacks are in MLflow and in {folder}.")
     print(printable("\n".join(lines)), file=sys.stderr)
@@ -63,7 +64,7 @@ def _row(board: Scoreboard, entry: EntryRecord, number: int, warp: Warp) -> dict
     note = recommended.label if recommended else ""
     if standing.failures:
         note = f"{note} ({len(standing.failures)} failed)".lstrip()
-    return {name: percent(score) for name, score in scores.items()} | {
+    return {name: fine_percent(score) for name, score in scores.items()} | {
         "entry": entry.name,
         "test warp": str(warp),
         "folds": f"{len(standing.folds)}/{board.record.benchmark.folds}",

@@ -10,7 +10,6 @@ from PIL import ExifTags, ImageOps, ImageSequence
 from PIL.TiffImagePlugin import TiffImageFile
 
 from writerid_bench.arrays import Image
-from writerid_bench.errors import InputError
 
 MOST_PIXELS = 150_000_000
 """Twice an A3 page at 600 dpi."""
@@ -28,13 +27,6 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 
 class UnusableImage(Exception):
     """The message is the reason."""
-
-
-def read_image(file: Path) -> Image:
-    try:
-        return decode_image(file_content(file))
-    except UnusableImage as error:
-        raise InputError(f"Cannot use {file}: {error}.") from error
 
 
 def file_content(file: Path) -> bytes:

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from writerid_bench.arrays import Image
+from writerid_bench.imaging.ink import ink_of
 
 PLAIN_CONTRAST = 128
 """No grain of paper spans so many grey levels, so most images need no closer look."""
@@ -28,6 +29,5 @@ def is_blank(image: Image) -> bool:
 
 
 def binarised(image: Image) -> Image:
-    """Black on white, at Otsu's threshold."""
-    _, bilevel = cv2.threshold(image, 0, 255, cv2.THRESH_BINARY | cv2.THRESH_OTSU)
-    return np.asarray(bilevel, np.uint8)
+    """Black on white."""
+    return np.where(ink_of(image), np.uint8(0), np.uint8(255))

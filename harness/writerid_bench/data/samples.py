@@ -4,7 +4,7 @@ import unicodedata
 from dataclasses import dataclass, field
 from typing import Literal
 
-from writerid_bench.data.walking import name_of
+from writerid_bench.data.names import name_of
 
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from writerid_bench.arrays import Indices, Mask, Matrix, sums_by, unit_rows
+from writerid_bench.arrays import Indices, Mask, Matrix, slices_of, sums_by, unit_rows
 from writerid_bench.evaluation.ranking import Ranking, Scored, rank, require_finite
 from writerid_bench.results.verification import Verification
 
@@ -46,7 +46,7 @@ def _comparisons(
     """Some samples at a time: their cosines with all, and which of those are true matches."""
     directions = unit_rows(require_finite(embeddings)).astype(np.float32)
     step = max(1, PAIRS_AT_ONCE // len(directions))
-    for rows in (np.s_[start : start + step] for start in range(0, len(directions), step)):
+    for rows in slices_of(len(directions), step):
         cosines = (directions[rows] @ directions.T).clip(-1, 1)
         same_page = pages[rows, None] == pages
         cosines[same_page] = EXCLUDED

@@ -17,7 +17,7 @@ from writerid_bench.execution.work import Fault, Outcome, TrialOrder
 from writerid_bench.progress import Progress
 from writerid_bench.results.record import Failure
 from writerid_bench.results.workspace import Workspace
-from writerid_bench.sweep.agenda import Agenda, Tally, TrialJob
+from writerid_bench.sweep.agenda import Agenda, Ledger, TrialJob
 from writerid_bench.sweep.plan import Plan
 from writerid_bench.sweep.sources import stored_fit
 from writerid_bench.sweep.writing import ResultWriter
@@ -31,10 +31,10 @@ class Driver:
         cluster: Cluster,
         workspace: Workspace,
         progress: Progress,
-        tally: Tally,
+        ledger: Ledger,
     ) -> None:
         self._plan, self._shares, self._cluster = plan, shares, cluster
-        self._workspace, self._progress, self._tally = workspace, progress, tally
+        self._workspace, self._progress, self._ledger = workspace, progress, ledger
         self._limits = plan.sweep.resources
         self._supplies = Supplies(plan, shared_disk=cluster.shares_disk)
         self._stages = SharedStages(
@@ -80,7 +80,7 @@ class Driver:
             self._workspace.failure_path(key).unlink(missing_ok=True)
         if isinstance(report, Epoch):
             self._writer.discard_checkpoints(job.trial)
-            self._tally.pruned.add(key)
+            self._ledger.pruned.add(key)
             self._progress.advance(f"{job.trial}: pruned after epoch {report.number}")
         elif isinstance(report, Outcome):
             self._store(job, report)
@@ -139,13 +139,13 @@ class Driver:
         for search in self._plan.searches_with(job.trial):
             search.account(job.trial)
         if job.counted:
-            self._tally.computed.add(job.trial.key)
+            self._ledger.computed.add(job.trial.key)
             validation = np.mean(outcome.fit.validation.ranks == 1)
             self._progress.advance(f"{job.trial}: validation {validation:.1%}")
 
     def _fail(self, job: TrialJob, fault: Fault) -> None:
         failure = Failure(traceback=fault.traceback)
         failure.write(self._workspace.failure_path(job.trial.key))
-        self._tally.failed[job.trial.key] = job.trial, failure
+        self._ledger.failed[job.trial.key] = job.trial, failure
         tell = self._progress.advance if job.counted else self._progress.say
         tell(f"{job.trial}: FAILED: {failure.reason}")

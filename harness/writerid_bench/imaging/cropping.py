@@ -1,4 +1,4 @@
-"""Finding the handwriting in a sample."""
+"""Cutting a sample to its handwriting, and padding that again."""
 
 import cv2
 import numpy as np
@@ -21,6 +21,12 @@ def cut_to_ink(image: Image, margin: int) -> tuple[Image, Mask]:
         max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin
     ]
     return image[window], ink[window]
+
+
+def centred(image: Image, height: int, width: int) -> Image:
+    """Amid zeros, to at least that size."""
+    missing = max(0, height - image.shape[0]), max(0, width - image.shape[1])
+    return np.pad(image, [(each // 2, each - each // 2) for each in missing])
 
 
 def _without_rules(image: Image) -> Image:

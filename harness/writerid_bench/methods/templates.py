@@ -9,7 +9,15 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from writerid_bench.arrays import Arrays, Indices, Matrix, rows_by, unit_rows
+from writerid_bench.arrays import (
+    Arrays,
+    Indices,
+    Matrix,
+    rows_by,
+    slices_of,
+    spread_rows,
+    unit_rows,
+)
 from writerid_bench.methods.base import Labelled
 from writerid_bench.methods.whitening import fit_whitening, whiten
 from writerid_bench.methods.words import word_numbers
@@ -36,12 +44,11 @@ def fit_templates(train: Labelled, label: str, shrinkage: float, *, standardise:
     scale = (deviations + SPREAD_FLOOR * deviations.mean() + 1e-12) ** -float(standardise)
     points *= scale
 
-    step = -(-len(points) // MOST_RESIDUALS)
-    residuals = points[::step].copy()
+    residuals = points[some := spread_rows(len(points), MOST_RESIDUALS)]
     _remove_words(points, writers, words)
     centres = np.stack([points[own].mean(axis=0) for own in rows_by(writers)])
     # The words' effects stay in the residuals, so that whitening turns their directions down.
-    residuals -= centres[writers[::step]]
+    residuals -= centres[writers[some]]
     axes = fit_whitening(residuals, shrinkage)
 
     templates = [
@@ -66,7 +73,7 @@ def embedded(model: Arrays, features: Matrix) -> Matrix:
 def likeness(model: Arrays, features: Matrix) -> Matrix:
     """(samples, writers): the cosine to each writer's nearest template."""
     templates = model["templates"].astype(np.float32)
-    chunks = np.split(features, range(QUERIES_AT_ONCE, len(features), QUERIES_AT_ONCE))
+    chunks = (features[rows] for rows in slices_of(len(features), QUERIES_AT_ONCE))
     cosines = (embedded(model, chunk) @ templates.T for chunk in chunks)
     return np.vstack([np.maximum.reduceat(each, model["starts"], axis=1) for each in cosines])
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from writerid_bench.arrays import Matrix
+from writerid_bench.arrays import Matrix, spread_rows
 
 RANK = 512
 """How many directions. The rest are left alone, so no matrix of features by features is needed."""
@@ -11,7 +11,7 @@ RANK = 512
 def fit_whitening(residuals: Matrix, shrinkage: float) -> Matrix:
     """(rank, features), for `whiten`. `shrinkage`, below 1, draws the covariance to a sphere."""
     count = len(residuals)
-    seeds = residuals[np.linspace(0, count - 1, min(RANK, count)).astype(np.int64)]
+    seeds = residuals[spread_rows(count, RANK)]
     basis, _ = np.linalg.qr(residuals @ seeds.T)
     # Nystrom's approximation: the covariance is about sketch.T @ sketch, and exactly so
     # when the seeds span the residuals.

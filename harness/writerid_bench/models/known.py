@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from writerid_bench.arrays import Indices, Matrix, spread_rows, unit_rows
+from writerid_bench.arrays import Indices, Matrix, slices_of, spread_rows, unit_rows
 
 MOST_VALUES = 50_000_000
 """100 MB of embeddings."""
@@ -27,8 +27,8 @@ class KnownSamples:
         """For each row: every writer's highest cosine; the nearest samples, and their cosines."""
         starts = np.unique(self.writers, return_index=True)[1]
         likeness, rows, closeness = [], [], []
-        for start in range(0, len(embeddings), QUERIES_AT_ONCE):
-            queries = unit_rows(embeddings[start : start + QUERIES_AT_ONCE].astype(np.float32))
+        for some in slices_of(len(embeddings), QUERIES_AT_ONCE):
+            queries = unit_rows(embeddings[some].astype(np.float32))
             cosines = queries @ self._directions.T
             likeness.append(np.maximum.reduceat(cosines, starts, axis=1))
             rows.append(np.argsort(-cosines, axis=1)[:, :nearest].copy())

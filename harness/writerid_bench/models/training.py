@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from writerid_bench import __version__
-from writerid_bench.arrays import Arrays, Image, Indices
+from writerid_bench.arrays import Arrays, Image, Indices, spread_rows
 from writerid_bench.data.paper import binarised
 from writerid_bench.data.samples import Sample
 from writerid_bench.data.synthetic import write_word
@@ -108,7 +108,7 @@ def _whole(samples: Sequence[Sample], split: str) -> Fold:
 
 def _calibrated(trial: TrialRun, model: Arrays) -> tuple[Calibration, Validation]:
     held = trial.fold.validation
-    rows = held[:: -(-len(held) // MOST_CALIBRATED)]
+    rows = held[spread_rows(len(held), MOST_CALIBRATED)]
     scores, writers = trial.scores(model, rows), trial.parts.corpus.writers[rows]
     ranks = rank(scores, writers, np.arange(scores.shape[1])).ranks
     known, _ = _known(trial, model, trial.fold.train)

@@ -1,17 +1,25 @@
 """Numbers as the reports print them."""
 
-from writerid_bench.evaluation.statistics import Estimate
+from functools import partial
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # It imports SciPy, which `results` can do without.
+    from writerid_bench.evaluation.statistics import Estimate
 
 
-def percent(share: float) -> str:
-    return f"{100 * share:.1f}"
+def percent(share: float, decimals: int = 1) -> str:
+    return f"{100 * share:.{decimals}f}"
+
+
+fine_percent = partial(percent, decimals=2)
+"""For the terminal, where no interval stands beside a score."""
 
 
 def points(difference: float) -> str:
     return f"{100 * difference:+z.1f}"
 
 
-def points_with_interval(difference: Estimate) -> str:
+def points_with_interval(difference: "Estimate") -> str:
     return f"{points(difference.mean)} ({points(difference.low)} to {points(difference.high)})"
 
 

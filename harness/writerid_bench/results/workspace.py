@@ -20,6 +20,8 @@ class Workspace:
     def __init__(self, root: Path) -> None:
         self.root = expanded_path(root).resolve()
         self.images = self.root / "cache" / "images"
+        self.servers = self.root / "cache" / "servers"
+        self.drivers = self.root / "drivers"
         self.stages = ArrayCache(self.root / "cache" / "stages")
         self.fits = ArrayCache(self.root / "models")
         self.checkpoints = ArrayCache(self.root / "cache" / "checkpoints")

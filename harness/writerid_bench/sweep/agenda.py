@@ -108,7 +108,7 @@ def image_jobs(
 
 
 @dataclass(frozen=True)
-class Tally:
+class Ledger:
     """What became of the trials that one run took up, by their keys."""
 
     computed: set[str] = field(default_factory=set)

@@ -14,7 +14,7 @@ from writerid_bench.results.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Driver:
+class DriverLock:
     folder: Path
     family: str
     """What the names of this workspace's drivers start with, and no others'."""
@@ -24,18 +24,19 @@ class Driver:
         """Whether a run that `name` left RUNNING is surely this driver's, or a dead one's."""
         if name == self.name or not name.startswith(self.family):
             return name == self.name
-        lock = _lock(self.folder, name)
-        try:
-            lock.acquire(blocking=False).lock.release()
-        except Timeout:
+        if _held(lock := _lock(self.folder, name)):
             return False
         Path(lock.lock_file).unlink(missing_ok=True)
         return True
 
 
+def any_alive(workspace: Workspace) -> bool:
+    return any(_held(FileLock(file)) for file in workspace.drivers.glob("*.lock"))
+
+
 @contextmanager
-def driving(workspace: Workspace) -> Iterator[Driver]:
-    folder = workspace.root / "drivers"
+def driving(workspace: Workspace) -> Iterator[DriverLock]:
+    folder = workspace.drivers
     with FileLock(folder / "family.lock"):
         if not (file := folder / "family").exists():
             with written_by_rename(file) as scratch:
@@ -46,9 +47,17 @@ def driving(workspace: Workspace) -> Iterator[Driver]:
     lock = _lock(folder, name)
     try:
         with lock:
-            yield Driver(folder, family, name)
+            yield DriverLock(folder, family, name)
     finally:
         Path(lock.lock_file).unlink(missing_ok=True)
+
+
+def _held(lock: FileLock) -> bool:
+    try:
+        lock.acquire(blocking=False).lock.release()
+    except Timeout:
+        return True
+    return False
 
 
 def _lock(folder: Path, name: str) -> FileLock:

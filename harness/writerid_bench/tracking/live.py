@@ -14,7 +14,7 @@ from writerid_bench.results.record import SweepRecord
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.address import Address, credentials_withheld
 from writerid_bench.tracking.connecting import connect, explained, is_collision
-from writerid_bench.tracking.drivers import Driver, driving
+from writerid_bench.tracking.drivers import DriverLock, driving
 from writerid_bench.tracking.watch import Watch
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class _Follower(threading.Thread):
         self,
         address: Address | None,
         workspace: Workspace,
-        driver: Driver,
+        driver: DriverLock,
         record: Callable[[], SweepRecord],
         progress: Progress,
         live: bool,

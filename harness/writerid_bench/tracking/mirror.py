@@ -11,7 +11,7 @@ from typing import Literal
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.tracking import tags
 from writerid_bench.tracking.changes import change_for, contradicts, settled
-from writerid_bench.tracking.drivers import Driver
+from writerid_bench.tracking.drivers import DriverLock
 from writerid_bench.tracking.runs import Run, child_runs, entry_plans, parent_run
 from writerid_bench.tracking.store import Change, Store, StoredRun
 
@@ -28,7 +28,7 @@ class Mirror:
         self,
         store: Store,
         board: Scoreboard,
-        driver: Driver,
+        driver: DriverLock,
         status: Status,
         out_of_time: Callable[[], bool] = lambda: False,
     ) -> None:

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import Literal
 
 from writerid_bench.data.filters import Filter
+from writerid_bench.data.names import name_of, stem_of
 from writerid_bench.data.readers.base import FolderReader, Listing
 from writerid_bench.data.readers.iam_tables import IamTables, form_of
 from writerid_bench.data.readers.word_lists import listed_parts
 from writerid_bench.data.readers.word_zones import list_parts
 from writerid_bench.data.samples import Sample, Skipped
-from writerid_bench.data.walking import files_in, images_among, name_of, stem_of
+from writerid_bench.data.walking import files_in, images_among
 from writerid_bench.errors import InputError
 
 FORM = r"[a-z]\d\d-\d{3}[a-z]?"

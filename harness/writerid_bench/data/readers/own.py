@@ -12,9 +12,10 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from writerid_bench.data.locations import located
 from writerid_bench.data.manifest import read_manifest
+from writerid_bench.data.names import file_finder, name_of
 from writerid_bench.data.readers.base import ExistingFolder, FolderReader, Listing, sweep_folder
 from writerid_bench.data.samples import PARTS, Sample, Skipped, word_length
-from writerid_bench.data.walking import file_finder, files_in, images_among, name_of
+from writerid_bench.data.walking import files_in, images_among
 from writerid_bench.errors import InputError
 from writerid_bench.settings import refuse_unknown
 

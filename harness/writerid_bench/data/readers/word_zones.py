@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, Literal
 
+from writerid_bench.data.names import name_of, stem_of
 from writerid_bench.data.readers.base import FolderReader, Listing
 from writerid_bench.data.samples import PARTS, Sample, Skipped
-from writerid_bench.data.walking import files_in, images_among, name_of, stem_of
+from writerid_bench.data.walking import files_in, images_among
 from writerid_bench.errors import InputError
 
 IN_A_PART = re.compile(r"(?:.*/)?(?P<name>(?P<part>train|test)/.+)", re.IGNORECASE)

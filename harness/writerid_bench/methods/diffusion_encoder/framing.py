@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from writerid_bench.arrays import Image, Mask
-from writerid_bench.imaging.cropping import cut_to_ink
+from writerid_bench.imaging.cropping import centred, cut_to_ink
 from writerid_bench.methods.diffusion_encoder.parameters import EncoderParameters
 
 MARGIN = 4
@@ -45,9 +45,8 @@ def canvas_of(image: Image, params: EncoderParameters) -> Canvas:
     if scale != 1:
         height, width = max(1, round(height * scale)), max(1, round(width * scale))
         layers = np.asarray(cv2.resize(layers, (width, height), interpolation=cv2.INTER_AREA))
-    missing = max(0, params.height - height), max(0, params.width - width)
-    layers = np.pad(layers, [*((each // 2, each - each // 2) for each in missing), (0, 0)])
-    return Canvas(layers[..., 0].copy(), layers[..., 1] > 0, scale)
+    ink, binary = (centred(layers[..., each], *params.size) for each in range(2))
+    return Canvas(ink, binary > 0, scale)
 
 
 def _starts(length: int, side: int) -> list[int]:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from writerid_bench.arrays import Image, Mask, even_slices
-from writerid_bench.imaging.cropping import cut_to_ink
+from writerid_bench.imaging.cropping import centred, cut_to_ink
 
 MARGIN = 6
 LONGEST = 1024
@@ -29,10 +29,8 @@ def tiles_of(
     inked = _resized(255 * ink.view(np.uint8), shape, cv2.INTER_AREA)
     for window in product(*map(_cuts, shape, size or (LONGEST, LONGEST))):
         if inked[window].any():
-            tile = np.stack([darkness[window], inked[window]])
-            sides = np.array(tile.shape[1:])
-            missing = np.array(size) - sides if size else -sides % GRAIN
-            yield np.pad(tile, [(0, 0), *((each // 2, each - each // 2) for each in missing)])
+            sides = size or [side + -side % GRAIN for side in inked[window].shape]
+            yield np.stack([centred(layer[window], *sides) for layer in (darkness, inked)])
 
 
 def _levelling(ink: Mask, spread: float) -> float:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from writerid_bench.arrays import Arrays, Indices, Matrix
+from writerid_bench.arrays import Arrays, Indices, Matrix, slices_of
 from writerid_bench.methods.style_svm.kernel import kernel
 
 SUPPORTS = 2048
@@ -41,6 +41,6 @@ def score_least_squares(model: Arrays, points: Matrix, gamma: float) -> Matrix:
 
 def _bases(points: Matrix, supports: Matrix, gamma: float) -> Iterator[tuple[slice, Matrix]]:
     """Some points at a time: their kernel with the supports, and a one for the intercept."""
-    for rows in (np.s_[at : at + ROWS_AT_ONCE] for at in range(0, len(points), ROWS_AT_ONCE)):
+    for rows in slices_of(len(points), ROWS_AT_ONCE):
         likeness = kernel(points[rows], supports, gamma)
         yield rows, np.column_stack([likeness, np.ones(len(likeness))])

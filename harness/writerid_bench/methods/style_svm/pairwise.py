@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from writerid_bench.arrays import Arrays, Indices, Matrix
+from writerid_bench.arrays import Arrays, Indices, Matrix, slices_of
 from writerid_bench.methods.style_svm.kernel import kernel
 
 LARGEST_PRECOMPUTED = 12_000
@@ -29,7 +29,7 @@ def fit_pairwise(points: Matrix, writers: Indices, C: float, gamma: float) -> Ar
 def score_pairwise(model: Arrays, points: Matrix, gamma: float) -> Matrix:
     """`SVC.decision_function`: one-against-one votes, with ties broken by the summed margins."""
     step = max(1, PAIRS_AT_ONCE // len(model["supports_per_writer"]) ** 2)
-    chunks = np.split(points, range(step, len(points), step))
+    chunks = (points[rows] for rows in slices_of(len(points), step))
     return np.vstack([_votes(model, kernel(model["supports"], each, gamma)) for each in chunks])
 
 

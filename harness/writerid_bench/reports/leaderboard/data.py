@@ -1,6 +1,5 @@
 """The tables as JSON and CSV, with unrounded fractions. Equal results give equal bytes."""
 
-import csv
 import io
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,7 +10,7 @@ from writerid_bench.reports.leaderboard.columns import RETRIEVAL
 from writerid_bench.reports.leaderboard.row import Row
 from writerid_bench.reports.leaderboard.table import Table
 from writerid_bench.results.stored import FORMAT
-from writerid_bench.spreadsheets import guarded
+from writerid_bench.spreadsheets import write_csv
 
 Fields = dict[str, Any]
 
@@ -41,9 +40,7 @@ def as_csv(tables: Sequence[Table]) -> str:
     lines = [line for table in tables for line in _lines(table)]
     # Without the byte order mark, Excel reads Arabic as Latin letters.
     (text := io.StringIO()).write("\N{BYTE ORDER MARK}")
-    writer = csv.DictWriter(text, list({field: None for line in lines for field in line}))
-    writer.writeheader()
-    writer.writerows({field: _cell(value) for field, value in line.items()} for line in lines)
+    write_csv(text, list({field: None for line in lines for field in line}), lines)
     return text.getvalue()
 
 
@@ -99,9 +96,3 @@ def _lines(table: Table) -> Iterator[Fields]:
             **{f"top1_warp_{warp}": top1 for warp, top1 in row.contender.by_warp.items()},
         }
     yield benchmark | {"kind": "chance", "top1": table.benchmark.chance}
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return guarded(value) if isinstance(value, str) else value

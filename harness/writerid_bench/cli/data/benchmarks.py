@@ -3,8 +3,9 @@
 import json
 from itertools import groupby
 
-from writerid_bench.cli.output import percent, print_json
+from writerid_bench.cli.output import print_json
 from writerid_bench.protocols.named import named_benchmarks
+from writerid_bench.reports.numbers import fine_percent
 
 
 def print_benchmarks(format: str) -> None:
@@ -27,5 +28,5 @@ def print_benchmarks(format: str) -> None:
         for origin, figures in groupby(each.published, lambda f: f"{f.source} ({f.protocol})"):
             print(f"  published top-1: {origin}")
             for figure in figures:
-                print(f"    {percent(figure.top1)}  {figure.method}")
+                print(f"    {fine_percent(figure.top1)}  {figure.method}")
         print()

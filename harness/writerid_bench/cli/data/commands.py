@@ -37,8 +37,8 @@ def check(
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
     """Describe a sweep's data and split, and list what is left out."""
-    from writerid_bench.cli.data_check import check_data
-    from writerid_bench.cli.data_source import open_data
+    from writerid_bench.cli.data.check import check_data
+    from writerid_bench.cli.data.source import open_data
 
     check_data(*open_data(sweep, overrides or [], workspace), format, sheet)
 
@@ -50,8 +50,8 @@ def split(
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
     """Print the folds as CSV, which loads back as a `given` split."""
-    from writerid_bench.cli.data_source import open_data
-    from writerid_bench.cli.data_split import print_split
+    from writerid_bench.cli.data.source import open_data
+    from writerid_bench.cli.data.split import print_split
 
     print_split(*open_data(sweep, overrides or [], workspace))
 
@@ -63,7 +63,7 @@ def locate(
     workspace: UnusedWorkspace = DEFAULT_WORKSPACE,
 ) -> None:
     """Say once where a dataset lies. Without arguments, list the saved places."""
-    from writerid_bench.cli.data_places import locate_dataset
+    from writerid_bench.cli.data.places import locate_dataset
 
     locate_dataset(name, folder)
 
@@ -73,6 +73,6 @@ def benchmarks(
     format: FormatOption = "table", workspace: UnusedWorkspace = DEFAULT_WORKSPACE
 ) -> None:
     """List the named benchmarks, with their sources, terms and published figures."""
-    from writerid_bench.cli.data_benchmarks import print_benchmarks
+    from writerid_bench.cli.data.benchmarks import print_benchmarks
 
     print_benchmarks(format)

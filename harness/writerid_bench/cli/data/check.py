@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from writerid_bench.cli.data_facts import Facts, dataset_facts, split_facts
-from writerid_bench.cli.data_sheet import write_contact_sheet
+from writerid_bench.cli.data.facts import Facts, dataset_facts, split_facts
+from writerid_bench.cli.data.sheet import write_contact_sheet
 from writerid_bench.cli.output import print_json, print_table, printable
 from writerid_bench.data.dataset import Dataset, examine_dataset
 from writerid_bench.errors import InputError

@@ -8,6 +8,7 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from writerid_bench.arrays import spread_rows
 from writerid_bench.data.dataset import Dataset
 from writerid_bench.data.filters import in_order
 from writerid_bench.errors import InputError
@@ -56,6 +57,4 @@ def _cells(dataset: Dataset) -> tuple[int, int, int]:
 
 
 def _spaced(items: Sequence[Item], most: int) -> list[Item]:
-    """The middle one of each equal stretch."""
-    count = min(most, len(items))
-    return [items[int((each + 0.5) * len(items) / count)] for each in range(count)]
+    return [items[at] for at in spread_rows(len(items), most)]

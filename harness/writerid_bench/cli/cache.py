@@ -1,0 +1,40 @@
+"""`cache`."""
+
+import sys
+from pathlib import Path
+
+from rich.filesize import decimal
+
+from writerid_bench.cli.output import print_table
+from writerid_bench.errors import InputError
+from writerid_bench.evaluation.spares import delete, size_of, spares
+from writerid_bench.results.workspace import Workspace
+from writerid_bench.tracking.drivers import any_alive
+
+PARTS = {
+    "images": ("decoded images", "--prune"),
+    "stages": ("features and topic models", "--prune"),
+    "servers": ("results copied from MLflow servers", "--prune"),
+    "checkpoints": ("epochs of unfinished trials", "--prune-checkpoints"),
+    "models": ("models that lost their folds", "--prune-models"),
+}
+"""What each holds, and the option that deletes it."""
+
+
+def show_cache(root: Path, options: dict[str, bool]) -> None:
+    """After deleting the parts whose options are on."""
+    workspace = Workspace(root)
+    workspace.require()
+    found = {part: spares(workspace, part) for part in PARTS}
+    if any(options.values()):
+        if any_alive(workspace):
+            raise InputError(f"A sweep is running in {workspace.root}. Prune when it has ended.")
+        doomed = [path for part in PARTS if options[PARTS[part][1]] for path in found[part]]
+        freed = size_of(doomed)
+        delete(doomed)
+        print(f"Freed {decimal(freed)}.", file=sys.stderr)
+    sizes = {part: size_of(paths) for part, paths in found.items()}
+    rest = size_of([workspace.root]) - sum(sizes.values())
+    rows = [[part, decimal(sizes[part]), *about] for part, about in PARTS.items()]
+    rows.append(["the rest", decimal(max(0, rest)), "results, winners' models and MLflow", ""])
+    print_table(["part", "size", "holds", "deleted by"], rows)

@@ -1,0 +1,64 @@
+import pytest
+from typer.testing import CliRunner
+
+from tests.trials import fill
+from writerid_bench.cli.app import app
+from writerid_bench.errors import InputError
+from writerid_bench.evaluation.entries import find_entry
+from writerid_bench.evaluation.rows import result_rows
+from writerid_bench.results.workspace import Workspace
+from writerid_bench.tracking.drivers import driving
+
+KEY = "0" * 24
+GRID = [{"method": "style_svm", "C": {"grid": [0.001, 0.002, 10]}}]
+
+
+def cache(workspace, *options):
+    words = ["cache", *options, "--workspace", str(workspace.root)]
+    return CliRunner().invoke(app, words, catch_exceptions=False).stdout
+
+
+def files(workspace):
+    return {path: path.read_bytes() for path in workspace.root.rglob("*") if path.is_file()}
+
+
+def test_it_shows_sizes_and_deletes_nothing(workspace):
+    fill(workspace, folds=[0])
+    (workspace.stages.folder).mkdir()
+    (workspace.stages.folder / f"{KEY}.safetensors").write_bytes(bytes(2_500_000))
+    before = files(workspace)
+    assert "2.5 MB" in next(line for line in cache(workspace).splitlines() if "stages" in line)
+    assert files(workspace) == before
+
+
+def test_pruning_leaves_results_models_checkpoints_and_other_people_s_files(workspace):
+    fill(workspace, methods=GRID)
+    workspace.checkpoints.put(f"{KEY}-0", {"epochs": [1]})
+    (workspace.images / "holiday.png").write_text("mine")
+    decoded = {path for path in workspace.images.iterdir() if path.stem != "holiday"}
+    kept = {path: content for path, content in files(workspace).items() if path not in decoded}
+    workspace.stages.put(KEY, {"counts": [1]})
+    Workspace(workspace.servers / KEY).create()
+    cache(workspace, "--prune")
+    assert decoded
+    assert files(workspace) == kept
+    cache(workspace, "--prune-checkpoints")
+    assert f"{KEY}-0" not in workspace.checkpoints
+
+
+def test_pruning_models_keeps_the_winners_and_every_rival_in_an_unfinished_fold(workspace):
+    record = fill(workspace, methods=GRID)
+    *losers, winner = find_entry(workspace, "style_svm").entry.configurations
+    workspace.result_path(winner.trials[2].results[0]).unlink()
+    before = result_rows(Workspace(workspace.root))
+    cache(workspace, "--prune-models")
+    kept = {trial.key for trial in record.trials() if trial.key in workspace.fits}
+    assert kept == {t.key for t in [*winner.trials, *(loser.trials[2] for loser in losers)]}
+    assert result_rows(Workspace(workspace.root)) == before
+
+
+def test_nothing_is_pruned_under_a_running_sweep(workspace):
+    fill(workspace, folds=[])
+    with driving(workspace), pytest.raises(InputError, match="is running"):
+        cache(workspace, "--prune")
+    assert list(workspace.images.iterdir())

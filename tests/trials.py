@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from writerid_bench.evaluation.in_process import trial_here
-from writerid_bench.evaluation.parts import Corpus
+from writerid_bench.evaluation.in_process import describe, fetched_files, trial_on
+from writerid_bench.evaluation.parts import Corpus, Parts
+from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.protocols.protocol import Protocol, make_split
 from writerid_bench.sweep.agenda import make_agenda
 from writerid_bench.sweep.model import Sweep
@@ -27,7 +28,9 @@ TINY_ENCODER = {
 def trial_of(method, dataset, fold=None, warps=(), seed=0, **options):
     fold = fold or make_split(dataset.samples, Protocol()).folds[0]
     corpus = Corpus.of(dataset.images, dataset.samples)
-    return replace(trial_here(method, corpus, fold, seed, warps), **options)
+    files, warps = fetched_files(method), {NO_WARP, *warps, *method.training_warps()}
+    parts = Parts(corpus, {warp: describe(method, corpus.images, files, warp) for warp in warps})
+    return replace(trial_on(method, parts, fold, seed, files), **options)
 
 
 def plan_of(workspace, folds=None, **keys):

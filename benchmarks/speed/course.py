@@ -1,6 +1,7 @@
 """What both sides of a race run on: a sweep's data and folds."""
 
 import json
+import sys
 import tempfile
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,7 +24,10 @@ class Course:
     @cached_property
     def benchmark(self) -> Benchmark:
         sweep = load_sweep(find_sweep(self.sweep))
-        return load_benchmark(sweep.dataset, sweep.protocol, self.scratch / "cache")
+        benchmark = load_benchmark(sweep.dataset, sweep.protocol, self.scratch / "cache")
+        if benchmark.split.retrieval or benchmark.split.shots:
+            sys.exit("The scripts take neither new writers nor shots. Give another protocol.")
+        return benchmark
 
     @cached_property
     def table(self) -> Path:
@@ -39,8 +43,9 @@ class Course:
         table.to_csv(file := self.scratch / "table.csv", index=False)
         return file
 
-    def run(self, *options: str, **keys: object) -> tuple[float, list[float]]:
-        """The seconds of `run` in a new workspace, and the nested top-1 under each test warp."""
+    def run(self, *options: str, **keys: object) -> tuple[float, list[float], float]:
+        """The seconds of a cold `run`, the nested top-1 under each test warp, and validation."""
+        keys = {"seeds": [0], "search": {}, "resources": {}, "test_warp": {"alpha": 0}} | keys
         changes = (f"--set={key}={json.dumps(value)}" for key, value in keys.items())
         with tempfile.TemporaryDirectory() as workspace:
             where = ("--workspace", workspace)
@@ -48,4 +53,5 @@ class Course:
             rows = json.loads(timed(PROGRAM, "results", "--format", "json", *where).output)
         winners = pd.json_normalize([row for row in rows if row["selected"]])
         by_warp = winners.groupby("test_warp.alpha")
-        return seconds, [np.average(each["top1"], weights=each["n_test"]) for _, each in by_warp]
+        top1 = [np.average(each["top1"], weights=each["n_test"]) for _, each in by_warp]
+        return seconds, top1, winners["val_top1"].mean()

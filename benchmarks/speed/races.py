@@ -29,22 +29,27 @@ from writerid_bench.methods.base import Fitting
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 from writerid_bench.methods.diffusion_encoder.training import Training
 from writerid_bench.methods.style_svm.lda import DenseLda
+from writerid_bench.methods.style_svm.variational import PRIOR
 
 Row = tuple[float, float, str]
 """The script's seconds, ours, and what each achieved."""
 
 ENCODER = {"backbone": plain.BACKBONE, "warp": {"alpha": plain.WARP[0], "sigma": plain.WARP[1]}}
-LDA_PASSES = 60
-"""By then, ten more of scikit-learn's gain about 0.01% of held-out perplexity on IAM."""
+CONVERGED = {"evaluate_every": 10, "perp_tol": 0.005, "max_iter": 1000}
+"""scikit-learn stops when ten passes gain less than this perplexity, which is about 35."""
 LDA_DOCUMENTS = 4000
 SHORTEST_RUNS, SCRIPT_TRIALS, OUR_TRIALS = 20, 320, 3020
+
+
+class NoRace(Exception):
+    """Why no ratio would be fair."""
 
 
 def sweep(course: Course) -> Row:
     script = by_hand("sweep", course.table)
     grids = {"topics": {"grid": [5, 10, 20, 40]}, "C": {"grid": [1, 3, 10, 30]}}
     warps = [{"alpha": 0}, {"alpha": 30, "sigma": 5}, {"alpha": 36, "sigma": 7}]
-    seconds, top1 = course.run(methods=[{"method": "style_svm"} | grids], test_warp=warps)
+    seconds, top1, _ = course.run(methods=[{"method": "style_svm"} | grids], test_warp=warps)
     theirs, ours = (", ".join(f"{x:.2%}" for x in each) for each in (script[1], top1))
     return script[0], seconds, f"top-1 under each warp {theirs} against {ours}"
 
@@ -54,15 +59,18 @@ def lda(course: Course) -> Row:
     rows = fold.fitted[spread_rows(len(fold.fitted), LDA_DOCUMENTS)]
     train, test = (count_features(images.take(r), ["angles"])["angles"] for r in (rows, fold.test))
     train, test = train.astype(float), test.astype(float)
-    shared = {"doc_topic_prior": 0.1, "topic_word_prior": 0.1, "random_state": 0}
-    theirs = LatentDirichletAllocation(10, max_iter=LDA_PASSES, **shared)
+    shared = {"doc_topic_prior": PRIOR, "topic_word_prior": PRIOR, "random_state": 0}
+    theirs = LatentDirichletAllocation(10, **CONVERGED, **shared)
     ours = DenseLda(10, **shared)
     with threadpool_limits(1):
         seconds = fastest(lambda: theirs.fit(train), 1), fastest(lambda: ours.fit(train))
     reached = ours.perplexity(test)
     # One judge for both, since scikit-learn cuts its own inference short.
     ours.components_ = theirs.components_
-    return *seconds, f"held-out perplexity {ours.perplexity(test):.3f} against {reached:.3f}"
+    outcome = f"held-out perplexity {(target := ours.perplexity(test)):.3f} against {reached:.3f}"
+    if reached > target:
+        raise NoRace(f"not reached: {outcome}")
+    return *seconds, outcome
 
 
 def features(course: Course) -> Row:
@@ -77,14 +85,18 @@ def features(course: Course) -> Row:
 
 
 def encoder(course: Course) -> Row:
-    """Ours trains for ever more epochs, each time from cold, until it is as accurate."""
-    theirs, target = by_hand("encoder", course.table)
+    """Ours trains for ever more epochs, each time from cold, until it validates as well."""
+    if not course.benchmark.dataset.holds_words:
+        raise NoRace("the script fits each image to one frame, which suits only words")
+    theirs, (their_validation, target) = by_hand("encoder", course.table)
     for epochs in (1, 2, 3, 4, 6, 8, 12, 16, 24):
         entry = {"method": "diffusion_encoder", "epochs": epochs, "diffusion_weight": 1} | ENCODER
-        ours, (top1,) = course.run("--folds", "0", methods=[entry], test_warp={"alpha": 0})
-        if top1 >= target:
+        ours, (top1,), validation = course.run("--folds", "0", methods=[entry])
+        if validation >= their_validation:
             break
     reached = f"top-1 {target:.2%} in {plain.EPOCHS} epochs against {top1:.2%} in {epochs}"
+    if top1 < target:
+        raise NoRace(f"not reached: {reached}, in {theirs:.0f} s and {ours:.0f} s")
     return theirs, ours, reached
 
 
@@ -95,7 +107,7 @@ def trials(course: Course) -> Row:
     def ours(count: int) -> float:
         numbers = list(range(count // len(course.benchmark.split.folds)))
         entry = {"method": method, "number": {"grid": numbers}}
-        return course.run(methods=[entry], test_warp={"alpha": 0})[0]
+        return course.run(methods=[entry])[0]
 
     def theirs(count: int) -> float:
         (course.scratch / "mlflow.db").unlink(missing_ok=True)
@@ -158,7 +170,11 @@ def main(name: str, *races: str) -> None:
         print(f"{course.benchmark.name}\n\n| race | script | ours | ratio | outcome |")
         print("| --- | ---: | ---: | ---: | --- |", flush=True)
         for race in races or RACES:
-            theirs, ours, outcome = RACES[race](course)
+            try:
+                theirs, ours, outcome = RACES[race](course)
+            except NoRace as reason:
+                print(f"| {race} | | | | {reason} |", flush=True)
+                continue
             times = (f"{s:.1f} s" if s > 1 else f"{1000 * s:.3g} ms" for s in (theirs, ours))
             print(f"| {race} | {' | '.join(times)} | {theirs / ours:.1f} | {outcome} |", flush=True)
 

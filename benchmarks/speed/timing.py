@@ -1,5 +1,6 @@
 """Timing whole processes."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,9 @@ from pathlib import Path
 import psutil
 
 PROGRAM = Path(sys.executable).with_name("writerid-bench")
+
+# A benchmark's runs must not reach the user's shared MLflow.
+os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The harness's cost per empty trial, and the driver's memory, as a sweep goes on: trials.py [N]"""
+"""The harness's cost per empty trial, and the driver's memory, as a sweep goes on: trials [N]"""
 
 import json
 import subprocess
@@ -10,7 +10,8 @@ from pathlib import Path
 
 import psutil
 
-PROGRAM = Path(sys.executable).with_name("writerid-bench")
+from benchmarks.speed.timing import PROGRAM
+
 FOLDS = PARTS = 5
 
 

@@ -29,10 +29,10 @@ def measure_method(shape: str, dataset: dict, method: str, scratch: Path) -> Non
     sweep, model, where = scratch / "sweep.yaml", scratch / "model", ("--workspace", scratch / "w")
     entry = {"method": method} | ENTRIES[method]
     sweep.write_text(json.dumps({"dataset": dataset, "methods": [entry]}))
-    run = ("run", sweep, "--folds", 0)
-    measure(shape, f"`run` {method}", *run, *where)
+    measure(shape, f"`run` {method}", "run", sweep, "--folds", 0, *where)
     commands = {
-        "`run` again": run,
+        "`run`, the other folds": ("run", sweep),
+        "`run` again": ("run", sweep),
         "`results --samples`": ("results", "--samples", "--format", "csv"),
         "`leaderboard`": ("leaderboard",),
         "`compare`": ("compare", method, "pen_and_paper"),

@@ -1,9 +1,10 @@
-"""Paths as users type them, and files that appear whole or not at all."""
+"""Paths as users type them, and writing, measuring and deleting files."""
 
 import os
+import shutil
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -22,3 +23,21 @@ def written_by_rename(path: Path) -> Iterator[Path]:
 def expanded_path(path: str | Path) -> Path:
     """As a shell would: `~` is a home folder, and `~typo` stays as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises on the typo
+
+
+def size_of(paths: Iterable[Path]) -> int:
+    """In bytes, with all that folders hold."""
+    total = 0
+    for path in (each for top in paths for each in (top, *top.rglob("*"))):
+        # A run may be renaming it.
+        with suppress(FileNotFoundError):
+            total += 0 if path.is_dir() else path.lstat().st_size
+    return total
+
+
+def delete(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)

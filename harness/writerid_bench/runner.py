@@ -19,6 +19,7 @@ from writerid_bench.sweep.agenda import Ledger, make_agenda
 from writerid_bench.sweep.model import Sweep
 from writerid_bench.sweep.plan import Plan, make_plan
 from writerid_bench.sweep.recording import record_of
+from writerid_bench.tracking.drivers import driving
 from writerid_bench.tracking.live import Tracker
 
 if TYPE_CHECKING:
@@ -53,7 +54,11 @@ class Runner:
         """Holds Ray, once `machines` or a run has needed it."""
 
     def run(self, on_finish: Callable[[Finished], None] = lambda finished: None) -> list[Finished]:
-        with self.resources:
+        for sweep in self.sweeps:
+            sweep.dataset.refuse_to_write(self.workspace.root, "--workspace")
+        self.workspace.create()
+        # From the first image on, so that the cache is not pruned under it.
+        with driving(self.workspace), self.resources:
             plans = list(map(self._plan_ahead, range(len(self.sweeps))))
             finished: list[Finished] = []
             for sweep, plan in zip(self.sweeps, plans, strict=True):

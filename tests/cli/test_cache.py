@@ -34,8 +34,8 @@ def test_it_shows_sizes_and_deletes_nothing(workspace):
 def test_pruning_leaves_results_models_checkpoints_and_other_people_s_files(workspace):
     fill(workspace, methods=GRID)
     workspace.checkpoints.put(f"{KEY}-0", {"epochs": [1]})
-    (workspace.images / "holiday.png").write_text("mine")
-    decoded = {path for path in workspace.images.iterdir() if path.stem != "holiday"}
+    (workspace.images / f"{KEY}.pixels.bak").write_text("mine")
+    decoded = {path for path in workspace.images.iterdir() if path.suffix != ".bak"}
     kept = {path: content for path, content in files(workspace).items() if path not in decoded}
     workspace.stages.put(KEY, {"counts": [1]})
     Workspace(workspace.servers / KEY).create()
@@ -46,14 +46,14 @@ def test_pruning_leaves_results_models_checkpoints_and_other_people_s_files(work
     assert f"{KEY}-0" not in workspace.checkpoints
 
 
-def test_pruning_models_keeps_the_winners_and_every_rival_in_an_unfinished_fold(workspace):
-    record = fill(workspace, methods=GRID)
-    *losers, winner = find_entry(workspace, "style_svm").entry.configurations
-    workspace.result_path(winner.trials[2].results[0]).unlink()
-    before = result_rows(Workspace(workspace.root))
-    cache(workspace, "--prune-models")
-    kept = {trial.key for trial in record.trials() if trial.key in workspace.fits}
-    assert kept == {t.key for t in [*winner.trials, *(loser.trials[2] for loser in losers)]}
+def test_pruning_models_keeps_the_winners_and_all_of_an_unfinished_entry(workspace):
+    def kept_after_pruning(record):
+        cache(workspace, "--prune-models")
+        return [trial for trial in record.trials() if trial.key in workspace.fits]
+
+    assert len(kept_after_pruning(fill(workspace, folds=[0], methods=GRID))) == 3
+    record, before = fill(workspace, methods=GRID), result_rows(workspace)
+    assert kept_after_pruning(record) == find_entry(workspace, "style_svm").recommended().trials
     assert result_rows(Workspace(workspace.root)) == before
 
 

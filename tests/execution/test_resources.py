@@ -6,6 +6,8 @@ from writerid_bench.errors import InputError
 from writerid_bench.execution.lanes import Lanes
 from writerid_bench.execution.limits import gpu_share
 from writerid_bench.execution.resources import Machine, Share, refuse_unmet, shares
+from writerid_bench.methods.base import Appetite
+from writerid_bench.methods.style_svm.method import StyleSvm
 
 BOTH = [{"method": "style_svm"}, {"method": "diffusion_encoder", **TINY_ENCODER}]
 HEAD = Machine(0, 0, 4)
@@ -27,6 +29,13 @@ HEAD = Machine(0, 0, 4)
 def test_shares_follow_the_method_and_the_machines(workspace, machines, folds, asked, encoder):
     plan = plan_of(workspace, folds, methods=BOTH, resources=asked)
     assert shares(plan, machines) == {"style_svm": Share(1), "diffusion_encoder": encoder}
+
+
+@pytest.mark.parametrize(("memory", "at_once"), [(64, 16), (16, 5), (7, 2), (2, 1)])
+def test_no_more_trials_run_at_once_than_memory_holds(workspace, memory, at_once, monkeypatch):
+    monkeypatch.setattr(StyleSvm, "appetite", Appetite(memory_gb=3))
+    machines = [Machine(16, 0, memory)]
+    assert shares(plan_of(workspace), machines)["style_svm"].room(machines) == at_once
 
 
 @pytest.mark.parametrize("share", [Share(3), Share(1, 1, workers=3)])

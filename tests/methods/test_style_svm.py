@@ -62,6 +62,15 @@ def test_with_every_sample_a_support_least_squares_is_kernel_ridge_regression(mo
     np.testing.assert_allclose(ours, ridge.predict(features[200:]) + intercepts, atol=2e-3)
 
 
+@pytest.mark.parametrize(("C", "gamma"), [(1e9, 0.02), (10, 1e-5), (1e9, 1e3)])
+def test_least_squares_solves_a_kernel_of_low_rank(C, gamma):
+    features, labels = blobs(3)
+    twice = np.tile(features[:, :2], (2, 1)), np.tile(labels, 2)
+    model = least_squares.fit_least_squares(*twice, C, gamma)
+    named = least_squares.score_least_squares(model, twice[0], gamma).argmax(axis=1)
+    assert np.mean(named == twice[1]) > 0.5
+
+
 def test_least_squares_on_a_quarter_of_the_samples_is_within_5_points(larger, monkeypatch):
     monkeypatch.setattr(least_squares, "SUPPORTS", 240)
     assert top1(StyleSvm(solver="least_squares"), larger) > top1(StyleSvm(), larger) - 0.05

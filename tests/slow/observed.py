@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 import ray
+from pydantic import PrivateAttr, model_validator
 
 from writerid_bench.methods.base import Appetite
 from writerid_bench.methods.pen_and_paper import PenAndPaper
@@ -53,6 +54,12 @@ class Short(PenAndPaper):
 
     refit: bool = False
     number: int = 0
+    _pause: float = PrivateAttr()
+
+    @model_validator(mode="after")
+    def _decide_in_private(self):
+        self._pause = 0.03
+        return self
 
     def fit(self, fitting):
         image, owner = next(iter(fitting.train.batch)), None
@@ -61,7 +68,7 @@ class Short(PenAndPaper):
             start, end = (int(each, 16) for each in span.split("-"))
             owner = f"{access} {name}" if start <= image.ctypes.data < end else owner
         note("workers", os.getpid(), owner)
-        time.sleep(0.03)
+        time.sleep(self._pause)
         return super().fit(fitting)
 
 

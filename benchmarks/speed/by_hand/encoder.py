@@ -1,8 +1,9 @@
 """The encoder as a plain timm and diffusers loop, on the first fold: encoder.py TABLE
 
-TABLE is a CSV of image files, writers, texts and folds. It prints the last epoch's test top-1.
+TABLE is a CSV of word images, writers, texts and folds. It prints validation and test top-1.
 """
 
+import json
 import os
 import sys
 
@@ -102,8 +103,9 @@ def main(file):
     for epoch in range(EPOCHS):
         both.train()
         train_epoch(train, loss_of, optimiser, schedule)
-        print(f"epoch {epoch + 1}: validation {top1(validation):.1%}", file=sys.stderr)
-    print(top1(test))
+        validated = top1(validation)
+        print(f"epoch {epoch + 1}: validation {validated:.1%}", file=sys.stderr)
+    print(json.dumps([validated, top1(test)]))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,8 @@ from rich.filesize import decimal
 
 from writerid_bench.cli.output import print_table
 from writerid_bench.errors import InputError
-from writerid_bench.evaluation.spares import delete, size_of, spares
+from writerid_bench.evaluation.spares import spares
+from writerid_bench.files import delete, size_of
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.drivers import any_alive
 
@@ -25,7 +26,7 @@ def show_cache(root: Path, options: dict[str, bool]) -> None:
     """After deleting the parts whose options are on."""
     workspace = Workspace(root)
     workspace.require()
-    found = {part: spares(workspace, part) for part in PARTS}
+    found = spares(workspace)
     if any(options.values()):
         if any_alive(workspace):
             raise InputError(f"A sweep is running in {workspace.root}. Prune when it has ended.")

@@ -1,11 +1,11 @@
 """Running a trial in this process, with no Ray and no cache."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from writerid_bench.arrays import Arrays
 from writerid_bench.data.images import ImageStore
-from writerid_bench.evaluation.parts import Corpus, Parts, fitted_rows
+from writerid_bench.evaluation.parts import Parts, fitted_rows
 from writerid_bench.evaluation.trial import TrialRun
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.methods import weights
@@ -20,16 +20,6 @@ def describe(
     batch = Batch(images, warps=[warp])
     outputs = (stage.run(files, batch) for stage in method.image_stages())
     return {name: array for output in outputs for name, array in output.items()}
-
-
-def trial_here(
-    method: Method, corpus: Corpus, fold: Fold, seed: int = 0, test_warps: Sequence[Warp] = ()
-) -> TrialRun:
-    """With its stages computed and its weights fetched."""
-    files = fetched_files(method)
-    warps = dict.fromkeys([NO_WARP, *test_warps, *method.training_warps()])
-    parts = Parts(corpus, {warp: describe(method, corpus.images, files, warp) for warp in warps})
-    return trial_on(method, parts, fold, seed, files)
 
 
 def fetched_files(method: Method) -> dict[str, Path]:

@@ -1,6 +1,7 @@
 """Matching a part's samples with each other, for writers who were not trained on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import starmap
 
 import numpy as np
 
@@ -16,28 +17,32 @@ THRESHOLDS = 2**20
 
 def rank_by_nearest(embeddings: Matrix, writers: Indices, pages: Indices) -> Ranking:
     """Each writer scores the cosine of their nearest sample on another page."""
-    names, truth = np.unique(writers, return_inverse=True)
-    order = np.argsort(truth, kind="stable")
-    starts = np.searchsorted(truth[order], np.arange(len(names)))
-    nearest = [
-        np.maximum.reduceat(cosines[:, order], starts, axis=1)
-        for cosines, _ in _comparisons(embeddings, writers, pages)
-    ]
-    return rank(np.vstack(nearest), writers, names)
+    return _ranked((cosines for cosines, _ in _comparisons(embeddings, writers, pages)), writers)
 
 
 def retrieve(embeddings: Matrix, writers: Indices, pages: Indices) -> Scored:
-    precisions, counts = [], np.zeros((2, THRESHOLDS + 1), np.int64)
-    for cosines, genuine in _comparisons(embeddings, writers, pages):
-        precisions += list(map(_average_precision, cosines, genuine))
+    precisions: list[float] = []
+    counts = np.zeros((2, THRESHOLDS + 1), np.int64)
+
+    def noted(cosines: Matrix, genuine: Mask) -> Matrix:
+        precisions.extend(map(_average_precision, cosines, genuine))
         for kind, chosen in enumerate((~genuine & (cosines > EXCLUDED), genuine)):
             bins = ((cosines[chosen] + 1) * (THRESHOLDS / 2)).round().astype(np.int64)
             counts[kind] += np.bincount(bins, minlength=THRESHOLDS + 1)
+        return cosines
+
+    ranking = _ranked(starmap(noted, _comparisons(embeddings, writers, pages)), writers)
 
     ids, first, page_of = np.unique(pages, return_index=True, return_inverse=True)
     whole = rank_by_nearest(sums_by(page_of, unit_rows(embeddings)), writers[first], ids)
-    ranking = rank_by_nearest(embeddings, writers, pages)
     return Scored(ranking, whole.ranks[page_of], np.array(precisions), _verification(counts))
+
+
+def _ranked(comparisons: Iterable[Matrix], writers: Indices) -> Ranking:
+    order = np.argsort(writers, kind="stable")
+    names, starts = np.unique(writers[order], return_index=True)
+    nearest = [np.maximum.reduceat(cosines[:, order], starts, axis=1) for cosines in comparisons]
+    return rank(np.vstack(nearest), writers, names)
 
 
 def _comparisons(

@@ -1,59 +1,42 @@
 """What a workspace holds that can be computed again, and so can be deleted."""
 
 import re
-import shutil
-from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.results.workspace import Workspace
 
-OURS = re.compile(r"[0-9a-f]{24}\b.*|\.[0-9a-f]{32}\.part")
-"""Keys, and writes that were cut short. The workspace may be a folder that had other uses."""
+
+def spares(workspace: Workspace) -> dict[str, list[Path]]:
+    kept = _models_in_use(workspace)
+    models = _ours(workspace.fits.folder, r"\.safetensors")
+    return {
+        "images": _ours(workspace.images, r"\.(pixels|json)"),
+        "stages": _ours(workspace.stages.folder, r"(-seconds)?\.safetensors"),
+        "servers": _ours(workspace.servers, ""),
+        "checkpoints": _ours(workspace.checkpoints.folder, r"-\d\.safetensors"),
+        "models": [path for path in models if path.stem not in kept],
+    }
 
 
-def spares(workspace: Workspace, part: str) -> list[Path]:
-    folder = {
-        "images": workspace.images,
-        "stages": workspace.stages.folder,
-        "servers": workspace.servers,
-        "checkpoints": workspace.checkpoints.folder,
-        "models": workspace.fits.folder,
-    }[part]
-    kept = _models_in_use(workspace) if part == "models" else set()
-    return [p for p in folder.glob("*") if OURS.fullmatch(p.name) and p.stem not in kept]
+def _ours(folder: Path, ending: str) -> list[Path]:
+    """Keys, and writes that were cut short. The workspace may be a folder that has other uses."""
+    ours = re.compile(rf"[0-9a-f]{{24}}{ending}|\.[0-9a-f]{{32}}\.part")
+    return [path for path in folder.glob("*") if ours.fullmatch(path.name)]
 
 
 def _models_in_use(workspace: Workspace) -> set[str]:
-    """Those that `report` and `init_from` read, and those of trials that may yet win."""
+    """Those that `report` and `init_from` read, and all of an entry that has folds to finish."""
     kept = set()
     for record in workspace.records():
         board = Scoreboard(record, workspace)
         for entry in record.entries:
             winners, recommended = board.winners(entry), board.recommended(entry)
+            unfinished = len(winners) < record.benchmark.folds
             kept |= {
                 trial.key
                 for each in entry.configurations
                 for trial in each.trials
-                if each is recommended or winners.get(trial.fold, each) is each
+                if unfinished or each is recommended or each is winners[trial.fold]
             }
     return kept
-
-
-def size_of(paths: Iterable[Path]) -> int:
-    """In bytes, with all that folders hold."""
-    total = 0
-    for path in (each for top in paths for each in (top, *top.rglob("*"))):
-        # A run may be renaming it.
-        with suppress(FileNotFoundError):
-            total += 0 if path.is_dir() else path.lstat().st_size
-    return total
-
-
-def delete(paths: Iterable[Path]) -> None:
-    for path in paths:
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)

@@ -76,15 +76,23 @@ def _share(
     if asked.cpus_per_trial:
         return Share(max(1, asked.cpus_per_trial // workers), gpus, workers)
 
+    def in_memory(machine: Machine) -> int:
+        return max(1, int(machine.memory_gb / appetite.memory_gb))
+
     def spare(machine: Machine) -> int:
         # Trials side by side do more than one trial's threads do, for as long as memory lasts.
-        room = _gpu_slots(machine, gpus) if gpus else int(machine.memory_gb / appetite.memory_gb)
+        room = _gpu_slots(machine, gpus) if gpus else in_memory(machine)
         # Half of a GPU machine's CPUs are left for the sweep's other methods.
         cpus = machine.cpus // 2 if gpus and mixed else machine.cpus
         return cpus // max(1, min(room, math.ceil(trials * workers / len(able))))
 
     able = [each for each in machines if each.cpus and each.gpus >= gpus]
-    return Share(max(1, min([appetite.cpus, *map(spare, able)])), gpus, workers)
+    cpus = max(1, min([appetite.cpus, *map(spare, able)]))
+    if able and not gpus:
+        # Ray counts only CPUs, so a trial holds enough of them to keep the rest within memory.
+        crowded = max(each.cpus // (in_memory(each) + 1) + 1 for each in able)
+        cpus = max(cpus, min(crowded, *(each.cpus for each in able)))
+    return Share(cpus, gpus, workers)
 
 
 def _gpu_slots(machine: Machine, gpus: float) -> int:

@@ -51,10 +51,12 @@ class ShippedMethod:
     """A user's class takes milliseconds to pickle, so it travels once and not with each trial."""
 
     kind: Reference
-    params: dict[str, Any]
+    state: dict[str, Any]
 
     def unpacked(self) -> Method:
-        return _fetched(self.kind).model_construct(**self.params)
+        method = object.__new__(_fetched(self.kind))
+        method.__setstate__(self.state)
+        return method
 
 
 def ship_kind(kind: type[Method]) -> Reference:

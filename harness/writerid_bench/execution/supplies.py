@@ -34,7 +34,7 @@ class Supplies:
         self._ship = None if shared_disk else cache(ShippedFile.of)
 
     def method(self, method: Method) -> ShippedMethod:
-        return ShippedMethod(self._kinds[type(method)], dict(method))
+        return ShippedMethod(self._kinds[type(method)], method.__getstate__())
 
     def files(self, paths: Mapping[str, Path]) -> Files:
         return {name: self._ship(path) if self._ship else path for name, path in paths.items()}

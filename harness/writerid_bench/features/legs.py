@@ -7,7 +7,8 @@ from numba import njit
 from numpy.typing import NDArray
 
 from writerid_bench.arrays import Indices
-from writerid_bench.imaging.contours import Points, Tracing
+from writerid_bench.imaging.bitmaps import Points
+from writerid_bench.imaging.contours import Tracing
 
 Bins = NDArray[np.uint16]
 

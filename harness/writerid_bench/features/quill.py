@@ -4,7 +4,8 @@ import numpy as np
 from numba import njit
 
 from writerid_bench.arrays import Indices, Mask
-from writerid_bench.imaging.contours import Points, Tracing
+from writerid_bench.imaging.bitmaps import Points
+from writerid_bench.imaging.contours import Tracing
 
 STEPS = 4
 BINS = 16

@@ -153,7 +153,7 @@ class Method(Settings):
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         cls.name = vars(cls).get("name", cls.__name__)
 
-    def sized(self, images: int, writers: int) -> Self:
+    def sized(self, samples: int, writers: int) -> Self:
         """With what depends on the largest training part decided, so that `params` shows it."""
         return self
 

@@ -8,7 +8,7 @@ so the temperature falls when the nearest known sample is by the same writer.
 import numpy as np
 
 from writerid_bench.arrays import Indices, Matrix
-from writerid_bench.results.stored import Part
+from writerid_bench.results.stored import Frozen
 
 FIRST_PLACE = 10
 """How much more it counts whether the first candidate is right than where the true one comes."""
@@ -16,7 +16,7 @@ BOUNDS = [(-10, 10), (0, 5), (-3, 1)]
 """Of the log of the sharpness, the agreement and the log of the power."""
 
 
-class Calibration(Part):
+class Calibration(Frozen):
     """Both `scores` and `likeness`, each writer's highest cosine, are (samples, writers)."""
 
     unit: float

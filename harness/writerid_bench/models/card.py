@@ -10,14 +10,14 @@ from writerid_bench.errors import InputError
 from writerid_bench.methods.base import Method
 from writerid_bench.methods.lookup import find_method, method_names
 from writerid_bench.models.calibration import Calibration
-from writerid_bench.results.stored import Part
+from writerid_bench.results.stored import Frozen
 
 CARD = "model.json"
 MODEL_FORMAT = 1
 """It is apart from the workspace's, since a model cannot be computed again from its folder."""
 
 
-class Training(Part):
+class Training(Frozen):
     entry: str
     benchmark: str
     fingerprint: str
@@ -26,14 +26,14 @@ class Training(Part):
     libraries: dict[str, str]
 
 
-class Validation(Part):
+class Validation(Frozen):
     """Of the first fit, on the samples that were held out of it to calibrate the scores."""
 
     samples: int
     top1: float
 
 
-class Card(Part):
+class Card(Frozen):
     model_format: int
     version: str
     """Of the release that exported it."""

@@ -31,7 +31,7 @@ class KnownSamples:
             queries = unit_rows(embeddings[some].astype(np.float32))
             cosines = queries @ self._directions.T
             likeness.append(np.maximum.reduceat(cosines, starts, axis=1))
-            rows.append(np.argsort(-cosines, axis=1)[:, :nearest].copy())
+            rows.append(_highest(cosines, nearest))
             closeness.append(np.take_along_axis(cosines, rows[-1], axis=1).clip(-1, 1))
         return np.vstack(likeness), np.vstack(rows), np.vstack(closeness)
 
@@ -39,6 +39,14 @@ class KnownSamples:
     def _directions(self) -> Matrix:
         # Rounding has changed their lengths, by enough to reorder close neighbours.
         return unit_rows(self.embeddings.astype(np.float32))
+
+
+def _highest(values: Matrix, count: int) -> Indices:
+    """The columns of each row's highest, in order, without sorting the rest."""
+    if not (count := min(count, values.shape[1])):
+        return np.empty((len(values), 0), np.int64)
+    best = np.argpartition(-values, count - 1, axis=1)[:, :count]
+    return np.take_along_axis(best, np.argsort(-np.take_along_axis(values, best, 1), axis=1), 1)
 
 
 def spread_by_writer(rows: Indices, writers: Indices, most: int) -> Indices:

@@ -45,8 +45,9 @@ class Benchmark:
 
     @cached_property
     def largest_fit(self) -> tuple[int, int]:
-        """The samples and writers of the largest training part, with its validation part."""
-        rows = max((fold.fitted for fold in self.split.folds), key=len).tolist()
+        """The most samples that any method may be fitted on, and their writers."""
+        parts = (fold.train if self.split.shots else fold.fitted for fold in self.split.folds)
+        rows = max(parts, key=len).tolist()
         return len(rows), len({self.dataset.samples[row].writer for row in rows})
 
     @cached_property

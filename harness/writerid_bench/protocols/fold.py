@@ -24,7 +24,7 @@ class Fold:
     def key(self) -> str:
         return key_of(self.train.tolist(), self.validation.tolist(), self.test.tolist())
 
-    @property
+    @cached_property
     def fitted(self) -> Indices:
         """Training and validation together."""
         return np.union1d(self.train, self.validation)

@@ -17,7 +17,7 @@ from writerid_bench.protocols.groups import by_sample, by_writer, group, shared_
 from writerid_bench.protocols.new_writers import FEWEST, NO_MATCH, matchable, retrieval_fold
 from writerid_bench.protocols.validation import carve_validation
 
-Parts = NDArray[np.str_]
+PartNames = NDArray[np.str_]
 """(folds, samples): a part's name, or an empty string."""
 
 
@@ -60,7 +60,7 @@ def _listed_in(file: Path, samples: Sequence[Sample]) -> tuple[list[Sample], lis
     return listed, [Skipped(row.name, reason) for row in rows if by_sample(row) not in usable]
 
 
-def _parts(samples: Sequence[Sample], file: Path | None) -> Parts:
+def _parts(samples: Sequence[Sample], file: Path | None) -> PartNames:
     if not (count := max(len(sample.parts) for sample in samples)):
         raise InputError(
             f"{file} gives none of this dataset's samples a part. Its paths must be like "
@@ -78,14 +78,14 @@ def _parts(samples: Sequence[Sample], file: Path | None) -> Parts:
     return parts
 
 
-def _untrained(writers: NDArray[np.str_], parts: Parts) -> dict[str, str]:
+def _untrained(writers: NDArray[np.str_], parts: PartNames) -> dict[str, str]:
     lacking = (np.setdiff1d(writers[fold != ""], writers[fold == "train"]) for fold in parts)
     reason = "has no training sample in a fold that scores them"
     return {writer: reason for each in lacking for writer in each.tolist()}
 
 
 def _unmatched(
-    samples: Sequence[Sample], writers: NDArray[np.str_], parts: Parts
+    samples: Sequence[Sample], writers: NDArray[np.str_], parts: PartNames
 ) -> dict[str, str]:
     left_out: dict[str, str] = {}
     for fold in parts:

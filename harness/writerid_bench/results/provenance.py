@@ -8,7 +8,7 @@ from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 
 from writerid_bench.keys import key_of
-from writerid_bench.results.stored import Part
+from writerid_bench.results.stored import Frozen
 from writerid_bench.source import is_ours, own_source, source_key
 
 LIBRARIES = (
@@ -17,7 +17,7 @@ LIBRARIES = (
 )
 
 
-class Code(Part):
+class Code(Frozen):
     modules: list[str]
     """Those of this package."""
     own: str | None = None

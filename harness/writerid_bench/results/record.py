@@ -5,17 +5,17 @@ from typing import Any
 
 from writerid_bench.data.samples import Filtered, Skipped
 from writerid_bench.imaging.warp import Warp
-from writerid_bench.results.stored import Part, Stored
+from writerid_bench.results.stored import Frozen, Stored
 
 
-class PublishedRecord(Part):
+class PublishedRecord(Frozen):
     method: str
     top1: float
     source: str
     protocol: str
 
 
-class BenchmarkRecord(Part):
+class BenchmarkRecord(Frozen):
     key: str
     """Of the data and the folds. Results can be compared only if they share it."""
     name: str
@@ -41,7 +41,7 @@ class BenchmarkRecord(Part):
     """The sweep file's `dataset` and `protocol`, to read and split the data again."""
 
 
-class TrialRecord(Part):
+class TrialRecord(Frozen):
     key: str
     fold: int
     seed: int
@@ -49,7 +49,7 @@ class TrialRecord(Part):
     """An id for each of the sweep's test warps."""
 
 
-class ConfigurationRecord(Part):
+class ConfigurationRecord(Frozen):
     key: str
     params: dict[str, Any]
     label: str
@@ -67,7 +67,7 @@ class Pruned(Stored):
     seconds: float
 
 
-class EntryRecord(Part):
+class EntryRecord(Frozen):
     name: str
     method: str
     configurations: list[ConfigurationRecord]

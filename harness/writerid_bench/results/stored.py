@@ -12,11 +12,11 @@ from writerid_bench.files import written_by_rename
 FORMAT = 1
 
 
-class Part(BaseModel):
+class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-class Stored(Part):
+class Stored(Frozen):
     format: int = FORMAT
 
     @classmethod

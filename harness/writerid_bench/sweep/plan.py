@@ -75,8 +75,7 @@ def make_plan(
         try_declarations(method)
         if benchmark.split.shots:
             method = method.model_copy(update={"refit": False})
-        samples, writers = benchmark.largest_fit
-        method = method.sized(samples * len(method.training_warps()), writers)
+        method = method.sized(*benchmark.largest_fit)
         files = {name: locate(file) for name, file in method.pretrained_files().items()}
         found = {name: path for name, path in files.items() if path}
         source = method.source()

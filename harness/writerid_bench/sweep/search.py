@@ -45,6 +45,7 @@ class FoldSearch:
         self._told_failed: list[Trial] = []
         self._candidates: dict[str, list[Trial]] = {}
         self._seconds: dict[str, float] = {}
+        self._total_seconds = 0.0
         self._round: list[tuple[Draw, list[str]]] = []
         self.pruned: dict[str, Pruned] = {}
         self.draws_left = 0
@@ -70,7 +71,7 @@ class FoldSearch:
     def account(self, trial: Trial) -> None:
         """Count a trial against the budget, if it has a result."""
         if self._sweep.search.budget_seconds and (result := self._result(trial)):
-            self._seconds[trial.key] = result.info.fit_seconds
+            self._spend(trial, result.info.fit_seconds)
 
     def watch(self, trial: Trial, epoch: Epoch) -> None:
         """Prunes the candidate if its first seed falls behind."""
@@ -82,7 +83,7 @@ class FoldSearch:
             label, seconds = trial.configuration.label, epoch.notes.seconds
             self.pruned[key] = Pruned(label=label, fold=self.fold, curve=curve, seconds=seconds)
             self.pruned[key].write(self._workspace.pruned_path(self._pruning_key(key)))
-            self._seconds[trial.key] = seconds
+            self._spend(trial, seconds)
 
     def advance(self) -> None:
         """Optuna draws a round once the last has ended, so it draws the same on any cluster."""
@@ -104,7 +105,11 @@ class FoldSearch:
     @property
     def _spent(self) -> bool:
         budget = self._sweep.search.budget_seconds
-        return budget is not None and sum(self._seconds.values()) >= budget
+        return budget is not None and self._total_seconds >= budget
+
+    def _spend(self, trial: Trial, seconds: float) -> None:
+        self._total_seconds += seconds - self._seconds.get(trial.key, 0)
+        self._seconds[trial.key] = seconds
 
     def _add(self, configuration: Configuration) -> str:
         if (key := configuration.key) in self._candidates:
@@ -116,7 +121,7 @@ class FoldSearch:
         if self._sweep.search.pruning == "asha":
             if (path := self._workspace.pruned_path(self._pruning_key(key))).is_file():
                 self.pruned[key] = pruned = Pruned.read(path)
-                self._seconds[trials[0].key] = pruned.seconds
+                self._spend(trials[0], pruned.seconds)
                 self._halving.behind(key, pruned.curve)
             elif result := self._result(trials[0]):
                 self._halving.behind(key, result.info.curves.get(WATCHED_CURVE, {}))

@@ -37,6 +37,8 @@ class ResultWriter:
         }
         self._labels = pa.table(labels, pa.schema(map(SCHEMA.field, labels)))
         self._pageless = np.array([each.page is None for each in samples])
+        marks, folds = plan.benchmark.dataset.marks, plan.benchmark.split.folds
+        self._marks = [np.unique(marks[fold.fitted]) for fold in folds]
         self._writers = pa.array(plan.corpus.writer_names)
 
     def write_checkpoint(self, trial: Trial, epoch: Epoch) -> None:
@@ -52,14 +54,10 @@ class ResultWriter:
 
     def write_fit(self, trial: Trial, fit: Fit) -> None:
         """With the marks of all that it has learnt from, directly or through its source."""
-        fold = self._benchmark.split.folds[trial.fold]
-        seen = [
-            self._benchmark.dataset.marks[rows].ravel() for rows in (fold.train, fold.validation)
-        ]
+        seen = self._marks[trial.fold]
         if source := trial.configuration.source:
-            seen.append(marks_seen(self._workspace, source))
-        arrays = {**fit.as_arrays(), SEEN: np.unique(np.concatenate(seen))}
-        self._workspace.fits.put(trial.key, arrays)
+            seen = np.union1d(seen, marks_seen(self._workspace, source))
+        self._workspace.fits.put(trial.key, {**fit.as_arrays(), SEEN: seen})
         for name, picture in fit.pictures.items():
             with written_by_rename(self._workspace.pictures(trial.key) / f"{name}.png") as scratch:
                 scratch.write_bytes(cv2.imencode(".png", picture)[1].tobytes())

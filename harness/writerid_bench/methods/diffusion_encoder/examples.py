@@ -47,25 +47,29 @@ class Examples:
         self.bins, self.writer_count = histograms.shape[1], int(train.writers.max()) + 1
 
         words = word_numbers(train.texts)
-        counts = np.zeros((words.max() + 1, self.writer_count), np.float32)
+        # A text that occurs once says nothing, and most lines' do. Those share the row of no text.
+        telling = np.bincount(words) > 1
+        telling[0] = False
+        repeated = (telling.cumsum() * telling)[words]
+        counts = np.zeros((repeated.max() + 1, self.writer_count), np.float32)
         if params.discount_text:
-            np.add.at(counts, (words, train.writers), 1)
+            np.add.at(counts, (repeated, train.writers), 1)
             counts[0] = 0
         self._counts = Resident(torch.from_numpy(counts), device)
         self._writers = torch.from_numpy(train.writers[samples])
-        self._words = torch.from_numpy(words[samples])
+        self._words, self._repeated = words[samples], torch.from_numpy(repeated[samples])
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def batches(self, rng: np.random.Generator) -> list[Tensor]:
         """An epoch's draws."""
-        batches = paired_batches(self._writers.numpy(), self._words.numpy(), self._batch_size, rng)
+        batches = paired_batches(self._writers.numpy(), self._words, self._batch_size, rng)
         return list(map(torch.from_numpy, batches))
 
     def step(self, draws: Tensor) -> Step:
         writers = self._writers[draws].to(self._device)
-        prior = text_prior(self._counts[self._words[draws]], writers)
+        prior = text_prior(self._counts[self._repeated[draws]], writers)
         return Step(self.crops.random(draws), self.histograms[draws], writers, prior)
 
     def generated_step(self, ink: Tensor, styles: Tensor) -> Step:

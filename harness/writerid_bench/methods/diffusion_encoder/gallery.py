@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from writerid_bench.arrays import rows_by
+
 SHRINKAGE = 0.15
 WORD_PRIOR = 20
 """A word seen this often has half of its mean put down to the word rather than to its writers."""
@@ -39,7 +41,7 @@ def fit_gallery(
         duals: Tensor = torch.linalg.solve_triangular(root.T, whitened, upper=True)
         return duals.T
 
-    kept = [_spread(torch.where(writers == writer)[0]) for writer in range(len(centres))]
+    kept = [_spread(torch.from_numpy(rows)) for rows in rows_by(writers.numpy())]
     return {
         "mean": mean,
         "scale": scale,

@@ -8,12 +8,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from writerid_bench.arrays import Arrays, Indices, Matrix, slices_of
+from writerid_bench.arrays import Arrays, Indices, Matrix, rows_by, slices_of
 from writerid_bench.methods.style_svm.kernel import kernel
 
 SUPPORTS = 2048
+"""About so many, with one or more for each writer."""
 ROWS_AT_ONCE = 4096
-JITTER = 1e-6
+JITTER = 1e-10
+"""For each sample. It is above the rounding of the products, so that any kernel can be solved."""
 
 
 def fit_least_squares(points: Matrix, writers: Indices, C: float, gamma: float) -> Arrays:
@@ -21,16 +23,19 @@ def fit_least_squares(points: Matrix, writers: Indices, C: float, gamma: float) 
     from scipy.sparse import csc_array
 
     # Means of a few samples by one writer span what tells writers apart better than samples do.
-    groups = np.array_split(np.argsort(writers, kind="stable"), min(SUPPORTS, len(points)))
+    share = min(1, SUPPORTS / len(points))
+    counts = [(own, max(1, round(share * len(own)))) for own in rows_by(writers)]
+    groups = [rows for own, count in counts for rows in np.array_split(own, count)]
     supports = np.stack([points[rows].mean(axis=0) for rows in groups])
     members = csc_array((np.ones(len(points)), (writers, np.arange(len(points)))))
     norms = block_diag(kernel(supports, supports, gamma), 0)
     # In the pairwise SVM, a sample costs C in its contest with each other writer.
-    products = (norms + JITTER * np.eye(len(norms))) / (C * writers.max())
+    products = norms / (C * writers.max())
     sums = np.zeros((members.shape[0], len(norms)))
     for rows, basis in _bases(points, supports, gamma):
         products += basis.T @ basis
         sums += members[:, rows] @ basis
+    products[np.diag_indices_from(products)] += JITTER * len(points)
     return {"supports": supports, "weights": solve(products, sums.T, assume_a="pos")}
 
 

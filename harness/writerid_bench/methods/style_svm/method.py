@@ -36,14 +36,14 @@ class StyleSvm(Method):
     gamma: Literal["scale"] | Annotated[float, Field(gt=0)] = "scale"
     """The RBF kernel's coefficient, on standardised inputs. `scale` is 0.5 / their number."""
     solver: Literal["auto", "pairwise", "least_squares"] = "auto"
-    """`auto` becomes `pairwise` up to 16,000 training images and 200 writers, else the other."""
+    """`auto` becomes `pairwise` up to 16,000 training samples and 200 writers, else the other."""
     warp: Warp = NO_WARP
     """Adds a warped copy of each training image."""
 
-    def sized(self, images: int, writers: int) -> Self:
+    def sized(self, samples: int, writers: int) -> Self:
         if self.solver != "auto":
             return self
-        small = images <= MOST_PAIRWISE_SAMPLES and writers <= MOST_PAIRWISE_WRITERS
+        small = samples <= MOST_PAIRWISE_SAMPLES and writers <= MOST_PAIRWISE_WRITERS
         return self.model_copy(update={"solver": "pairwise" if small else "least_squares"})
 
     def image_stages(self) -> Sequence[Stage]:
@@ -65,7 +65,9 @@ class StyleSvm(Method):
         mean, deviation = inputs.mean(axis=0), inputs.std(axis=0)
         deviation[deviation < 1e-9] = 1.0
         points, writers = (inputs - mean) / deviation, fitting.train.writers
-        pairwise = self.sized(len(points), writers.max() + 1).solver == "pairwise"
+        pairwise = (
+            self.sized(len(fitting.train.batch.store), writers.max() + 1).solver == "pairwise"
+        )
         svm = (fit_pairwise if pairwise else fit_least_squares)(points, writers, self.C, gamma)
         return {**shared, **svm, "mean": mean, "deviation": deviation, "gamma": np.array([gamma])}
 

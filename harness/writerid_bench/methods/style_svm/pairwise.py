@@ -5,8 +5,10 @@ import numpy as np
 from writerid_bench.arrays import Arrays, Indices, Matrix, slices_of
 from writerid_bench.methods.style_svm.kernel import kernel
 
-LARGEST_PRECOMPUTED = 12_000
+LARGEST_PRECOMPUTED = 8_000
+"""Its kernel takes the half gigabyte that a trial may."""
 PAIRS_AT_ONCE = 500_000
+ROWS_AT_ONCE = 512
 
 
 def fit_pairwise(points: Matrix, writers: Indices, C: float, gamma: float) -> Arrays:
@@ -29,8 +31,10 @@ def fit_pairwise(points: Matrix, writers: Indices, C: float, gamma: float) -> Ar
 def score_pairwise(model: Arrays, points: Matrix, gamma: float) -> Matrix:
     """`SVC.decision_function`: one-against-one votes, with ties broken by the summed margins."""
     step = max(1, PAIRS_AT_ONCE // len(model["supports_per_writer"]) ** 2)
-    chunks = (points[rows] for rows in slices_of(len(points), step))
-    return np.vstack([_votes(model, kernel(model["supports"], each, gamma)) for each in chunks])
+    blocks = (points[rows] for rows in slices_of(len(points), ROWS_AT_ONCE))
+    kernels = (kernel(model["supports"], block, gamma) for block in blocks)
+    chunks = (each[:, some] for each in kernels for some in slices_of(each.shape[1], step))
+    return np.vstack([_votes(model, chunk) for chunk in chunks])
 
 
 def _votes(model: Arrays, likeness: Matrix) -> Matrix:

@@ -10,13 +10,13 @@ import numpy as np
 from writerid_bench.evaluation.statistics import ALPHA, Difference, Tally, paired_difference
 from writerid_bench.reports.leaderboard.row import Row
 from writerid_bench.reports.leaderboard.table import Table
-from writerid_bench.results.stored import Part, Stored
+from writerid_bench.results.stored import Frozen, Stored
 
 Identity = tuple[str, str, str, str]
 """The benchmark's key, the sweep, the entry and the test warp."""
 
 
-class Score(Part):
+class Score(Frozen):
     day: date
     hits: list[int]
     """By writer, without their names."""
@@ -26,7 +26,7 @@ class Score(Part):
         return Tally(np.array(self.hits), like.sizes, self.seeds)
 
 
-class Series(Part):
+class Series(Frozen):
     identity: Identity
     benchmark: str
     nights: dict[date, float]

@@ -65,10 +65,9 @@ class StyleSvm(Method):
         mean, deviation = inputs.mean(axis=0), inputs.std(axis=0)
         deviation[deviation < 1e-9] = 1.0
         points, writers = (inputs - mean) / deviation, fitting.train.writers
-        pairwise = (
-            self.sized(len(fitting.train.batch.store), writers.max() + 1).solver == "pairwise"
-        )
-        svm = (fit_pairwise if pairwise else fit_least_squares)(points, writers, self.C, gamma)
+        solver = self.sized(len(fitting.train.batch.store), writers.max() + 1).solver
+        fit = fit_pairwise if solver == "pairwise" else fit_least_squares
+        svm = fit(points, writers, self.C, gamma)
         return {**shared, **svm, "mean": mean, "deviation": deviation, "gamma": np.array([gamma])}
 
     def score(self, model: Arrays, batch: Batch) -> Matrix:

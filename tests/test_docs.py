@@ -25,7 +25,7 @@ def test_every_sweep_file_in_the_docs_loads(text, tmp_path, monkeypatch):
 @pytest.mark.parametrize("line", commands("writerid-bench"))
 def test_every_command_in_the_docs_parses(line):
     # Of a synopsis, it tries every option, and the first of any alternatives.
-    words = shlex.split(re.sub(r"\[(--.*?|ENTRY)]|\|\w+", lambda found: found[1] or "", line))
+    words = shlex.split(re.sub(r"\|\w+", "", re.sub(r"\[(--.*?)]", r"\1", line)))
     command = get_command(app)
     while hasattr(command, "commands") and not words[0].startswith("-"):
         command = command.commands[words.pop(0)]

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from datetime import date
 from pathlib import Path
 
 import cv2
@@ -13,6 +14,8 @@ from tests.models.exporting import new_page
 from writerid_bench import InputError, load_model, load_results
 from writerid_bench.evaluation.rows import result_rows, sample_rows
 from writerid_bench.evaluation.selection import Scoreboard
+from writerid_bench.reports.leaderboard.folder import SiteFolder
+from writerid_bench.reports.leaderboard.site import regenerate
 from writerid_bench.results.record import Pruned
 from writerid_bench.results.result import INFO
 from writerid_bench.results.workspace import Workspace
@@ -63,7 +66,8 @@ def test_its_mlflow_store_opens_and_holds_the_same_results(study):
 
 
 def test_its_leaderboard_carries_on_and_its_entry_exports(study):
-    assert "No score has moved" in study.call("leaderboard")[0]
+    site = SiteFolder(study.workspace / "leaderboard")
+    assert regenerate(Workspace(study.workspace), site, date.max, lambda *names: None) == []
     study.call("export", "style_svm", "--out", "model")
     (answer,) = load_model(study.folder / "model").identify(new_page(1, 1)[0])
     assert answer.candidates[0].writer == "synthetic-0-0000"

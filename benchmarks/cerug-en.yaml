@@ -1,6 +1,6 @@
 about: >-
-  CERUG's English page, cut into words by He and Schomaker, under their split. The page ids 03-01
-  and 03-02 are two parts of that one page, so pen and paper are shared whatever the label says.
+  CERUG's English page, cut into words by He and Schomaker, under their split. 03-01 and 03-02
+  are two parts of that one page, so pen and paper are shared.
 source: >-
   https://www.ai.rug.nl/~sheng/writeridataset.html
   (CERUG-EN-train-images.tar.gz, CERUG-EN-test-images.tar.gz)

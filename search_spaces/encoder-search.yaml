@@ -1,6 +1,6 @@
 # 64 encoders, cut to about 20 seconds a fit on one core. benchmarks/search.py compares it with the
 # full grid.
-dataset: {format: iam, path: "${IAM}", unit: words, punctuation: false, writers: 20}
+dataset: {format: iam, path: "${IAM}", unit: words, punctuation: false, min_pages: 5, writers: 20}
 protocol: {split: page, folds: 5, shots: 30}
 search: {pruning: asha}
 resources: {cpus_per_trial: 1}

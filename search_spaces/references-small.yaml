@@ -1,5 +1,5 @@
 # FragNet and GR-RNN cut down to a minute or two of one core. Far below the papers' training.
-dataset: {format: iam, path: "${IAM}", unit: words, punctuation: false}
+dataset: {format: iam, path: "${IAM}", unit: words, punctuation: false, min_pages: 5}
 protocol: {split: page, folds: 5}
 methods:
   - method: fragnet

@@ -8,7 +8,7 @@ import cv2
 from writerid_bench.data.synthetic import write_word
 
 CVL = "cvl-database-1-1/testset/words/000{w}/000{w}-{p}-0-{n}-well-known.tif"
-CERUG = "{part}/Writer010{w}_03-0{p}-line-0-n-{n}-y-32-x-164-h-103-w-80.png"
+CERUG = "{part}/Writer010{w}_0{p}-02-line-0-n-{n}-y-32-x-164-h-103-w-80.png"
 FIREMAKER = "{part}/4870{w}-side{p}-line-3-n-{n}-y-396-x-692-h-67-w-760.png"
 IAM_IDS = {"words": "00-0", "lines": "0", "sentences": "s00-0"}
 IAM_FIELDS = {

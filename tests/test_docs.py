@@ -1,6 +1,7 @@
 import re
 import shlex
 from importlib import import_module
+from itertools import product
 
 import pytest
 from typer.main import get_command
@@ -23,7 +24,9 @@ def test_every_sweep_file_in_the_docs_loads(text, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("line", commands("writerid-bench"))
-def test_every_command_in_the_docs_parses(line):
+def test_every_command_in_the_docs_parses(line, tmp_path, monkeypatch):
+    for variable in ("IAM", "AHAWP"):
+        monkeypatch.setenv(variable, str(tmp_path))
     # Of a synopsis, it tries every option, and the first of any alternatives.
     words = shlex.split(re.sub(r"\|\w+", "", re.sub(r"\[(--.*?)]", r"\1", line)))
     command = get_command(app)
@@ -33,6 +36,23 @@ def test_every_command_in_the_docs_parses(line):
     known = {*ready_sweeps(), *named_benchmarks(), "sweeps"}
     for sweep in [*given.get("sweeps", ()), *filter(None, [given.get("sweep")])]:
         assert sweep in known or sweep.endswith(".yaml") or sweep.isupper()
+        if sweep in ready_sweeps():
+            for overrides in filled_in(given.get("overrides") or ()):
+                assert load_sweep(ready_sweeps()[sweep], overrides).methods
+
+
+def filled_in(overrides):
+    """With each DATASET and PROTOCOL of the reference methods' table."""
+    if "dataset=DATASET" not in overrides:
+        return [overrides]
+    page = (ROOT / "docs/references.md").read_text()
+    datasets, protocols = (re.findall(f"`({{{key}: .*?}})`", page) for key in ("format", "split"))
+    assert datasets
+    assert protocols
+    return [
+        [each.replace("DATASET", dataset).replace("PROTOCOL", protocol) for each in overrides]
+        for dataset, protocol in product(datasets, protocols)
+    ]
 
 
 @pytest.mark.parametrize("line", commands("make"))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from writerid_bench.errors import InputError, RunError
+from writerid_bench.files import DEFAULT_WORKSPACE
 from writerid_bench.progress import Progress
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ Place = str | PathLike[str]
 
 def run_sweep(
     sweep: Place | Mapping[str, Any],
-    workspace: Place = "writerid-runs",
+    workspace: Place = DEFAULT_WORKSPACE,
     *,
     folds: Collection[int] | None = None,
     address: str | None = None,
@@ -57,7 +58,7 @@ def run_sweep(
 
 
 def load_results(
-    workspace: Place = "writerid-runs", *, samples: bool = False, controls: bool = False
+    workspace: Place = DEFAULT_WORKSPACE, *, samples: bool = False, controls: bool = False
 ) -> "pd.DataFrame":
     """A row per entry and result or, with `samples`, per result and test sample.
 

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+DEFAULT_WORKSPACE = Path("writerid-runs")
+
 
 @contextmanager
 def written_by_rename(path: Path) -> Iterator[Path]:

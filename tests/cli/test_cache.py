@@ -62,3 +62,13 @@ def test_nothing_is_pruned_under_a_running_sweep(workspace):
     with driving(workspace), pytest.raises(InputError, match="is running"):
         cache(workspace, "--prune")
     assert list(workspace.images.iterdir())
+
+
+def test_models_that_a_changed_sweep_no_longer_lists_go_only_on_their_own_request(workspace):
+    earlier = fill(workspace, methods=[{"method": "style_svm", "C": 7}]).trials()
+    latest = fill(workspace, folds=[0], methods=GRID).trials()
+    cache(workspace, "--prune", "--prune-models")
+    assert all(trial.key in workspace.fits for trial in earlier)
+    cache(workspace, "--prune-unlisted")
+    assert not any(trial.key in workspace.fits for trial in earlier)
+    assert sum(trial.key in workspace.fits for trial in latest) == 3

@@ -126,7 +126,7 @@ def test_iam_reads_words_that_are_named_as_in_the_lists(tmp_path):
     ("name", "labels"),
     [
         ("cvl", ("testset/words/0000/0000-0-0-0-well-known.tif", "0000", "0", "well-known")),
-        ("cerug", (folders.CERUG.format(part="test", w=0, p=1, n=0), "Writer0100", "03-01", None)),
+        ("cerug", (folders.CERUG.format(part="test", w=0, p=1, n=0), "Writer0100", "01", None)),
         (
             "firemaker",
             (folders.FIREMAKER.format(part="test", w=0, p=1, n=0), "48700", "side1", None),

@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 from tests.folders import write_manifest
 from tests.manual import blocks
@@ -10,6 +11,7 @@ from tests.methods.test_contract import QUICK
 from tests.models.exporting import FORMAT_1, export, new_page
 from tests.trials import SMALL, TINY_ENCODER, fill, plan_of
 from writerid_bench import InputError, load_model
+from writerid_bench.cli.app import app
 from writerid_bench.data.paper import binarised
 from writerid_bench.evaluation.entries import find_entry
 from writerid_bench.features import extraction
@@ -131,6 +133,17 @@ def test_data_that_has_changed_or_moved_is_refused(workspace, tmp_path):
     manifest.parent.rename(tmp_path / "moved")
     with pytest.raises(InputError, match=r"no longer at .*labels\.csv.*run the sweep small again"):
         trained(workspace)
+
+
+@pytest.mark.parametrize("command", ["export", "report"])
+def test_nothing_is_written_among_the_writers_folders(command, workspace, tmp_path, monkeypatch):
+    data = write_manifest(tmp_path / "data").parent
+    fill(workspace, {0}, dataset={"format": "folder", "path": data}, methods=SVM)
+    monkeypatch.chdir(tmp_path)
+    words = [command, "style_svm", "--out", "data/new", "--workspace", str(workspace.root)]
+    with pytest.raises(InputError, match="inside the dataset's folder"):
+        CliRunner().invoke(app, words, catch_exceptions=False)
+    assert not (data / "new").exists()
 
 
 def test_a_method_in_a_user_s_file_runs_only_when_they_name_it(workspace, tmp_path):

@@ -58,6 +58,16 @@ def test_a_file_serves_a_copy_in_another_image_format(tmp_path):
     assert (split.folds[0].key, split.skipped) == (make_split(samples, GIVEN).folds[0].key, [])
 
 
+def test_two_images_that_differ_only_in_their_extensions_keep_their_own_parts(tmp_path):
+    samples, file = listed(by_page), tmp_path / "split.csv"
+    samples.append(replace(samples[0], name="0/0/0.tif", parts=("train",)))
+    rows = [f"{each.name},{each.writer},{each.parts[0]}" for each in samples]
+    file.write_text("\n".join(["path,writer,split", *rows]))
+    (fold,) = make_split(samples, Protocol(split="given", file=file)).folds
+    assert 0 in fold.test
+    assert len(samples) - 1 not in fold.test
+
+
 def test_lists_of_different_writers_are_for_retrieval():
     split = make_split(listed(lambda w, p, n: ("test" if w < 3 else "train",)), GIVEN)
     assert split.retrieval

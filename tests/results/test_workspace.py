@@ -1,10 +1,13 @@
 import os
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.trials import fill, plan_of
 from writerid_bench.evaluation.rows import result_rows
 from writerid_bench.results import provenance
+from writerid_bench.results.result import INFO
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.sweep.agenda import make_agenda
 
@@ -39,3 +42,18 @@ def test_any_sweep_name_has_its_own_record_inside_the_workspace(workspace, name)
     fill(workspace, folds=[], name=name)
     assert workspace.record_path(name).parent == workspace.root / "sweeps"
     assert [record.name for record in workspace.records()] == [name]
+
+
+@pytest.mark.parametrize("metadata", [{}, {INFO: "{"}, {INFO: '{"format": 1}'}])
+def test_a_parquet_file_that_is_no_result_counts_as_missing(workspace, metadata):
+    (path := workspace.result_path("0" * 24)).parent.mkdir(parents=True)
+    pq.write_table(pa.table({"rank": [1]}, metadata=metadata), path)
+    assert workspace.all_results() == {}
+
+
+def test_git_ignores_a_workspace_unless_its_folder_has_other_uses(tmp_path):
+    (tmp_path / "empty").mkdir()
+    folders = [tmp_path / "new", tmp_path / "empty", tmp_path]
+    for folder in folders:
+        Workspace(folder).create()
+    assert [(folder / ".gitignore").exists() for folder in folders] == [True, True, False]

@@ -1,4 +1,4 @@
-"""The quick start, line by line, with an interruption."""
+"""The demo, and the quick start line by line."""
 
 import json
 import shlex
@@ -41,3 +41,11 @@ def test_the_study_runs_from_a_folder_of_scans_to_an_answer(tmp_path):
     (table,) = json.loads((tmp_path / "site/leaderboard.json").read_text())["benchmarks"]
     assert {row["entry"] for row in table["entries"]} == {"style_svm", "texture"}
     assert len(study.results()) == 12
+
+
+def test_the_demo_runs_both_families_here_with_a_tiny_backbone(tmp_path):
+    study = Study(tmp_path)
+    study.call(
+        "run", "demo", "--set", "methods.1.backbone=test_resnet", "--set", "methods.1.epochs=1"
+    )
+    assert {row["entry"] for row in study.results()} == {"lda+svm", "encoder"}

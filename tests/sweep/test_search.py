@@ -11,7 +11,7 @@ from writerid_bench.evaluation.ranking import Ranking, Scored
 from writerid_bench.evaluation.rows import result_rows
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.imaging.warp import NO_WARP
-from writerid_bench.results.record import Failure
+from writerid_bench.results.record import Failure, Pruned
 from writerid_bench.sweep.adaptive import Halving
 from writerid_bench.sweep.agenda import make_agenda
 from writerid_bench.sweep.recording import record_of
@@ -127,3 +127,16 @@ def test_each_fold_has_a_budget_that_outlasts_an_interruption(workspace, algorit
     assert sorted(trial.fold for trial in before + after) == [0] * 5 + [1] * 5 + [2] * 5
     assert board.of_entry(board.record.entries[0], 0).complete
     assert run(workspace, entry, search=search)[1] == []
+
+
+def test_what_one_fold_prunes_does_not_break_another_s_tie(workspace, monkeypatch):
+    monkeypatch.setitem(run.__globals__, "quality", lambda trial: 0.5)
+    entry = {"method": "style_svm", "C": {"grid": [1, 2]}}
+    run(workspace, entry)
+    plan = plan_of(workspace, methods=[entry], search={"pruning": "asha"})
+    search = plan.searches["style_svm"][0]
+    first = next(search.trials()).configuration.key
+    search.pruned[first] = Pruned(label="C=1", fold=0, curve={}, seconds=0)
+    board = Scoreboard(record_of(plan), workspace)
+    winners = board.winners(*board.record.entries)
+    assert [each.params["C"] for each in winners.values()] == [2, 1, 1]

@@ -1,9 +1,14 @@
+import shutil
+
+import pytest
 from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
 from tests.tracking.mirrors import client_of, runs, update
 from tests.trials import fill
+from writerid_bench.progress import Progress
 from writerid_bench.results.record import Failure
 from writerid_bench.results.workspace import Workspace
+from writerid_bench.tracking.live import Tracker
 
 
 def mirror(workspace, values=(1, 10), folds=None, status="FINISHED", **keys):
@@ -85,3 +90,16 @@ def test_artifacts_follow_a_moved_workspace(workspace, tmp_path):
     mirror(moved, name="it's `odd`")
     assert len(client_of(moved).list_artifacts(ids(moved)["style_svm"], "results")) == 3
     assert [path.name for path in tmp_path.iterdir()] == ["moved"]
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_only_the_workspace_s_own_store_gets_pictures(shared, workspace, record, tmp_path):
+    (pictures := workspace.pictures(record.trials()[0].key)).mkdir(parents=True)
+    (pictures / "generated.png").write_bytes(b"handwriting")
+    (store := tmp_path / "shared").mkdir()
+    uri = f"sqlite:///{shutil.copy(workspace.root / 'mlflow.db', store)}" if shared else None
+    with Tracker(workspace, uri).tracked(lambda: record, Progress(), live=False):
+        pass
+    artifacts = (store if shared else workspace.root) / "mlflow-artifacts"
+    assert list(artifacts.rglob("*.parquet"))
+    assert len(list(artifacts.rglob("*.png"))) == (not shared)

@@ -15,13 +15,13 @@ from writerid_bench.cli.board_commands import board
 from writerid_bench.cli.data.commands import data
 from writerid_bench.cli.model_commands import models
 from writerid_bench.cli.options import (
-    DEFAULT_WORKSPACE,
     Overrides,
     TrackingUri,
     UnusedWorkspace,
     WorkspaceOption,
 )
 from writerid_bench.errors import InputError, RunError
+from writerid_bench.files import DEFAULT_WORKSPACE
 
 app = typer.Typer(
     add_completion=False,
@@ -116,13 +116,16 @@ def cache(
     models: Annotated[
         bool, typer.Option("--prune-models", help="A new test warp then fits the losers again.")
     ] = False,
+    unlisted: Annotated[
+        bool, typer.Option("--prune-unlisted", help="Delete the models that no sweep lists.")
+    ] = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
     """Show the size of what can be computed again, or delete it. Results always stay."""
     from writerid_bench.cli.cache import show_cache
 
     options = {"--prune": prune, "--prune-checkpoints": checkpoints, "--prune-models": models}
-    show_cache(workspace, options)
+    show_cache(workspace, options | {"--prune-unlisted": unlisted})
 
 
 @app.command()

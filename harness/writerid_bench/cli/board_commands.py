@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from writerid_bench.cli.options import DEFAULT_WORKSPACE, TrackingUri, WorkspaceOption
+from writerid_bench.cli.options import TrackingUri, WorkspaceOption
+from writerid_bench.files import DEFAULT_WORKSPACE
 
 board = typer.Typer(rich_markup_mode=None)
 

@@ -18,6 +18,7 @@ PARTS = {
     "servers": ("results copied from MLflow servers", "--prune"),
     "checkpoints": ("epochs of unfinished trials", "--prune-checkpoints"),
     "models": ("models that lost their folds", "--prune-models"),
+    "unlisted": ("models, winners too, that no sweep lists any more", "--prune-unlisted"),
 }
 """What each holds, and the option that deletes it."""
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from writerid_bench.cli.display import displayed
 from writerid_bench.cli.output import printable
 from writerid_bench.evaluation.entries import find_entry
+from writerid_bench.models.origin import reader_of
 from writerid_bench.models.storage import write_model
 from writerid_bench.models.training import train_model
 from writerid_bench.reports.numbers import fine_percent
@@ -14,6 +15,7 @@ from writerid_bench.results.workspace import Workspace
 
 def export_entry(root: Path, name: str, out: Path, own_method: str | None) -> None:
     found = find_entry(Workspace(root), name)
+    reader_of(found).refuse_to_write(out, "--out")
     with displayed() as progress:
         with written_folder(out, "model") as scratch:
             model = train_model(found, progress, own_method)

@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 import typer
 
 from writerid_bench.cli.options import (
-    DEFAULT_WORKSPACE,
     TrackingUri,
     UnusedWorkspace,
     WorkspaceOption,
 )
+from writerid_bench.files import DEFAULT_WORKSPACE
 
 models = typer.Typer(rich_markup_mode=None)
 

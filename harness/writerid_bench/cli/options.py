@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-DEFAULT_WORKSPACE = Path("writerid-runs")
 WorkspaceOption = Annotated[
     Path, typer.Option(metavar="DIR", help="The folder with results, caches and MLflow's store.")
 ]

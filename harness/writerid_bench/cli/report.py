@@ -7,6 +7,7 @@ from writerid_bench.cli.display import displayed
 from writerid_bench.cli.output import printable
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.entries import find_entry
+from writerid_bench.models.origin import reader_of
 from writerid_bench.progress import Progress
 from writerid_bench.reports.figures.report import PAGE, Report, best_entry, default_folder
 from writerid_bench.reports.figures.subject import Subject
@@ -26,6 +27,7 @@ def write_report(
     workspace = Workspace(root)
     found = best_entry(workspace) if name is None else find_entry(workspace, name)
     folder = out or default_folder(found)
+    reader_of(found).refuse_to_write(folder, "--out")
     with displayed() as progress:
         if name is None:
             progress.say(f"{found.name} has the best validation on {found.record.benchmark.name}.")

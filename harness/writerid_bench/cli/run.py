@@ -9,13 +9,14 @@ from shutil import which
 
 from writerid_bench.cli.display import displayed
 from writerid_bench.cli.dry_run import print_dry_run
-from writerid_bench.cli.options import DEFAULT_WORKSPACE
 from writerid_bench.cli.summary import print_summary
 from writerid_bench.errors import InputError
+from writerid_bench.files import DEFAULT_WORKSPACE
 from writerid_bench.progress import Progress
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.runner import Runner
 from writerid_bench.sweep.loading import find_sweeps, load_sweep
+from writerid_bench.tracking.address import Address
 
 
 def run_command(
@@ -50,8 +51,9 @@ def run_command(
     steps |= {command("leaderboard"): "rank the entries", command("results"): "list every result"}
     if failed or folds is not None:
         options = [word for each in overrides for word in ("--set", each)]
-        again = command("run", *names, *options, *(["--address", address] if address else []))
-        steps = {again: "run what is left"} | steps
+        options += ["--address", address] if address else []
+        options += ["--tracking-uri", Address.parse(tracking_uri).public] if tracking_uri else []
+        steps = {command("run", *names, *options): "run what is left"} | steps
     lines = [f"  {step}  # {why}" for step, why in steps.items()]
     print("\nNext:", *lines, sep="\n", file=sys.stderr)
     return int(failed)

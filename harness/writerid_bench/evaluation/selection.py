@@ -88,15 +88,16 @@ class Scoreboard:
         return Standing(folds, len(folds) == self.record.benchmark.folds, failures)
 
     def _best(self, entry: EntryRecord, folds: Container[int]) -> ConfigurationRecord | None:
-        """The first, where several tie."""
+        """The first in those folds' plan, where several tie."""
         rivals = [
-            (results, configuration)
+            (results, trials[0].place, configuration)
             for configuration in entry.configurations
-            if (results := self._validated(t for t in configuration.trials if t.fold in folds))
+            if (trials := [trial for trial in configuration.trials if trial.fold in folds])
+            and (results := self._validated(trials))
         ]
         if len(rivals) > 1:
-            return max(rivals, key=lambda rival: validation_top1(rival[0]))[1]
-        return rivals[0][1] if rivals else None
+            return max(rivals, key=lambda rival: (validation_top1(rival[0]), -rival[1]))[2]
+        return rivals[0][2] if rivals else None
 
     def _validated(self, trials: Iterable[TrialRecord]) -> list[Result]:
         """A result of each trial, or none at all. Every test warp holds the same validation."""

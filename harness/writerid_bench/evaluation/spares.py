@@ -9,13 +9,15 @@ from writerid_bench.results.workspace import Workspace
 
 def spares(workspace: Workspace) -> dict[str, list[Path]]:
     kept = _models_in_use(workspace)
+    listed = {t.key for r in workspace.records() for t in (*r.trials(), *r.control.trials())}
     models = _ours(workspace.fits.folder, r"\.safetensors")
     return {
         "images": _ours(workspace.images, r"\.(pixels|json)"),
         "stages": _ours(workspace.stages.folder, r"(-seconds)?\.safetensors"),
         "servers": _ours(workspace.servers, ""),
         "checkpoints": _ours(workspace.checkpoints.folder, r"-\d\.safetensors"),
-        "models": [path for path in models if path.stem not in kept],
+        "models": [path for path in models if path.stem in listed and path.stem not in kept],
+        "unlisted": [path for path in models if path.stem not in listed],
     }
 
 

@@ -10,7 +10,7 @@ from writerid_bench.errors import InputError
 from writerid_bench.methods.base import Method
 from writerid_bench.methods.lookup import find_method, method_names
 from writerid_bench.models.calibration import Calibration
-from writerid_bench.results.stored import Frozen
+from writerid_bench.results.stored import Frozen, refuse_newer
 
 CARD = "model.json"
 MODEL_FORMAT = 1
@@ -50,11 +50,7 @@ class Card(Frozen):
     @classmethod
     def read(cls, folder: Path) -> Self:
         fields = json.loads((folder / CARD).read_bytes())
-        if fields["model_format"] > MODEL_FORMAT:
-            raise InputError(
-                f"{folder} has model format {fields['model_format']}, and this version reads up to "
-                f"{MODEL_FORMAT}. Upgrade writerid-bench."
-            )
+        refuse_newer(folder, "model", fields["model_format"], MODEL_FORMAT)
         return cls.model_validate(fields)
 
 

@@ -23,25 +23,39 @@ from writerid_bench.sweep.agenda import image_jobs
 
 def reload_benchmark(found: SweepEntry) -> tuple[Reader, Benchmark]:
     """The very data and folds that the entry's results come from."""
-    recorded, sweep = found.record.benchmark, found.record.name
-    dataset, protocol = recorded.settings["dataset"], recorded.settings["protocol"]
-    where = dataset.get("path", recorded.dataset)
+    reader, recorded = reader_of(found), found.record.benchmark
+    protocol = Protocol(**recorded.settings["protocol"])
     try:
-        reader = READERS[dataset["format"]].model_validate(dataset)
-        benchmark = load_benchmark(reader, Protocol(**protocol), found.workspace.images)
-    except (ValidationError, InputError) as error:
-        cause = str(error) if isinstance(error, InputError) else f"It is no longer at {where}."
-        raise InputError(
-            f"Cannot read the data of {found.name}. {cause} If it has moved, run the sweep {sweep} "
-            "again with the new path, which fits nothing anew."
-        ) from error
+        benchmark = load_benchmark(reader, protocol, found.workspace.images)
+    except InputError as error:
+        raise _unreadable(found, str(error)) from error
     if benchmark.key != recorded.key:
         same_data = benchmark.dataset.fingerprint == recorded.fingerprint
         raise InputError(
-            f"The {'split' if same_data else 'data'} of {where} has changed since {found.name} "
-            f"ran. Put it back as it was, or run the sweep {sweep} again."
+            f"The {'split' if same_data else 'data'} of {_place(found)} has changed since "
+            f"{found.name} ran. Put it back as it was, or run the sweep {found.record.name} again."
         )
     return reader, benchmark
+
+
+def reader_of(found: SweepEntry) -> Reader:
+    dataset = found.record.benchmark.settings["dataset"]
+    try:
+        return READERS[dataset["format"]].model_validate(dataset)
+    except ValidationError as error:
+        raise _unreadable(found, f"It is no longer at {_place(found)}.") from error
+
+
+def _place(found: SweepEntry) -> str:
+    recorded = found.record.benchmark
+    return str(recorded.settings["dataset"].get("path", recorded.dataset))
+
+
+def _unreadable(found: SweepEntry, cause: str) -> InputError:
+    return InputError(
+        f"Cannot read the data of {found.name}. {cause} If it has moved, run the sweep "
+        f"{found.record.name} again with the new path, which fits nothing anew."
+    )
 
 
 def describe_rows(

@@ -54,7 +54,7 @@ def _listed_in(file: Path, samples: Sequence[Sample]) -> tuple[list[Sample], lis
     """The samples with the file's parts, and the file's rows that are not among them."""
     rows, usable = read_manifest(file), set(map(by_sample, samples))
     # A copy of the dataset in another image format can use the same file.
-    parts = {name: row.parts for row in rows for name in (by_sample(row), row.name)}
+    parts = {by_sample(row): row.parts for row in rows} | {row.name: row.parts for row in rows}
     listed = [replace(s, parts=parts.get(s.name) or parts.get(by_sample(s), ())) for s in samples]
     reason = f"in {file.name}, but not a usable image"
     return listed, [Skipped(row.name, reason) for row in rows if by_sample(row) not in usable]

@@ -47,6 +47,8 @@ class TrialRecord(Frozen):
     seed: int
     results: list[str]
     """An id for each of the sweep's test warps."""
+    place: int = 0
+    """In its entry's plan, which breaks ties. Each fold of an adaptive search has its own order."""
 
 
 class ConfigurationRecord(Frozen):
@@ -71,7 +73,6 @@ class EntryRecord(Frozen):
     name: str
     method: str
     configurations: list[ConfigurationRecord]
-    """In plan order, which breaks ties."""
     adaptive: bool = False
     """Whether each fold decides for itself which configurations it finishes."""
     searching: tuple[int, ...] = ()

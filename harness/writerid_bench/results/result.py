@@ -39,6 +39,9 @@ SAMPLE_COLUMNS = [
     *("length", "page_rank", "average_precision"),
 ]
 
+DAMAGE = (ValueError, KeyError, TypeError, pa.ArrowException)
+"""What reading a damaged file raises."""
+
 Curves = dict[str, dict[int, float]]
 """Each curve's value by epoch."""
 

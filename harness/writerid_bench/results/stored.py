@@ -12,6 +12,14 @@ from writerid_bench.files import written_by_rename
 FORMAT = 1
 
 
+def refuse_newer(origin: Path, kind: str, found: int, known: int) -> None:
+    if found > known:
+        raise InputError(
+            f"{origin} has {kind} format {found}, and this version reads up to {known}. "
+            "Upgrade writerid-bench."
+        )
+
+
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -22,11 +30,7 @@ class Stored(Frozen):
     @classmethod
     def parse(cls, content: bytes | str, origin: Path) -> Self:
         fields = json.loads(content)
-        if fields["format"] > FORMAT:
-            raise InputError(
-                f"{origin} has stored format {fields['format']}, and this version reads up to "
-                f"{FORMAT}. Upgrade writerid-bench."
-            )
+        refuse_newer(origin, "stored", fields["format"], FORMAT)
         return cls.model_validate(fields)
 
     @classmethod

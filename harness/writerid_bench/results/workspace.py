@@ -5,14 +5,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-import pyarrow as pa
-
 from writerid_bench.errors import InputError
 from writerid_bench.files import expanded_path
 from writerid_bench.keys import key_of
 from writerid_bench.results.cache import ArrayCache
 from writerid_bench.results.record import Failure, SweepRecord
-from writerid_bench.results.result import Result
+from writerid_bench.results.result import DAMAGE, Result
 from writerid_bench.results.stored import Stored
 
 
@@ -34,8 +32,8 @@ class Workspace:
         if self._marker.is_file():
             return
         try:
-            if not self.root.exists():
-                self.root.mkdir(parents=True, exist_ok=True)
+            self.root.mkdir(parents=True, exist_ok=True)
+            if not any(self.root.iterdir()):
                 # It holds handwriting, which must not slip into a repository.
                 (self.root / ".gitignore").write_text("*\n")
             Stored().write(self._marker)
@@ -57,7 +55,7 @@ class Workspace:
     def result(self, result_id: str) -> Result | None:
         """None if missing or damaged; the next run computes it."""
         if result_id not in self._results:
-            with suppress(OSError, pa.ArrowInvalid):
+            with suppress(OSError, *DAMAGE):
                 self._results[result_id] = Result.read(self.result_path(result_id))
         return self._results.get(result_id)
 

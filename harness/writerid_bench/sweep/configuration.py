@@ -31,7 +31,7 @@ class Configuration:
 
     @cached_property
     def code(self) -> Code:
-        return Code.of(type(self.method).__module__, TrialRun.__module__)
+        return code_of(self.method)
 
     @cached_property
     def key(self) -> str:
@@ -53,6 +53,11 @@ class Trial:
 
     def result_id(self, warp: Warp) -> str:
         return key_of(self.key, warp)
+
+
+def code_of(method: Method) -> Code:
+    """All that computes its results."""
+    return Code.of(type(method).__module__, TrialRun.__module__)
 
 
 def label_of(method: Method, varied: list[str]) -> str:

@@ -77,11 +77,13 @@ def _entry(plan: Plan, entry: Entry) -> EntryRecord:
 
 def _configurations(trials: Iterable[Trial], warps: Sequence[Warp]) -> list[ConfigurationRecord]:
     records, configurations = defaultdict(list), {}
-    for trial in trials:
+    for place, trial in enumerate(trials):
         configurations[key := trial.configuration.key] = trial.configuration
         results = list(map(trial.result_id, warps))
         records[key].append(
-            TrialRecord(key=trial.key, fold=trial.fold, seed=trial.seed, results=results)
+            TrialRecord(
+                key=trial.key, fold=trial.fold, seed=trial.seed, results=results, place=place
+            )
         )
     return [
         ConfigurationRecord(key=key, params=each.params, label=each.label, trials=records[key])

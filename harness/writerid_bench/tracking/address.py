@@ -100,5 +100,5 @@ def _require_driver(uri: str) -> None:
     except (ImportError, ArgumentError) as error:
         raise InputError(
             f"The tracking URI needs a database driver: {error}. For PostgreSQL, install "
-            "'writerid-bench[postgresql]'."
+            "this package with its `postgresql` extra."
         ) from None

@@ -5,13 +5,11 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-import pyarrow as pa
-
 from writerid_bench.errors import InputError
 from writerid_bench.files import written_by_rename
 from writerid_bench.keys import key_of_bytes
 from writerid_bench.results.record import SweepRecord, TrialRecord
-from writerid_bench.results.result import Result
+from writerid_bench.results.result import DAMAGE, Result
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking import tags
 from writerid_bench.tracking.connecting import connected
@@ -86,8 +84,7 @@ def _download_results(
 
 def _keep(content: bytes, result: str, into: Workspace) -> bool:
     """A damaged file counts as missing, as it does in any workspace."""
-    damage = suppress(ValueError, KeyError, TypeError, pa.ArrowException)
-    with damage, written_by_rename(into.result_path(result)) as scratch:
+    with suppress(*DAMAGE), written_by_rename(into.result_path(result)) as scratch:
         scratch.write_bytes(content)
         if Result.read(scratch).info.id != result:
             raise ValueError

@@ -132,7 +132,8 @@ class _Follower(threading.Thread):
         state = (status, board.record, len(board.results), board.failures)
         if state != self._mirrored:
             store = connect(self._address, self._workspace, self._watch)
-            Mirror(store, board, self._driver, status, self._out_of_time).update()
+            own = not self._address
+            Mirror(store, board, self._driver, status, self._out_of_time, pictures=own).update()
             self._mirrored = state
 
     def _out_of_time(self) -> bool:

@@ -31,15 +31,17 @@ class Mirror:
         driver: DriverLock,
         status: Status,
         out_of_time: Callable[[], bool] = lambda: False,
+        *,
+        pictures: bool = False,
     ) -> None:
         self._store, self._board, self._driver, self._status = store, board, driver, status
-        self._out_of_time = out_of_time
+        self._out_of_time, self._pictures = out_of_time, pictures
         self._identity = tags.sweep_identity(board.record.name)
         self._experiment, self._cut_short = "", False
         self._stored: dict[str, StoredRun] = {}
 
     def update(self) -> None:
-        children = list(child_runs(self._board))
+        children = list(child_runs(self._board, pictures=self._pictures))
         with self._store.lock:
             self._experiment = self._store.experiment(self._board.record.benchmark.name)
             self._look()

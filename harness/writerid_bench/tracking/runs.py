@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -85,8 +85,11 @@ def parent_run(board: Scoreboard, children: Iterable[Run]) -> Run:
     )
 
 
-def child_runs(board: Scoreboard) -> Iterator[Run]:
-    """Those with something to show, entries first. A configuration that they share has one run."""
+def child_runs(board: Scoreboard, *, pictures: bool = False) -> Iterator[Run]:
+    """Those with something to show, entries first. A configuration that they share has one run.
+
+    The trials' `pictures` may show handwriting.
+    """
     uses = defaultdict(list)
     for entry in board.record.entries:
         for configuration in entry.configurations:
@@ -103,7 +106,8 @@ def child_runs(board: Scoreboard) -> Iterator[Run]:
         for warp in range(len(board.record.test_warps)):
             standing = board.of_configuration(configuration, warp)
             if standing.folds or standing.failures:
-                yield _configuration_run(board, entries, configuration, warp, standing)
+                run = _configuration_run(board, entries, configuration, warp, standing)
+                yield run if pictures else replace(run, other_files=dict)
 
 
 def entry_plans(record: SweepRecord) -> dict[str, str]:

@@ -15,6 +15,7 @@ from writerid_bench.data.image_files import UnusableImage, decode_image, file_co
 from writerid_bench.data.locations import located
 from writerid_bench.data.samples import Sample, Skipped
 from writerid_bench.errors import InputError
+from writerid_bench.files import expanded_path
 from writerid_bench.keys import key_of_bytes
 from writerid_bench.settings import Settings
 
@@ -125,7 +126,7 @@ class FolderReader(Reader):
         return asked
 
     def refuse_to_write(self, place: Path, option: str) -> None:
-        if place.is_relative_to(self.path):
+        if (place := expanded_path(place).resolve()).is_relative_to(self.path):
             raise InputError(
                 f"{place} is inside the dataset's folder, which is never written to. "
                 f"Choose another {option}."

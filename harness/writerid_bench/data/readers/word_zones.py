@@ -47,7 +47,8 @@ class Cerug(WordZones):
     """CERUG-EN's word images: the folder that holds `train/` and `test/`."""
 
     format: Literal["cerug"] = "cerug"
-    stem = re.compile(r"(?P<writer>Writer\d+)_(?P<page>\d+-\d+)-.+", re.IGNORECASE)
+    # 03-01 and 03-02 are two parts of one sheet.
+    stem = re.compile(r"(?P<writer>Writer\d+)_(?P<page>\d+)-\d+-.+", re.IGNORECASE)
     example = "train/Writer0101_03-01-line-0-n-0-y-32-x-164-h-103-w-80.png"
 
 

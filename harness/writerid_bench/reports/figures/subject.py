@@ -13,14 +13,13 @@ from writerid_bench.evaluation.fit import Fit
 from writerid_bench.evaluation.in_process import fetched_files
 from writerid_bench.evaluation.parts import Corpus
 from writerid_bench.evaluation.selection import Standing
-from writerid_bench.evaluation.trial import TrialRun
 from writerid_bench.features.extraction import count_features, root_frequencies
 from writerid_bench.imaging.ink import ink_of
 from writerid_bench.methods.base import Batch, Method
 from writerid_bench.models.card import stored_method
 from writerid_bench.models.known import spread_by_writer
 from writerid_bench.models.origin import describe_rows, reload_benchmark
-from writerid_bench.results.provenance import Code
+from writerid_bench.sweep.configuration import code_of
 
 MOST_WRITERS = 120
 FEWEST_WRITERS = 4
@@ -117,7 +116,7 @@ class Subject:
         found, again = self.found, f"Run the sweep {self.found.record.name} again."
         method = stored_method(found.entry.method, self.configuration.params, own_method)
         result = self.standing(self.warp).folds[self.fold_number][0]
-        if result.info.code.key != Code.of(type(method).__module__, TrialRun.__module__).key:
+        if result.info.code.key != code_of(method).key:
             raise InputError(f"The winner's model comes from earlier code. {again}")
         trial = next(each for each in self.configuration.trials if result.info.id in each.results)
         if (arrays := found.workspace.fits.get(trial.key)) is None:

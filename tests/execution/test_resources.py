@@ -3,6 +3,7 @@ import torch
 
 from tests.trials import TINY_ENCODER, plan_of
 from writerid_bench.errors import InputError
+from writerid_bench.execution import resources
 from writerid_bench.execution.lanes import Lanes
 from writerid_bench.execution.limits import gpu_share
 from writerid_bench.execution.resources import Machine, Share, refuse_unmet, shares
@@ -36,6 +37,13 @@ def test_no_more_trials_run_at_once_than_memory_holds(workspace, memory, at_once
     monkeypatch.setattr(StyleSvm, "appetite", Appetite(memory_gb=3))
     machines = [Machine(16, 0, memory)]
     assert shares(plan_of(workspace), machines)["style_svm"].room(machines) == at_once
+
+
+def test_larger_data_gets_more_memory_and_the_cpus_that_would_idle(workspace, monkeypatch):
+    plan = plan_of(workspace)
+    monkeypatch.setattr(resources, "USUAL_SAMPLES", len(plan.benchmark.dataset.samples) / 4)
+    machines = [Machine(2, 0, 64), Machine(6, 0, 64), Machine(64, 0, 64), Machine(2, 0, 3)]
+    assert [shares(plan, [each])["style_svm"].cpus for each in machines] == [1, 2, 4, 2]
 
 
 @pytest.mark.parametrize("share", [Share(3), Share(1, 1, workers=3)])

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import psutil
 from joblib import cpu_count
@@ -12,6 +12,9 @@ from writerid_bench.errors import InputError
 from writerid_bench.methods.base import Appetite
 from writerid_bench.sweep.plan import Plan
 from writerid_bench.sweep.sections import Resources
+
+USUAL_SAMPLES = 20_000
+"""The size of dataset that an `Appetite` is stated for."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +61,20 @@ def shares(plan: Plan, machines: Sequence[Machine]) -> dict[str, Share]:
     for entry in sweep.methods:
         configurations = entry.space.size(sweep.search.draws_at_once)
         trials[entry.method] += configurations * len(sweep.seeds) * len(plan.folds)
-    appetites = {entry.method: entry.kind.appetite for entry in sweep.methods}
+    samples = len(plan.benchmark.dataset.samples)
+    appetites = {entry.method: _grown(entry.kind.appetite, samples) for entry in sweep.methods}
     mixed = not all(appetite.gpu for appetite in appetites.values())
     return {
         method: _share(appetites[method], count, sweep.resources, machines, mixed)
         for method, count in trials.items()
     }
+
+
+def _grown(appetite: Appetite, samples: int) -> Appetite:
+    """More data takes more memory, and makes matrices large enough for threads to pay."""
+    times = max(1, samples / USUAL_SAMPLES)
+    cpus = max(appetite.cpus, int(times))
+    return replace(appetite, cpus=cpus, memory_gb=appetite.memory_gb * times)
 
 
 def _share(

@@ -132,7 +132,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Appetite:
-    """What one trial can use, from which its default resources follow."""
+    """What one trial on up to 20,000 samples can use, from which its default resources follow."""
 
     cpus: int = 1
     gpu: bool = False

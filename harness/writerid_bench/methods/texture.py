@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from writerid_bench.arrays import Arrays, Matrix
 from writerid_bench.features.texture import describe_texture
-from writerid_bench.methods.base import Batch, Fitting, Method, Stage
+from writerid_bench.methods.base import Appetite, Batch, Fitting, Method, Stage
 from writerid_bench.methods.templates import Shrinkage, embedded, fit_templates, likeness
 
 
@@ -13,6 +13,7 @@ class Texture(Method):
     """Hinges at four scales, Quill and local binary patterns. It needs no network."""
 
     name: ClassVar[str] = "texture"
+    appetite: ClassVar[Appetite] = Appetite(memory_gb=1)
 
     shrinkage: Shrinkage = 0.3
     """Of the covariance within writers. Near 1, nothing is whitened."""

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.folders import write_iam, write_image
+from writerid_bench.data import pools
 from writerid_bench.data.dataset import load_dataset
 from writerid_bench.data.readers.iam import Iam
 from writerid_bench.errors import InputError
@@ -25,6 +26,15 @@ def test_images_are_decoded_once(folder, monkeypatch):
     first = load(folder)
     monkeypatch.setattr(Iam, "image", lambda *_: pytest.fail("decoded again"))
     assert load(folder).fingerprint == first.fingerprint
+
+
+def test_processes_decode_what_threads_do(folder, monkeypatch):
+    next(folder.rglob("*.png")).write_text("damaged")
+    by_threads = load(folder, keep=False)
+    monkeypatch.setattr(pools, "WORTH_PROCESSES", 0)
+    by_processes = load(folder)
+    assert by_processes.fingerprint == by_threads.fingerprint
+    assert by_processes.skipped == by_threads.skipped != []
 
 
 def test_a_store_travels_without_its_pixels(dataset):

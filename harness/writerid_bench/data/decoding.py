@@ -2,26 +2,26 @@
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from writerid_bench.arrays import Image
+from writerid_bench.arrays import Image, slices_of
 from writerid_bench.data.image_files import UnusableImage
 from writerid_bench.data.images import ImageStore
 from writerid_bench.data.paper import binarised, is_blank
+from writerid_bench.data.pools import pool_for
 from writerid_bench.data.readers.base import Reader
 from writerid_bench.data.samples import Sample
 from writerid_bench.files import written_by_rename
 from writerid_bench.keys import key_of, key_of_bytes
 from writerid_bench.source import source_key
 
-IMAGES_IN_FLIGHT = 128
 BLANK = "blank image"
 
 
@@ -72,27 +72,29 @@ def _stored(pixels: Path, index: Path) -> list[Decoded] | None:
 
 
 def _decode_into(sink: BinaryIO, reader: Reader, samples: Sequence[Sample]) -> list[Decoded]:
-    def decode_one(sample: Sample) -> tuple[bytes, Decoded]:
-        try:
-            image = reader.image(sample)
-        except UnusableImage as error:
-            return b"", Decoded(problem=str(error))
-        if is_blank(image):
-            return b"", Decoded(problem=BLANK)
-        key = origin = _pixels_key(image)
-        if reader.binarise:
-            image = binarised(image)
-            key = _pixels_key(image)
-        height, width = image.shape
-        return image.tobytes(), Decoded(height, width, key, origin)
-
-    decoded = []
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for start in range(0, len(samples), IMAGES_IN_FLIGHT):
-            for content, image in pool.map(decode_one, samples[start : start + IMAGES_IN_FLIGHT]):
+    pool, in_flight = pool_for(len(samples))
+    decoded, decode_one = [], partial(_decode_one, reader)
+    with pool:
+        for rows in slices_of(len(samples), in_flight):
+            for content, image in pool.map(decode_one, samples[rows], chunksize=64):
                 sink.write(content)
                 decoded.append(image)
     return decoded
+
+
+def _decode_one(reader: Reader, sample: Sample) -> tuple[bytes, Decoded]:
+    try:
+        image = reader.image(sample)
+    except UnusableImage as error:
+        return b"", Decoded(problem=str(error))
+    if is_blank(image):
+        return b"", Decoded(problem=BLANK)
+    key = origin = _pixels_key(image)
+    if reader.binarise:
+        image = binarised(image)
+        key = _pixels_key(image)
+    height, width = image.shape
+    return image.tobytes(), Decoded(height, width, key, origin)
 
 
 def _pixels_key(image: Image) -> str:

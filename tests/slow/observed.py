@@ -8,7 +8,7 @@ from typing import ClassVar
 import ray
 from pydantic import PrivateAttr, model_validator
 
-from writerid_bench.methods.base import Appetite
+from writerid_bench.methods.base import Appetite, Stage
 from writerid_bench.methods.pen_and_paper import PenAndPaper
 
 
@@ -31,6 +31,19 @@ class Gated(PenAndPaper):
                 time.sleep(0.05)
         model = super().fit(fitting)
         return {**model, "offsets": model["offsets"] * (1 + self.number)}
+
+
+def troubled(images, hangs):
+    note("stages", os.getpid())
+    time.sleep(3600 * hangs)
+    raise ValueError("no description")
+
+
+class Troubled(PenAndPaper):
+    hangs: bool = False
+
+    def image_stages(self):
+        return [Stage(troubled, {"hangs": self.hangs})]
 
 
 class GatedTeam(Gated):

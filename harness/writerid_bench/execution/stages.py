@@ -93,25 +93,36 @@ class SharedStages:
     def _joined(self, tasks: list[Reference]) -> Timed | Fault:
         """The rows of all the tasks in order."""
         done: list[Timed] = []
-        for task in tasks:
-            if isinstance(output := self._await(task), Fault):
-                for each in tasks:
+        faults: list[Fault] = []
+        for at, task in enumerate(tasks):
+            if not self._ends_in_time(task):
+                # Only now, since Ray can abort the driver if a task ends as it is cancelled.
+                for each in ray.wait(tasks[at:], num_returns=len(tasks) - at, timeout=0)[1]:
                     ray.cancel(each, force=True)
-                return output
-            done.append(output)
+                return Fault(f"A stage ran past the time limit of {self._time_limit:g} seconds.")
+            if isinstance(output := _output(task), Fault):
+                faults.append(output)
+            else:
+                done.append(output)
+        if faults:
+            return faults[0]
         if len(done) == 1:
             return done[0]
         chunks, seconds = zip(*done, strict=True)
         rows = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
         return rows, sum(seconds)
 
-    def _await(self, task: Reference) -> Any:
+    def _ends_in_time(self, task: Reference) -> bool:
         start = time.monotonic()
         while not ray.wait([task], timeout=1)[0]:
             self._cluster.require(Share())
             if self._time_limit and time.monotonic() - start > self._time_limit:
-                return Fault(f"A stage ran past the time limit of {self._time_limit:g} seconds.")
-        try:
-            return ray.get(task)
-        except RayError as error:
-            return Fault(f"{error}\nThe stage's worker died.")
+                return False
+        return True
+
+
+def _output(task: Reference) -> Any:
+    try:
+        return ray.get(task)
+    except RayError as error:
+        return Fault(f"{error}\nThe stage's worker died.")

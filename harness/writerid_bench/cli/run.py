@@ -1,5 +1,6 @@
 """`run`."""
 
+import os
 import re
 import shlex
 import sys
@@ -52,7 +53,9 @@ def run_command(
     if failed or folds is not None:
         options = [word for each in overrides for word in ("--set", each)]
         options += ["--address", address] if address else []
-        options += ["--tracking-uri", Address.parse(tracking_uri).public] if tracking_uri else []
+        # The variable may hold a password, which the option as shown would lack.
+        if tracking_uri and tracking_uri != os.environ.get("MLFLOW_TRACKING_URI"):
+            options += ["--tracking-uri", Address.parse(tracking_uri).public]
         steps = {command("run", *names, *options): "run what is left"} | steps
     lines = [f"  {step}  # {why}" for step, why in steps.items()]
     print("\nNext:", *lines, sep="\n", file=sys.stderr)

@@ -35,6 +35,8 @@ class Dataset:
     """What this copy of the dataset holds: the samples, and the blank and identical images."""
     copies: list[list[Sample]]
     """Groups of identical images. At most the first of each is among the samples."""
+    notes: list[str]
+    """The reader's sentences on how it read the labels."""
 
 
 def load_dataset(reader: Reader, cache: Path, *, keep: bool = True) -> Dataset:
@@ -50,6 +52,7 @@ def examine_dataset(
     """Whatever is usable, and the reason to refuse it if that is under half."""
     listing = reader.listing()
     distinct, repeated = _once_each(listing.samples)
+    distinct = reader.split_into_pages(distinct)
     listed, filtered = apply_filters(distinct, reader.filters() if distinct else {})
     store, decoded = decode(reader, listed, cache, keep=keep)
 
@@ -74,6 +77,7 @@ def examine_dataset(
             s for s, image in zip(listed, decoded, strict=True) if image.problem in (None, BLANK)
         ],
         copies=[[listed[row] for row in group] for group in copies],
+        notes=listing.notes,
     )
     # Unlabelled files passed through no filter, so they count in the share that the filters kept.
     lost = len(unusable) + len(listing.skipped) * (len(listed) / len(distinct) if distinct else 1)

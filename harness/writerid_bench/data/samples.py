@@ -30,6 +30,8 @@ class Sample:
     """Where this copy of the dataset keeps it, if that may differ from its name."""
     box: Box | None = None
     """Its handwriting, if the file holds more."""
+    original: str | None = None
+    """The name of the sample that this one is a near-copy of. No split parts the two."""
 
     @property
     def found_at(self) -> str:

@@ -39,6 +39,8 @@ class BenchmarkRecord(Frozen):
     """What this copy of the data lacks of the named benchmark."""
     settings: dict[str, Any]
     """The sweep file's `dataset` and `protocol`, to read and split the data again."""
+    notes: tuple[str, ...] = ()
+    """Sentences on how the dataset was read. They may name its columns and samples."""
 
 
 class TrialRecord(Frozen):
@@ -103,6 +105,7 @@ class SweepRecord(Stored):
         lines = [
             f"{self.name} on {benchmark.name}: "
             f"{benchmark.samples:,} samples by {benchmark.writers:,} writers",
+            *benchmark.notes,
             *map(str, benchmark.filtered),
         ]
         if benchmark.lists_unused:

@@ -59,6 +59,7 @@ def _benchmark(plan: Plan) -> BenchmarkRecord:
         published=[PublishedRecord(**each.model_dump()) for each in benchmark.published],
         shortfall=benchmark.shortfall,
         settings={name: each.model_dump(mode="json") for name, each in settings.items()},
+        notes=tuple(dataset.notes),
     )
 
 

@@ -71,6 +71,8 @@ def _print_dataset(facts: Facts) -> None:
 
 def _print_losses(facts: Facts, dataset: Dataset) -> None:
     print()
+    for note in dataset.notes:
+        _say(note)
     for filtered in dataset.filtered:
         _say(f"By request, {filtered}")
     _print_reasons("Images left out", ((each.path, each.reason) for each in dataset.skipped))

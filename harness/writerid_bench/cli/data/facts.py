@@ -39,6 +39,7 @@ def dataset_facts(dataset: Dataset) -> Facts:
         },
         "by_writer": {writer: by_writer[writer] for writer in in_order(by_writer)},
         "by_length": dict(sorted(lengths.items())),
+        "notes": dataset.notes,
         "filtered": [asdict(each) for each in dataset.filtered],
         "skipped": [asdict(each) for each in dataset.skipped],
         "duplicates": [_duplicates(copies) for copies in dataset.copies],

@@ -26,6 +26,8 @@ class Listing:
     skipped: list[Skipped] = field(default_factory=list)
     holds_words: bool = True
     """Whether a sample is one word. Longer samples have their lengths binned."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences on how the labels were read, such as which columns of a table are not used."""
 
 
 class Reader(Settings):
@@ -54,6 +56,10 @@ class Reader(Settings):
 
     def refuse_to_write(self, place: Path, option: str) -> None:
         """Raises if the place, which the option chose, is part of the dataset."""
+
+    def split_into_pages(self, samples: list[Sample]) -> list[Sample]:
+        """The samples, with one for each page of a file that holds several."""
+        return samples
 
     @abstractmethod
     def listing(self) -> Listing:

@@ -3,9 +3,11 @@ import struct
 import zlib
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import ExifTags, Image
 
+from tests.documents import saved
 from tests.folders import word
 from writerid_bench.data.image_files import UnusableImage, decode_image
 from writerid_bench.data.paper import is_blank
@@ -15,12 +17,6 @@ from writerid_bench.data.readers.iam import Iam
 GREY = np.where(word() > 200, 255, word()).astype(np.uint8)
 DEEP = GREY.astype(np.uint16)
 MIN_IS_WHITE = {ExifTags.Base.PhotometricInterpretation: 0}
-
-
-def saved(image, format="PNG", **options):
-    image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
-    image.save(buffer := io.BytesIO(), format, **options)
-    return buffer.getvalue()
 
 
 def as_mode(mode):
@@ -91,11 +87,84 @@ def test_a_huge_image_is_refused_by_its_header_alone(size):
         decode_image(content)
 
 
-@pytest.mark.parametrize("format", ["PNG", "TIFF", "JPEG", "BMP"])
+@pytest.mark.parametrize(
+    "format", ["PNG", "TIFF", "JPEG", "BMP", "GIF", "WEBP", "AVIF", "JPEG2000"]
+)
 def test_a_truncated_file_is_unreadable(format):
     content = saved(GREY, format)
     with pytest.raises(UnusableImage, match="unreadable image"):
         decode_image(content[: len(content) // 2])
+
+
+def heic(*images, exif=None, **options):
+    file = pillow_heif.HeifFile()
+    for image in images:
+        file.add_from_pillow(Image.fromarray(image).convert("RGB"))
+    file.save(buffer := io.BytesIO(), quality=95, exif=exif, **options)
+    return buffer.getvalue()
+
+
+def is_close(image, original):
+    return image.shape == original.shape and np.abs(image.astype(int) - original).mean() < 3
+
+
+@pytest.mark.parametrize(("orientation", "turns"), [(1, 0), (6, 1), (3, 2), (8, 3)])
+def test_a_heic_is_turned_once(orientation, turns):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    content = heic(np.rot90(GREY, turns), exif=exif.tobytes())
+    assert (b"irot" in content) == bool(turns)
+    assert is_close(decode_image(content), GREY)
+
+
+def test_a_phone_s_file_gives_only_its_primary_image():
+    assert is_close(decode_image(heic(~GREY, GREY, primary_index=1, thumbnails=[32])), GREY)
+    extra = {"save_all": True, "append_images": [Image.fromarray(~GREY)], "quality": 95}
+    assert is_close(decode_image(saved(GREY, "MPO", **extra)), GREY)
+
+
+NOISY = np.tile(word(), (4, 3))
+HALF_WRITTEN = {
+    "JPEG with its end marker": lambda: saved(NOISY, "JPEG")[:-4000] + b"\xff\xd9",
+    "WebP ending in zeros": lambda: saved(NOISY, "WEBP")[:-4000] + bytes(4000),
+    "AVIF ending in zeros": lambda: saved(NOISY, "AVIF")[:-1000] + bytes(1000),
+    "HEIC ending in zeros": lambda: heic(NOISY)[:-4000] + bytes(4000),
+    "HEIC": lambda: heic(NOISY)[:-4000],
+}
+
+
+@pytest.mark.parametrize("encode", HALF_WRITTEN.values(), ids=HALF_WRITTEN)
+def test_a_half_written_file_is_not_decoded_in_part(encode):
+    with pytest.raises(UnusableImage, match="truncated or damaged"):
+        decode_image(encode())
+
+
+def test_a_jpeg_padded_with_mid_grey_is_whole():
+    padded = np.pad(GREY, 32, constant_values=128)
+    assert is_close(decode_image(saved(padded, "JPEG", quality=95)), padded)
+
+
+NOT_IMAGES = {
+    "an empty file": b"",
+    "only zeros": bytes(5000),
+    "git lfs pull": b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12\n",
+    "failed download": b"\n<!DOCTYPE html><title>403</title>",
+    "SVG": b'<?xml version="1.0"?>\n<svg/>',
+    "cloud placeholder": b"bplist00\xd3\x01",
+    "camera RAW": b"\0\0\0\x18ftypcrx \0\0\0\x01crx isom",
+    "DjVu": b"AT&TFORM\0\0\0\x10DJVU",
+    "JPEG XL": b"\0\0\0\x0cJXL \r\n\x87\n",
+    "Office": b"PK\x03\x04" + bytes(26) + b"[Content_Types].xml",
+    "unpack it": b"PK\x03\x04" + bytes(26) + b"scans/a.pdf%PDF-1.4",
+    "a text file": b"not an image",
+    "unknown format": bytes(range(1, 200)),
+}
+
+
+@pytest.mark.parametrize("cause", NOT_IMAGES)
+def test_a_file_that_is_no_image_is_told_what_it_is(cause):
+    with pytest.raises(UnusableImage, match=cause):
+        decode_image(NOT_IMAGES[cause])
 
 
 def scanned(levels, noise, quality=None):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.documents import scans_as_pdf, scans_as_tiff
 from tests.end_to_end.program import Study
 from tests.models.exporting import FORMAT_1, new_page
 from writerid_bench import load_model
@@ -18,6 +19,7 @@ from writerid_bench.errors import InputError
 from writerid_bench.models import model as model_module
 from writerid_bench.tracking.pyfunc import _load_pyfunc
 
+EMPTY = "an empty file; copy it again, or download it if it is kept in the cloud"
 NAMES = ["=1+1", "<script>\x1b[2J", "غزال"]
 
 
@@ -46,7 +48,7 @@ def test_unusable_images_are_named_and_the_rest_are_answered(study):
     ] * 2
     assert err.splitlines() == [
         "Error: No answer for 3 of 6 images:",
-        *("  blank.png: blank image", "  new/notes.txt: unreadable image"),
+        *("  blank.png: blank image", f"  new/notes.txt: {EMPTY}"),
         "  none.png: no such file",
     ]
 
@@ -74,6 +76,20 @@ def test_answers_do_not_depend_on_how_images_are_given_or_batched(study, monkeyp
         model.identify(FORMAT_1)
 
 
+@pytest.mark.parametrize(("name", "encode"), [("a.pdf", scans_as_pdf), ("a.tif", scans_as_tiff)])
+def test_each_page_of_a_file_gets_the_answer_of_its_image(tmp_path, name, encode):
+    model, images = load_model(FORMAT_1), list(new_page(3, 1)[0])
+    (file := tmp_path / name).write_bytes(encode(images))
+    expected = [each.candidates for each in model.identify(images)]
+    for given, stem in (file, file), (tmp_path, file), (file.read_bytes(), "image 0"):
+        answers = model.identify(given)
+        assert [each.image for each in answers] == [f"{stem}#{number}" for number in (1, 2, 3)]
+        assert [each.candidates for each in answers] == expected
+    second, absent = model.identify([f"{file}#2", f"{file}#4"])
+    assert second.candidates[0].writer == expected[1][0].writer
+    assert "no such page" in absent.problem
+
+
 def test_a_classical_model_imports_no_heavy_library(study):
     code = (
         "import sys; from writerid_bench.cli.app import app\n"
@@ -81,6 +97,7 @@ def test_a_classical_model_imports_no_heavy_library(study):
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=study.folder)
     assert not {"torch", "ray", "mlflow", "sklearn", "pandas", "matplotlib"} & set(loaded.split())
+    assert not {"pypdfium2", "pillow_heif"} & set(loaded.split())
 
 
 def test_its_help_says_that_it_knows_no_strangers(study):
@@ -91,5 +108,5 @@ def test_mlflow_s_answer_for_an_unusable_image_is_valid_json():
     images = pd.DataFrame({"image": [b"", cv2.imencode(".png", new_page(1, 1)[0][0])[1].tobytes()]})
     rows = _load_pyfunc(FORMAT_1, {"method": ""}).predict(images).to_dict("records")
     unusable, usable = json.loads(json.dumps(rows, allow_nan=False))
-    assert (unusable["writer"], unusable["problem"]) == (None, "unreadable image")
+    assert (unusable["writer"], unusable["problem"]) == (None, EMPTY)
     assert (usable["writer"], usable["problem"]) == ("synthetic-0-0000", None)

@@ -1,86 +1,124 @@
-"""Image files as grey levels on white paper, whatever their format."""
+"""Image files as pages of grey levels on white paper, whatever their format."""
 
-import io
-import warnings
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
-import PIL.Image
-from PIL import ExifTags, ImageOps, ImageSequence
-from PIL.TiffImagePlugin import TiffImageFile
-
 from writerid_bench.arrays import Image
+from writerid_bench.data.grey_levels import decode_picture
+from writerid_bench.data.tiff_files import has_one_directory, is_tiff, tiff_pages
+from writerid_bench.data.unusable import MOST_PAGES, TOO_MANY_PAGES, UnusableImage
 
-MOST_PIXELS = 150_000_000
-"""Twice an A3 page at 600 dpi."""
-LONGEST_SIDE = 32_000
-"""OpenCV's remap, which warps images, takes no side of 32,767 or more."""
-TOO_LARGE = f"over the limit of {MOST_PIXELS:,} pixels, or {LONGEST_SIDE:,} a side; scale it down"
-FORMATS = ("PNG", "TIFF", "JPEG", "BMP", "GIF", "WEBP", "PPM", "JPEG2000", "AVIF")
-SCANNER_BITS = (8, 10, 12, 14)
-DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, KeyError, RuntimeError)
-"""What Pillow's decoders raise on a damaged file."""
+__all__ = [
+    "Page",
+    "UnusableImage",
+    "count_pages",
+    "decode_image",
+    "file_content",
+    "pages_in",
+    "read_page",
+    "shared_checksum",
+]
 
-# Its warnings, of large images and odd metadata, name no file and need no action.
-warnings.filterwarnings("ignore", module=r"PIL\.")
+Page = Callable[[], Image]
+"""Decodes one page of a file. Raises `UnusableImage`."""
 
-
-class UnusableImage(Exception):
-    """The message is the reason."""
+START = 32
+"""How many bytes it takes to know a TIFF or a PDF."""
 
 
 def file_content(file: Path) -> bytes:
-    try:
+    with _reporting_access(file):
         return file.read_bytes()
-    except FileNotFoundError as error:
-        raise UnusableImage("no such file") from error
-    except OSError as error:
-        raise UnusableImage(f"unreadable file: {error.strerror}") from error
+
+
+def pages_in(source: Path | bytes) -> list[Page]:
+    """The pages of a file or of its content, still to be decoded. The extension plays no part."""
+    if isinstance(source, bytes):
+        return _pages(source, source[:START])
+    with _reporting_access(source):
+        with source.open("rb", buffering=0) as stream:
+            start = stream.read(START)
+        return _pages(source, start)
 
 
 def decode_image(content: bytes) -> Image:
+    """Decodes a file that has one page."""
+    page, *others = pages_in(content)
+    if others:
+        raise UnusableImage("several pages, but not named as a PDF or TIFF; correct its extension")
+    return page()
+
+
+def count_pages(file: str) -> int:
+    """A file that cannot be opened counts as one page, and decoding it gives the reason."""
     try:
-        with PIL.Image.open(io.BytesIO(content), formats=FORMATS) as image:
-            _check_header(image)
-            ImageOps.exif_transpose(image, in_place=True)
-            return _deep_grey(image) if image.mode[0] in "IF" else _grey(image)
-    except PIL.Image.DecompressionBombError as error:
-        raise UnusableImage(TOO_LARGE) from error
-    except DAMAGE as error:
-        raise UnusableImage("unreadable image") from error
+        with open(file, "rb") as stream:  # noqa: PTH123 (making a Path costs as much as this)
+            if is_tiff(stream.peek(START)) and has_one_directory(stream):
+                return 1
+        return len(pages_in(Path(file)))
+    except (OSError, UnusableImage):
+        return 1
 
 
-def _check_header(image: PIL.Image.Image) -> None:
-    if image.width * image.height > MOST_PIXELS or max(image.size) > LONGEST_SIDE:
-        raise UnusableImage(TOO_LARGE)
-    if isinstance(image, TiffImageFile) and image.is_animated:
-        # The lowest bit marks a preview of another frame.
-        kinds = [
-            image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) for _ in ImageSequence.Iterator(image)
+def read_page(file: Path, number: int) -> Image:
+    """Decodes a page, counted from 1. The file is parsed once for all its pages."""
+    pages = _recent_pages(file, _version(file))
+    if not 1 <= number <= len(pages):
+        raise UnusableImage("no such page in the file; pages are counted from 1")
+    return pages[number - 1]()
+
+
+def shared_checksum(file: Path) -> str:
+    """A checksum of a file, computed once for all its pages."""
+    return _recent_checksum(file, _version(file))
+
+
+def _pages(source: Path | bytes, start: bytes) -> list[Page]:
+    if is_tiff(start):
+        pages = tiff_pages(source)
+    elif start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"%PDF-"):
+        from writerid_bench.data.pdf_files import pdf_pages
+
+        pages = pdf_pages(source)
+    else:
+        return [
+            lambda: decode_picture(file_content(source) if isinstance(source, Path) else source)
         ]
-        pages = [frame for frame, kind in enumerate(kinds) if not kind & 1]
-        if pages != [0]:
-            raise UnusableImage("a TIFF of several pages; save each as a file of its own")
-        image.seek(0)
+    if len(pages) > MOST_PAGES:
+        raise UnusableImage(TOO_MANY_PAGES)
+    return pages
 
 
-def _grey(image: PIL.Image.Image) -> Image:
-    if image.has_transparency_data:
-        paper = PIL.Image.new("RGBA", image.size, "white")
-        image = PIL.Image.alpha_composite(paper, image.convert("RGBA"))
-    return np.asarray(image if image.mode == "L" else image.convert("L"))
+@lru_cache(maxsize=32)
+def _recent_pages(file: Path, version: object) -> list[Page]:
+    return pages_in(file)
 
 
-def _deep_grey(image: PIL.Image.Image) -> Image:
-    """Pillow would clip these at 255. Scanners put 12 bits in 16, so the paper gives the depth."""
-    levels = np.nan_to_num(np.asarray(image)).clip(0)
-    if image.mode == "F" and levels.max() <= 1:
-        levels = np.rint(levels * 255)
-    used = int(levels.max()).bit_length()
-    bits = next((bits for bits in SCANNER_BITS if bits >= used), max(used, 16))
-    grey: Image = (levels // 2 ** (bits - 8)).astype(np.uint8)
-    if "transparency" in image.info:
-        grey[levels == image.info["transparency"]] = 255
-    # Pillow inverts a min-is-white TIFF only up to 8 bits.
-    tags = image.tag_v2 if isinstance(image, TiffImageFile) else {}
-    return ~grey if tags.get(ExifTags.Base.PhotometricInterpretation) == 0 else grey
+@lru_cache(maxsize=1)
+def _recent_checksum(file: Path, version: object) -> str:
+    with _reporting_access(file), file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _version(file: Path) -> object:
+    """A value that changes when the file does, even if its modification time is put back."""
+    with _reporting_access(file):
+        status = file.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@contextmanager
+def _reporting_access(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        if file.with_name(f".{file.name}.icloud").exists():
+            raise UnusableImage("kept only in iCloud; download it to this computer") from error
+        if file.is_symlink():
+            raise UnusableImage("a link to a missing file; restore what it points to") from error
+        raise UnusableImage("no such file") from error
+    except OSError as error:
+        raise UnusableImage(f"unreadable file: {error.strerror}") from error

@@ -9,6 +9,8 @@ from functools import cache
 from pathlib import Path
 
 UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+PAGED_SUFFIXES = (".pdf", ".tif", ".tiff", ".btf", ".tf8", ".ptif")
+"""The extensions of the files that may hold several pages."""
 
 
 def name_of(file: str) -> str:
@@ -31,6 +33,19 @@ def file_finder(folder: Path) -> Callable[[str], str]:
         return posixpath.join(parent := find(parent), spellings(parent).get(last, last))
 
     return find
+
+
+def page_name(file: str, number: int) -> str:
+    """The name of one page, counted from 1, of a file that holds several."""
+    return f"{file}#{number}"
+
+
+def split_page_name(name: str) -> tuple[str, int | None]:
+    """Undoes `page_name`. Any other name comes back whole, with no number."""
+    file, _, number = name.rpartition("#")
+    if number.isdecimal() and len(number) < 10 and file.lower().endswith(PAGED_SUFFIXES):
+        return file, int(number)
+    return name, None
 
 
 def stem_of(name: str) -> str:

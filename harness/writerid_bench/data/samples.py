@@ -4,7 +4,7 @@ import unicodedata
 from dataclasses import dataclass, field
 from typing import Literal
 
-from writerid_bench.data.names import name_of
+from writerid_bench.data.names import name_of, page_name
 
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels."""
@@ -32,10 +32,13 @@ class Sample:
     """Its handwriting, if the file holds more."""
     original: str | None = None
     """The name of the sample that this one is a near-copy of. No split parts the two."""
+    page_in_file: int | None = None
+    """Which page of its file it is, counted from 1, if its name says so."""
 
     @property
     def found_at(self) -> str:
-        return name_of(self.file or self.name)
+        file = name_of(self.file or self.name)
+        return file if self.page_in_file is None else page_name(file, self.page_in_file)
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,10 +8,17 @@ from pathlib import Path
 from writerid_bench.errors import InputError
 
 CLUTTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
-# The last three cannot be decoded, but may be scans, and so must be listed as left out.
-IMAGE_FILE = re.compile(
-    r"\.(png|tiff?|jpe?g|jfif|bmp|gif|webp|p[bgpn]m|jp2|avif|heic|heif|pdf)$", re.IGNORECASE
+READABLE = (
+    "png|p?tif|tiff|btf|tf8|jpe?g|jpe|jfif|mpo|bmp|gif|webp|p[bgpn]m|jp[2fx]|j2k|avif|hei[cf]|hif"
+    "|pdf"
 )
+# These cannot be decoded, but may be scans, and so must be listed as left out.
+UNREADABLE = (
+    "dng|cr[23w]|nef|nrw|arw|orf|raf|rw2|pef|srw|iiq|3fr|djvu?|jxl|jxr|jpm|jbig2|jb2|ps[db]|xcf|tga"
+    "|pcx|svg|eps|o?xps"
+)
+IMAGE_FILE = re.compile(rf"\.({READABLE}|{UNREADABLE})$", re.IGNORECASE)
+ICLOUD_PLACEHOLDER = re.compile(r"\.(?P<name>[^.].*)\.icloud")
 
 
 def files_in(folder: Path) -> list[str]:
@@ -27,6 +34,9 @@ def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[str]:
         raise InputError(f"Cannot list {folder}: {error.strerror}. Mend or remove it.") from error
     for entry in entries:
         if entry.name.startswith(CLUTTER):
+            # An image that iCloud has taken off the disk is listed, to be reported as left out.
+            if (stub := ICLOUD_PLACEHOLDER.fullmatch(entry.name)) and images_among([stub["name"]]):
+                yield prefix + stub["name"]
             continue
         # DirEntry.is_dir raises on a link to itself.
         if not (Path(entry).is_dir() if entry.is_symlink() else entry.is_dir()):

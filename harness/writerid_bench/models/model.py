@@ -7,11 +7,11 @@ from os import PathLike
 import numpy as np
 
 from writerid_bench.arrays import Arrays, Image
-from writerid_bench.data.image_files import UnusableImage
 from writerid_bench.data.paper import binarised
+from writerid_bench.data.unusable import UnusableImage
 from writerid_bench.errors import InputError
 from writerid_bench.models.card import Card
-from writerid_bench.models.inputs import NewImage, handwriting, named
+from writerid_bench.models.inputs import NewImage, handwriting, named_pages
 from writerid_bench.models.known import KnownSamples
 from writerid_bench.models.scorer import Scorer
 
@@ -62,17 +62,20 @@ class Model:
     def identify(
         self, images: NewImage | Iterable[NewImage], *, top: int = 5, nearest: int = 3
     ) -> list[Identification]:
-        """An answer for each image, in order. It chooses among the known writers only."""
+        """Answers for each image, or each page of a file of several, in order.
+
+        The model chooses among the known writers only.
+        """
         if top < 1 or nearest < 0:
             raise InputError("top should be 1 or more, and nearest 0 or more.")
         if isinstance(images, str | bytes | PathLike | np.ndarray):
             images = [images]
         answers: dict[int, Identification] = {}
         waiting: dict[int, tuple[str, Image]] = {}
-        pixels, listed = 0, list(named(images))
-        for number, (name, given) in enumerate(listed):
+        pixels, listed = 0, list(named_pages(images))
+        for number, (name, page) in enumerate(listed):
             try:
-                waiting[number] = name, (image := handwriting(given))
+                waiting[number] = name, (image := handwriting(page))
                 pixels += image.size
             except UnusableImage as error:
                 answers[number] = Identification(name, problem=str(error))

@@ -9,11 +9,12 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from writerid_bench.arrays import Image
-from writerid_bench.data import filters
+from writerid_bench.data import filters, pages
 from writerid_bench.data.filters import Filter
-from writerid_bench.data.image_files import UnusableImage, decode_image, file_content
+from writerid_bench.data.image_files import decode_image, file_content, read_page, shared_checksum
 from writerid_bench.data.locations import located
 from writerid_bench.data.samples import Sample, Skipped
+from writerid_bench.data.unusable import UnusableImage
 from writerid_bench.errors import InputError
 from writerid_bench.files import expanded_path
 from writerid_bench.keys import key_of_bytes
@@ -138,14 +139,21 @@ class FolderReader(Reader):
                 f"Choose another {option}."
             )
 
+    def split_into_pages(self, samples: list[Sample]) -> list[Sample]:
+        return pages.split_into_pages(samples, self.folder)
+
     def signature(self, sample: Sample) -> str:
+        file, number = self._file(sample), sample.page_in_file
         try:
-            return f"{key_of_bytes(self._content(sample))} {sample.box}"
+            if number is None:
+                return f"{key_of_bytes(file_content(file))} {sample.box}"
+            return f"{shared_checksum(file)} {number} {sample.box}"
         except UnusableImage as error:
             return str(error)
 
     def image(self, sample: Sample) -> Image:
-        image = decode_image(self._content(sample))
+        file, number = self._file(sample), sample.page_in_file
+        image = decode_image(file_content(file)) if number is None else read_page(file, number)
         if sample.box is None:
             return image
         left, top, right, bottom = sample.box
@@ -153,5 +161,5 @@ class FolderReader(Reader):
             raise UnusableImage("smaller than its handwriting's box; use the image as distributed")
         return image[top:bottom, left:right]
 
-    def _content(self, sample: Sample) -> bytes:
-        return file_content(self.folder / (sample.file or sample.name))
+    def _file(self, sample: Sample) -> Path:
+        return self.folder / (sample.file or sample.name)

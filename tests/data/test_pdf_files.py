@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -93,6 +95,16 @@ def test_threads_can_read_several_pdfs_at_once():
         read = list(pool.map(lambda file: [page() for page in pages_in(file)], files))
     pairs = zip((image for pages in read for image in pages), scans * 10, strict=True)
     assert all(np.array_equal(*pair) for pair in pairs)
+
+
+def test_reading_a_pdf_prints_nothing_at_exit():
+    code = (
+        "import sys; from writerid_bench.data.image_files import decode_image\n"
+        "decode_image(sys.stdin.buffer.read())"
+    )
+    content = scans_as_pdf([SCAN])
+    ended = subprocess.run([sys.executable, "-c", code], input=content, capture_output=True)
+    assert (ended.returncode, ended.stderr) == (0, b"")
 
 
 DEFLATED, JPEG = zlib.compress(SCAN.tobytes()), saved(SCAN, "JPEG")

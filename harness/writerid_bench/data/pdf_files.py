@@ -1,5 +1,6 @@
 """Opening PDFs with PDFium, one call at a time. No script, form or link is ever acted on."""
 
+import atexit
 import io
 import threading
 import zlib
@@ -32,7 +33,7 @@ class _Pdf:
 
 # PDFium is not thread-safe, even across documents. So its objects are made, used and closed
 # under this lock, and none is left to the garbage collector, which runs in any thread.
-_lock = threading.Lock()
+_lock = threading.RLock()
 _last_opened: dict[_Pdf, pdfium.PdfDocument] = {}
 
 
@@ -53,13 +54,20 @@ def _document(pdf: _Pdf) -> Iterator[pdfium.PdfDocument]:
     with _lock:
         try:
             if pdf not in _last_opened:
-                if _last_opened:
-                    _last_opened.popitem()[1].close()
+                _close_last()
                 _last_opened[pdf] = pdfium.PdfDocument(pdf.source)
             yield _last_opened[pdf]
         except pdfium.PdfiumError as error:
             locked = error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY)
             raise UnusableImage(LOCKED_PDF if locked else DAMAGED_PDF) from error
+
+
+@atexit.register
+def _close_last() -> None:
+    """Also runs at exit, when pypdfium2 would print a line about any document still open."""
+    with _lock:
+        if _last_opened:
+            _last_opened.popitem()[1].close()
 
 
 def _decode(pdf: _Pdf, index: int) -> Image:

@@ -7,6 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TextIO
 
 FORMULA = re.compile(r"\s*[=+\-@].|[\t\r]", re.DOTALL)
+ERROR_CELL = re.compile(
+    r"#[¡¿]?[^\W\da-z](?:[^\Wa-z]|[/ .])*[!?]"
+    r"|#(N/[ABD]|N/DISP|N\.A\.|NV|I/T|PUUTTUU|SAKNAS|HIÁNYZIK|NENÍ_K_DISPOZICI|YOK|Н/Д|Δ/Υ)"  # noqa: RUF001
+    r"|#(GETTING_DATA|FMT)|(Err|Fehler):\d{3}"
+)
+"""A failed formula's value, such as `#REF!` or `#N/A`, in the languages of Excel and Calc."""
 
 
 def write_csv(file: TextIO, fields: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:

@@ -1,7 +1,10 @@
+from itertools import combinations_with_replacement
+
 import pytest
 
 from writerid_bench.cli.output import print_csv
-from writerid_bench.data.manifest import read_manifest
+from writerid_bench.data.columns import Columns
+from writerid_bench.data.manifest import read_manifest, read_with_notes
 from writerid_bench.data.samples import Sample
 from writerid_bench.errors import InputError
 
@@ -37,6 +40,11 @@ AS_SAVED = {
     "backslashes": CLEAN.replace("a/", ".\\a\\"),
     "decomposed": CLEAN.replace("é", "e\u0301"),
     "spellings": CLEAN.replace("train", "Training").replace("test", "TEST"),
+    "spelt-out parts": CLEAN.replace("train", "train_data").replace("test", "Test Set"),
+    "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "usual names": CLEAN.replace(CLEAN.split()[0], "file_name,writer_id,page_id,transcription,set"),
+    "spaced names": CLEAN.replace(CLEAN.split()[0], "Image Path,Scribe,Page No.,Word,Subset"),
+    "camel case": CLEAN.replace(CLEAN.split()[0], "image,authorID,FormId,gtText,Partition"),
     "two joined": CLEAN.replace("b/", "path,writer,page,text,split\nb/"),
 }
 
@@ -49,7 +57,13 @@ def test_a_manifest_as_people_save_it_reads_as_a_clean_one(read, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("file,author\na.png,1", "no header with the columns path and writer"),
+        ("id,label\na.png,1", "no header with the columns path and writer"),
+        ("file,label\na.png,1", "file, label is sure to mean the writer.*dataset.columns"),
+        ("file,author,scribe\na.png,1,2", "both author and scribe could give the writer"),
+        ("path,writer,set\na.png,1,test\nb.png,1,tset", "line 3: set is 'tset'"),
+        ("path,writer\na.png,1.23457E+15", "loses an id's digits"),
+        ("path,writer\na.png,???? ??", "digits or letters"),
+        ("\n", "is empty"),
         ("path,writer\n", "no rows"),
         ("path,writer,Writer\na.png,1,2", "line 1: two columns are named writer"),
         ("path,writer,split,fold_0\na.png,1,test,test", "both split and fold_0"),
@@ -68,10 +82,82 @@ def test_an_ambiguous_manifest_is_refused_with_its_cause(read, text, message):
         read(text)
 
 
-@pytest.mark.parametrize(("encoding", "name"), [("utf-16", "UTF-16"), ("cp1252", "Windows-1252")])
-def test_excels_other_encodings_are_named(read, encoding, name):
-    with pytest.raises(InputError, match=f"not UTF-8.*{name}.*CSV UTF-8"):
-        read(CLEAN, encoding)
+NAMES = ["Müller", "Möller", "José", "Šárka", "Zoë", "Þórður", "Ìñàki", "€uro", "„groß“", "João"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("rows", [2, 200])
+def test_names_are_exact_in_each_of_excels_encodings(read, encoding, rows):
+    for pair in combinations_with_replacement(NAMES, 2):
+        writers = [pair[row % 2] for row in range(rows)]
+        text = "path;writer\r\n" + "".join(f"{n}.png;{w}\r\n" for n, w in enumerate(writers))
+        assert [each.writer for each in read(text, encoding)] == writers
+
+
+@pytest.mark.parametrize(
+    "writers",
+    [
+        "Иванов".encode("cp1251"),
+        "محمد".encode("cp1256"),
+        "王伟".encode("gbk"),
+        "Müller".encode() + "\nb.png,Müller".encode("cp1252"),
+        b"PK\x03\x04\0\0",
+    ],
+)
+def test_other_and_mixed_encodings_are_refused(read, writers):
+    with pytest.raises(InputError, match="CSV UTF-8"):
+        read("path,writer\na.png," + writers.decode("latin-1"), "latin-1")
+
+
+def test_a_reading_as_windows_1252_is_shown(tmp_path):
+    (file := tmp_path / "labels.csv").write_bytes("path,writer\na.png,Dvořák".encode("cp1250"))
+    (note,) = read_with_notes(file, Columns())[1]
+    assert "Windows-1252, which gives 'Dvoøák'" in note
+
+
+@pytest.mark.parametrize("cell", ["#N/A", "#REF!", "#NV", "#¡VALOR!", "#ЗНАЧ!", "#NOM?", "Err:502"])
+@pytest.mark.parametrize("column", ["path", "writer", "page", "split"])
+def test_an_error_cell_is_no_label(read, column, cell):
+    row = {"path": "a.png", "writer": "1", "page": "1", "split": "test"} | {column: cell}
+    with pytest.raises(InputError, match=f"line 2: {column} is .*a spreadsheet's error"):
+        read(f"{','.join(row)}\n{','.join(row.values())}")
+
+
+def test_a_hash_alone_makes_no_error_cell(read):
+    samples = read("path,writer,text,note\na.png,#1,#yes!,#N/A\nb.png,#AB,#,#REF!")
+    assert [(each.writer, each.text) for each in samples] == [("#1", "#yes!"), ("#AB", "#")]
+
+
+@pytest.mark.parametrize(
+    ("header", "columns", "labels", "unused"),
+    [
+        ("path,writer,writer_id,page_id", {}, ("b", "d", None), "writer_id"),
+        ("file,scribe,set,label", {}, ("b", None, None), "set, label"),
+        (
+            "file,author,scribe,folio",
+            {"writer": "Scribe", "page": None},
+            ("c", None, None),
+            "author, folio",
+        ),
+        (
+            "Bild,text,writer,x",
+            {"path": "Bild", "writer": "text", "text": "x"},
+            ("b", None, "d"),
+            "writer",
+        ),
+    ],
+)
+def test_columns_are_chosen_and_the_rest_are_named(tmp_path, header, columns, labels, unused):
+    (file := tmp_path / "labels.csv").write_text(f"{header}\na,b,c,d")
+    samples, notes = read_with_notes(file, Columns(**columns))
+    assert samples == [Sample("a", *labels)]
+    assert f"not used: {unused}." in notes[-1]
+
+
+def test_a_chosen_column_must_exist(tmp_path):
+    (file := tmp_path / "labels.csv").write_text(CLEAN)
+    with pytest.raises(InputError, match=r"columns\.page is 'leaf', but the columns are path, wr"):
+        read_with_notes(file, Columns(page="leaf"))
 
 
 def test_a_no_break_space_makes_no_second_writer(read):

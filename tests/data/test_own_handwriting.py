@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from tests.folders import write_image, write_layout, write_manifest
 from writerid_bench.data.dataset import load_dataset
+from writerid_bench.data.readers import own
 from writerid_bench.data.readers.own import Folder, Manifest
 from writerid_bench.data.samples import Sample, Skipped
 from writerid_bench.errors import InputError
@@ -62,6 +63,55 @@ def test_a_bad_pattern_is_explained(pattern, message, tmp_path):
         Folder(path=tmp_path, pattern=pattern)
 
 
+@pytest.mark.parametrize(
+    "folder",
+    ["train_data", "Test Set", "training-images", "val2017", "TestData", "iam_test", "eval"],
+)
+def test_a_split_folder_is_no_writer_even_beside_real_ones(root, folder):
+    write_image(write_layout(root, "w{w}/{p}{n}.png") / folder / "w0/a.png", 0, 0, 9)
+    with pytest.raises(InputError, match=f"{folder}, which are not writers"):
+        Folder(path=root).listing()
+    assert len(Folder(path=root, pattern="^(?P<writer>[^/]+)/").listing().samples) == 25
+
+
+def test_split_folders_give_the_split_and_never_a_patterns_writers(root):
+    write_layout(root, "{part}_data/w{w}/{n}.png")
+    listing = Folder(path=root, pattern="(?P<split>[^/]+)/(?P<writer>[^/]+)/").listing()
+    assert [each.parts for each in listing.samples] == [("test",)] * 12 + [("train",)] * 12
+    with pytest.raises(InputError, match="not writers"):
+        Folder(path=root, pattern="(?P<writer>[^/]+)/(?P<page>[^/]+)/").listing()
+
+
+def test_people_whose_names_resemble_a_split_are_writers(root):
+    names = ["Dev", "Testa", "Val", "Val Kerr", "Valerie"]
+    for number, name in enumerate(names):
+        write_image(root / name / "a.png", number, 0, 0)
+    assert sorted(each.writer for each in Folder(path=root).listing().samples) == names
+
+
+@pytest.mark.parametrize("pattern", [None, "(?P<writer>[^/]+)/(?P<page>[^/]+)/"])
+def test_a_path_one_level_too_high_is_told_the_right_one(root, pattern):
+    write_layout(root, "dataset/w{w}/{p}/{n}.png")
+    step = f"only one writer was found: dataset; set dataset.path to {root / 'dataset'},"
+    with pytest.raises(InputError, match=step):
+        Folder(path=root, pattern=pattern).listing()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "name", "count"),
+    [
+        (r"(?P<writer>(\w+_?)+)-\d", "a_" * 100 + "{}-x.png", 1),
+        (r"(?P<writer>(a|aa)+)-\d", "a" * 80 + "{}-x.png", 1),
+        (r"(?P<writer>(a|aa)+)-\d", "a" * 18 + "{}-x.png", 100_000),
+    ],
+)
+def test_a_slow_pattern_is_refused(tmp_path, monkeypatch, pattern, name, count):
+    monkeypatch.setattr(own, "files_in", lambda _: list(map(name.format, range(count))))
+    monkeypatch.setattr(own, "SPARE_SECONDS", 0.05)
+    with pytest.raises(InputError, match="pattern is too slow"):
+        Folder(path=tmp_path, pattern=pattern).listing()
+
+
 def test_a_folder_that_no_pattern_fits_is_refused(load, root):
     with pytest.raises(InputError, match=r"Only 0 of the 24 .* not in a writer's folder"):
         load(Folder(path=write_layout(root, "{w}{p}{n}.png")))
@@ -72,8 +122,9 @@ def test_a_manifest_may_lie_elsewhere_or_hold_absolute_paths(load, root, tmp_pat
     expected = load(Manifest(path=manifest)).fingerprint
     shutil.copy(manifest, tmp_path)
     assert load(Manifest(path=tmp_path / manifest.name, root=root)).fingerprint == expected
-    with pytest.raises(InputError, match=r"Only 0 of the 24 .* no such file"):
-        load(Manifest(path=tmp_path / manifest.name))
+    (tmp_path / "apart").mkdir()
+    with pytest.raises(InputError, match=r"None of .* 24 .* no such file\. Set dataset\.root"):
+        load(Manifest(path=shutil.copy(manifest, tmp_path / "apart")))
     manifest.write_text(manifest.read_text().replace("\n0/", f"\n{root}/0/"))
     assert load(Manifest(path=manifest)).fingerprint == expected
 

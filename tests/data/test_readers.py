@@ -173,7 +173,7 @@ def test_iam_names_what_is_missing(tmp_path):
     write_iam(tmp_path)
     with pytest.raises(InputError, match=r"lines\.tgz"):
         Iam(path=tmp_path, unit="lines").listing()
-    (tmp_path / "ascii/words.txt").write_text("# header\na00-000u-00 ok")
+    (tmp_path / "ascii/words.txt").write_text("# header\na00-000u-00 ok\na00-000u-01 ok")
     with pytest.raises(InputError, match=r"words\.txt, line 2"):
         Iam(path=tmp_path).listing()
     shutil.rmtree(tmp_path / "ascii")

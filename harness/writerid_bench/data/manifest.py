@@ -1,136 +1,189 @@
-"""A table of samples, as people and spreadsheets save it."""
+"""Turns the rows of a manifest into samples."""
 
-import csv
-import io
 import posixpath
 import re
-import unicodedata
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections.abc import Mapping, Sequence
+from datetime import date, time, timedelta
 from pathlib import Path
 
-from writerid_bench.data.samples import PARTS, Part, Sample
+from writerid_bench.data.columns import REQUIRED, Columns
+from writerid_bench.data.part_names import part_named
+from writerid_bench.data.samples import Part, Sample
+from writerid_bench.data.tables import Row, Table, possible_tables
 from writerid_bench.errors import InputError
-from writerid_bench.spreadsheets import unguarded
+from writerid_bench.spreadsheets import ERROR_CELL
 
-DELIMITERS = ",;\t|"
-MOST_TITLE_LINES = 50
 LABELS = ("path", "writer", "page", "text")
-FOLD = re.compile(r"fold_?(\d+)")
-SWALLOWED_ROW = re.compile(r"\n.*\.(png|tiff?|jpe?g|bmp)\b", re.IGNORECASE)
-
-Rows = Iterator[tuple[int, list[str]]]
-"""Each row's first line and its cells."""
+DAMAGED_ID = re.compile(r"\d(\.\d+|,\d+)?[Ee]\+\d\d|\?[? ]*\?|#{3,}")
+"""What a spreadsheet saves for a long number, letters outside its code page, or a narrow cell."""
+SEEMS_FILLED = (
+    "A formula that was never calculated is empty, as is the rest of a merged cell in CSV and ODS."
+)
 
 
 def read_manifest(file: Path) -> list[Sample]:
-    """A sample for each row. Every cell is text: `007` is not `7`, and `NA` is a word."""
-    rows = _rows_from_header(file)
-    line, header = next(rows)
-    columns = _columns(header)
-    splits = _split_columns(columns, f"{file}, line {line}")
+    return read_with_notes(file, Columns())[0]
+
+
+def read_with_notes(
+    file: Path, columns: Columns, sheet: str | None = None
+) -> tuple[list[Sample], list[str]]:
+    """Returns a sample for each row, and sentences on how the table was read."""
+    table = _table(file, columns, sheet)
+    found = columns.find(table.header, table.place(table.number))
+    rows = _filled_rows(table)
+    if columns.split == "auto" and not _gives_a_split(table, found["split"], rows):
+        found["split"] = []
     samples = []
     first_rows: dict[str, tuple[int, Sample]] = {}
-    for line, cells in rows:
-        if not any(cells) or cells == header:
-            continue
-        where = f"{file}, line {line}"
-        if any(cells[len(columns) :]) or len(cells) < len(columns):
-            raise InputError(
-                f"{where}: this row has {len(cells)} cells, and the header has {len(columns)}. "
-                "Give it one for each column, and put quotes around any that holds the separator."
-            )
-        sample = _sample(dict(zip(columns, cells, strict=False)), splits, where)
-        first_line, first = first_rows.setdefault(sample.name, (line, sample))
+    for number, cells in rows:
+        sample = _sample(cells, found, table.header, table.place(number))
+        first_number, first = first_rows.setdefault(sample.name, (number, sample))
         if first != sample:
             raise InputError(
-                f"{where}: {sample.name} has other labels on line {first_line}. Keep one row."
+                f"{table.place(number)}: {sample.name} has other labels on {table.unit} "
+                f"{first_number}. Keep one row."
             )
         samples.append(sample)
-    if not samples:
-        raise InputError(f"{file} has no rows under its header. Add one for each image.")
-    return samples
+    return samples, [f"{file.name}: {note}" for note in _notes(table, found, rows, samples)]
 
 
-def _rows_from_header(file: Path) -> Rows:
-    """The separator is the one under which some early line names both required columns."""
-    lines = list(io.StringIO(_text(file), newline=None))
-    for start, line in enumerate(lines[:MOST_TITLE_LINES]):
-        for delimiter in DELIMITERS:
-            if {"path", "writer"} <= set(_columns(line.replace('"', "").split(delimiter))):
-                return _rows(file, lines, start, delimiter)
-    first = next(filter(None, map(str.strip, lines)), "")
-    raise InputError(
-        f"{file} has no header with the columns path and writer; it starts with {first[:80]!r}. "
-        "Name the columns path, writer and optionally page, text and split, in UTF-8 and "
-        "separated by commas, semicolons or tabs."
+def _table(file: Path, columns: Columns, sheet: str | None) -> Table:
+    """Returns the table under the first row that names the required columns, or the likeliest."""
+
+    def named(table: Table) -> int:
+        return sum(bool(columns.candidates(role, table.header)) for role in REQUIRED)
+
+    if not (tables := [table for table in possible_tables(file) if any(table.header)]):
+        raise InputError(f"{file} is empty. Give it a header, and a row for each image.")
+    sheets = ", ".join(tables[0].sheets) or "none"
+    if not (tables := [table for table in tables if sheet in (None, table.sheet)]):
+        raise InputError(f"dataset.sheet is '{sheet}', but the sheets of {file} are: {sheets}.")
+    fitting = [table for table in tables if named(table) == len(REQUIRED)]
+    if len(rivals := list(dict.fromkeys(table.sheet for table in fitting))) > 1:
+        raise InputError(
+            f"{file} lists images on the sheets '{rivals[0]}' and '{rivals[1]}'. Choose one with "
+            "dataset.sheet, or put all the rows on one sheet."
+        )
+    if fitting:
+        return fitting[0]
+    return max(tables, key=lambda table: (sum(map(bool, table.header)), named(table)))
+
+
+def _filled_rows(table: Table) -> list[Row]:
+    """Returns the rows that are neither empty nor a repeat of the header."""
+    width = max(index + 1 for index, name in enumerate(table.header) if name)
+    rows = [row for row in table.rows if _filled(row[1]) and row[1] != table.header]
+    for number, cells in rows:
+        # In a CSV file, a stray separator moves every later cell into the wrong column.
+        if table.encoding and (_filled(cells[width:]) or len(cells) < width):
+            raise InputError(
+                f"{table.place(number)}: this row has {len(cells)} cells, and the header has "
+                f"{width}. Give it one for each column, and put quotes around any that holds "
+                "the separator."
+            )
+    if not rows:
+        raise InputError(f"{table.source} has no rows under its header. Add one for each image.")
+    return rows
+
+
+def _filled(cells: Sequence[object]) -> bool:
+    return any(cell != "" for cell in cells)
+
+
+def _gives_a_split(table: Table, indices: list[int], rows: list[Row]) -> bool:
+    """A column with a name such as `set` may hold something else, such as a collection's name."""
+    return any(
+        table.header[index].casefold().startswith(("split", "fold"))
+        or any(part_named(str(cells[index])) for _, cells in rows)
+        for index in indices
     )
 
 
-def _text(file: Path) -> str:
-    try:
-        return unicodedata.normalize("NFC", file.read_bytes().decode("utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{file}, line {line}: the encoding is not UTF-8. Excel writes UTF-16 for 'Unicode "
-            "Text' and a code page such as Windows-1252 for 'CSV'. Save it as 'CSV UTF-8'."
-        ) from error
+def _sample(
+    cells: Sequence[object], found: Mapping[str, list[int]], header: Sequence[str], where: str
+) -> Sample:
+    def read(role: str) -> list[str]:
+        return [_label(cells[index], role, f"{where}: {header[index]}") for index in found[role]]
 
-
-def _rows(file: Path, lines: list[str], start: int, delimiter: str) -> Rows:
-    reader = csv.reader(
-        islice(lines, start, None), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
-    line = start + 1
-    try:
-        for cells in reader:
-            if any(map(SWALLOWED_ROW.search, cells)):
-                raise csv.Error("it runs on into the rows below")
-            cells = [unguarded(cell.strip()) for cell in cells]
-            yield line, cells
-            line = start + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"{file}, line {line}: a cell's quotes do not pair up ({error}). Put quotes around the "
-            'whole cell and double those within it: a lone " is written """".'
-        ) from error
-
-
-def _columns(header: list[str]) -> list[str]:
-    """Without the empty ones that a spreadsheet leaves at the end."""
-    columns = [re.sub(r"[\s-]+", "_", cell.strip().casefold()) for cell in header]
-    while columns and not columns[-1]:
-        columns.pop()
-    return columns
-
-
-def _split_columns(columns: list[str], where: str) -> list[str]:
-    """The column that gives each fold's parts."""
-    folds = sorted((int(m[1]), column) for column in columns if (m := FOLD.fullmatch(column)))
-    if twice := [name for name in (*LABELS, "split") if columns.count(name) > 1]:
-        raise InputError(f"{where}: two columns are named {twice[0]}. Rename or remove one.")
-    if "split" in columns and folds:
-        raise InputError(f"{where}: both split and {folds[0][1]} give a split. Remove one.")
-    if [number for number, _ in folds] != list(range(len(folds))):
-        found = ", ".join(column for _, column in folds)
-        raise InputError(f"{where}: number the folds fold_0, fold_1 and so on, not {found}.")
-    return ["split"] if "split" in columns else [column for _, column in folds]
-
-
-def _sample(row: Mapping[str, str], splits: list[str], where: str) -> Sample:
-    path, *labels = (row.get(label, "") for label in LABELS)
+    path, *labels = ("".join(read(role)) for role in LABELS)
     writer, page, text = (each.replace("\N{NO-BREAK SPACE}", " ") or None for each in labels)
     if not path or not writer:
         empty = "writer" if path else "path"
-        raise InputError(f"{where}: the {empty} is empty. Fill it in, or remove the row.")
-    parts = tuple(_part(row[column], f"{where}: {column}") for column in splits)
+        raise InputError(
+            f"{where}: the {empty} is empty. Fill it in, or remove the row. ({SEEMS_FILLED})"
+        )
+    parts = tuple(
+        _part(cell, f"{where}: {header[index]}")
+        for cell, index in zip(read("split"), found["split"], strict=True)
+    )
     return Sample(posixpath.normpath(path.replace("\\", "/")), writer, page, text, parts)
 
 
+def _label(cell: object, role: str, where: str) -> str:
+    if isinstance(cell, date | time | timedelta):
+        if role == "page":
+            return str(cell).removesuffix(" 00:00:00")
+        raise InputError(
+            f"{where} is the date or time {cell}, which a spreadsheet makes of entries such as "
+            "3-1. Format the column as text, and enter the value again."
+        )
+    if not isinstance(cell, str):
+        raise InputError(
+            f"{where} holds binary or nested data, not text. Images must be files, and the "
+            "manifest must give their paths and labels as text."
+        )
+    if ERROR_CELL.fullmatch(cell):
+        raise InputError(
+            f"{where} is {cell}, a spreadsheet's error and no {role}. Correct the cell, or "
+            "remove the row."
+        )
+    if role in ("writer", "page") and DAMAGED_ID.fullmatch(cell):
+        raise InputError(
+            f"{where} is {cell}, which a spreadsheet saves when it loses an id's digits or "
+            "letters. Enter the ids as text, and save a workbook or 'CSV UTF-8'."
+        )
+    return cell
+
+
 def _part(cell: str, where: str) -> Part | None:
-    if cell and cell.casefold() not in PARTS:
-        raise InputError(f"{where} is '{cell}'. Write train, validation or test, or nothing.")
-    return PARTS.get(cell.casefold())
+    if not (part := part_named(cell)) and cell:
+        raise InputError(
+            f"{where} is '{cell}'. Write train, validation or test, or nothing. To do without "
+            "this column, set `dataset.columns: {split: null}`."
+        )
+    return part
+
+
+def _notes(
+    table: Table, found: Mapping[str, list[int]], rows: list[Row], samples: list[Sample]
+) -> list[str]:
+    notes = []
+    if others := [name for name in table.sheets if name != table.sheet]:
+        notes.append(f"read the sheet {table.sheet}, and not {', '.join(others)}.")
+    roles = {index: role for role, indices in found.items() for index in indices}
+    if renamed := [
+        f"{table.header[indices[0]]} as the {role}"
+        for role, indices in found.items()
+        if len(indices) == 1 and table.header[indices[0]].casefold() != role
+    ]:
+        notes.append(f"read {', '.join(renamed)}.")
+    if unused := [
+        name or f"column {index + 1} (no name)"
+        for index, name in enumerate(table.header)
+        if index not in roles and (name or any(_filled(c[index : index + 1]) for _, c in rows))
+    ]:
+        notes.append(
+            f"these columns are not used: {', '.join(unused)}. "
+            "dataset.columns can name one as the page, text or split."
+        )
+    for index, role in roles.items() if table.sheet else ():
+        if empty := sum(cells[index] == "" for _, cells in rows):
+            notes.append(f"{empty:,} of {len(rows):,} rows have no {role}. ({SEEMS_FILLED})")
+    labels = (label for sample in samples for label in (sample.writer, sample.text) if label)
+    if table.encoding == "cp1252" and (shown := next((x for x in labels if not x.isascii()), "")):
+        notes.append(
+            f"read as Windows-1252, which gives '{shown}'. If that is misspelt, save the file "
+            "as 'CSV UTF-8'."
+        )
+    return notes

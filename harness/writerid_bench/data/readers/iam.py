@@ -7,19 +7,15 @@ from typing import Literal
 from writerid_bench.data.filters import Filter
 from writerid_bench.data.names import name_of, stem_of
 from writerid_bench.data.readers.base import FolderReader, Listing
-from writerid_bench.data.readers.iam_tables import IamTables, form_of
+from writerid_bench.data.readers.iam_tables import FORM, IamTables, form_of, unit_by_id
 from writerid_bench.data.readers.word_lists import listed_parts
 from writerid_bench.data.readers.word_zones import list_parts
 from writerid_bench.data.samples import Sample, Skipped
 from writerid_bench.data.walking import files_in, images_among
 from writerid_bench.errors import InputError
 
-FORM = r"[a-z]\d\d-\d{3}[a-z]?"
 UNIT_BY_FOLDER = re.compile(
     r"(?:.*/)?(words|lines|sentences|forms)(?:[a-z]-[a-z])?/", re.IGNORECASE
-)
-UNIT_BY_ID = re.compile(
-    rf"{FORM}(?:(?P<words>-\d+-\d+)|(?P<lines>-\d+)|(?P<sentences>-s\d+-\d+)|(?P<forms>))"
 )
 LISTED_WORD = re.compile(rf"(?P<writer>\d+)-(?P<id>(?P<page>{FORM})-\d+-\d+)-(?P<text>.*)")
 
@@ -48,9 +44,10 @@ class Iam(FolderReader):
             return list_parts(self.path, images, LISTED_WORD, "train/000-a01-000u-00-01-MOVE.png")
         if not any(map(_unit_of, images)):
             archive = "formsA-D.tgz and the others" if self.unit == "forms" else f"{self.unit}.tgz"
+            present = " or ".join(sorted(set(filter(None, map(_unit_of, images_among(files))))))
             raise InputError(
                 f"There are no images of IAM's {self.unit} in {self.path}. Unpack {archive} "
-                "there, or set dataset.unit to the images that you have."
+                f"there, or set dataset.unit to {present or 'the images that you have'}."
             )
         return self._labelled(images, files)
 
@@ -62,16 +59,23 @@ class Iam(FolderReader):
         for file in images:
             identifier = stem_of(file)
             form, row = form_of(identifier), rows.get(identifier)
-            if row is None or form not in writers:
-                table = "forms" if row else "lines" if self.unit == "forms" else self.unit
+            # Without its box, a form would show the printed text and the writer's signature.
+            usable = row or (self.unit != "forms" and unit_by_id(identifier) == self.unit)
+            if not usable or form not in writers:
+                table = "forms" if usable else "lines" if self.unit == "forms" else self.unit
                 listing.skipped.append(Skipped(name_of(file), f"not listed in ascii/{table}.txt"))
                 continue
             # One name wherever the archives were unpacked, since names decide the folds.
             within = "forms" if self.unit == "forms" else f"{self.unit}/{form[:3]}/{form}"
             name = f"{within}/{file.rpartition('/')[2]}"
             parts = (listed.get(identifier),) if listed else ()
-            listing.samples.append(
-                Sample(name, writers[form], form, row.text, parts, file, row.box)
+            text, box = (row.text, row.box) if row else (None, None)
+            listing.samples.append(Sample(name, writers[form], form, text, parts, file, box))
+        if lacking := sum(sample.text is None for sample in listing.samples):
+            listing.notes.append(
+                f"{lacking:,} of {len(listing.samples):,} images have no text, because "
+                f"{self.unit}.txt is missing or does not list them. They are used without it. "
+                "IAM's ascii.tgz has the whole table."
             )
         return listing
 
@@ -87,8 +91,7 @@ def _unit_of(file: str) -> str | None:
         return None
     if folder := UNIT_BY_FOLDER.match(file):
         return folder[1].lower()
-    named = UNIT_BY_ID.fullmatch(stem_of(file))
-    return named.lastgroup if named else None
+    return unit_by_id(stem_of(file))
 
 
 def _listed(file: str) -> str | None:

@@ -1,27 +1,34 @@
 """A user's own handwriting: listed in a manifest, or labelled by its paths."""
 
-import os
-import re
-from collections.abc import Sequence
-from dataclasses import replace
+import posixpath
+import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 from typing import Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
+from writerid_bench.data.columns import Columns
+from writerid_bench.data.listed_files import find_files
 from writerid_bench.data.locations import located
-from writerid_bench.data.manifest import read_manifest
-from writerid_bench.data.names import file_finder, name_of
+from writerid_bench.data.manifest import read_with_notes
+from writerid_bench.data.names import name_of
+from writerid_bench.data.part_names import names_a_split, part_named
 from writerid_bench.data.readers.base import ExistingFolder, FolderReader, Listing, sweep_folder
-from writerid_bench.data.samples import PARTS, Sample, Skipped, word_length
+from writerid_bench.data.samples import Sample, Skipped, word_length
 from writerid_bench.data.walking import files_in, images_among
 from writerid_bench.errors import InputError
 from writerid_bench.settings import refuse_unknown
 
 LONGEST_WORD = 15
 """For scripts that put no spaces between words."""
-FOLDER_PER_WRITER = re.compile(r"^(?P<writer>[^/]+)/")
+FOLDER_PER_WRITER = "^(?P<writer>[^/]+)/"
+FIRST_NAMES = {"Dev", "Val"}
+SECONDS_PER_NAME = 0.0001
+"""The processor time that a pattern may take on average."""
+SPARE_SECONDS = 1.0
+"""How far a pattern may fall behind that average."""
 
 
 class OwnHandwriting(FolderReader):
@@ -34,20 +41,25 @@ class OwnHandwriting(FolderReader):
 
 
 class Manifest(OwnHandwriting):
-    """A CSV or TSV file with the columns `path`, `writer`, and perhaps `page`, `text`, `split`."""
+    """A CSV file, workbook or Parquet file that lists each image with its writer."""
 
     format: Literal["manifest"] = "manifest"
     path: Path
     """The manifest, relative to the sweep file. `~` and `${VAR}` are expanded."""
     root: ExistingFolder | None = None
     """The folder that its paths are relative to. Default: the manifest's."""
+    columns: Columns = Columns()
+    """The columns for `path`, `writer`, `page`, `text` and `split`, as in `{writer: hand}`.
+    `null` leaves a role unused. Default: the columns with the usual names."""
+    sheet: str | None = None
+    """The workbook's sheet to read. Default: the only one that lists images."""
 
     @field_validator("path")
     @classmethod
     def _existing_file(cls, path: Path, info: ValidationInfo) -> Path:
         file = located(path, sweep_folder(info))
         if not file.is_file():
-            raise ValueError(f"there is no file {file}; give the CSV or TSV that lists the images")
+            raise ValueError(f"there is no file {file}; give the table that lists the images")
         return file
 
     @property
@@ -55,15 +67,9 @@ class Manifest(OwnHandwriting):
         return self.root or self.path.parent
 
     def listing(self) -> Listing:
-        listed, find = read_manifest(self.path), file_finder(self.folder)
-        names = (self._within(sample.name) for sample in listed)
-        samples = [replace(s, name=n, file=find(n)) for s, n in zip(listed, names, strict=True)]
-        return Listing(samples, holds_words=_holds_words(samples))
-
-    def _within(self, name: str) -> str:
-        if not (path := Path(name)).is_absolute():
-            return name
-        return Path(os.path.relpath(path.parent.resolve(), self.folder), path.name).as_posix()
+        listed, table_notes = read_with_notes(self.path, self.columns, self.sheet)
+        samples, skipped, path_notes = find_files(listed, self.folder)
+        return Listing(samples, skipped, _holds_words(samples), table_notes + path_notes)
 
 
 class Folder(OwnHandwriting):
@@ -77,10 +83,12 @@ class Folder(OwnHandwriting):
     @field_validator("pattern")
     @classmethod
     def _names_the_writer(cls, pattern: str | None) -> str | None:
+        import regex
+
         if pattern is not None:
             try:
-                groups = re.compile(pattern).groupindex
-            except re.error as error:
+                groups = regex.compile(pattern).groupindex
+            except regex.error as error:
                 raise ValueError(f"is not a regular expression: {error}") from error
             refuse_unknown(groups, ["writer", "page", "text", "split"])
             if "writer" not in groups:
@@ -88,33 +96,73 @@ class Folder(OwnHandwriting):
         return pattern
 
     def listing(self) -> Listing:
-        pattern = re.compile(self.pattern or FOLDER_PER_WRITER)
-        found = [self._labelled(file, pattern) for file in images_among(files_in(self.path))]
-        if not found:
+        if not (files := images_among(files_in(self.path))):
             raise InputError(f"There are no images in {self.path}. Check dataset.path.")
+        matches = _search_each(self.pattern or FOLDER_PER_WRITER, list(map(name_of, files)))
+        found = [self._labelled(*each) for each in zip(files, matches, strict=True)]
         samples = [each for each in found if isinstance(each, Sample)]
         writers = sorted({sample.writer for sample in samples})
-        if not self.pattern and writers and all(each.casefold() in PARTS for each in writers):
-            raise InputError(
-                f"The folders in {self.path} are {', '.join(writers)}, which are not writers. "
-                "Set dataset.pattern, such as '(?P<split>[^/]+)/(?P<writer>[^/]+)/'."
-            )
+        self._refuse_split_folders(writers)
+        if len(writers) == 1:
+            self._refuse_one_writer(samples)
         skipped = [each for each in found if isinstance(each, Skipped)]
         return Listing(samples, skipped, _holds_words(samples))
 
-    def _labelled(self, file: str, pattern: re.Pattern[str]) -> Sample | Skipped:
+    def _labelled(self, file: str, groups: dict[str, str | None]) -> Sample | Skipped:
         name = name_of(file)
-        start, _, extension = name.rpartition(".")
-        match = pattern.search(name) or pattern.search(f"{start}.{extension.lower()}")
-        labels = {key: value for key, value in match.groupdict().items() if value} if match else {}
+        labels = {key: value for key, value in groups.items() if value}
         if "writer" not in labels:
             unplaced = "not in a writer's folder, and there is no dataset.pattern"
             return Skipped(name, "does not match dataset.pattern" if self.pattern else unplaced)
         split = labels.get("split", "").casefold()
-        if split and split not in PARTS:
+        if not (part := part_named(split)) and split:
             return Skipped(name, f"its split is '{split}', not train, validation or test")
-        parts = (PARTS.get(split),) if "split" in pattern.groupindex else ()
+        parts = (part,) if "split" in groups else ()
         return Sample(name, labels["writer"], labels.get("page"), labels.get("text"), parts, file)
+
+    def _refuse_split_folders(self, writers: Sequence[str]) -> None:
+        splits = list(filter(names_a_split, writers))
+        # A pattern is trusted further, so that writers can be called test1 and test2.
+        trusted = self.pattern and len(set(map(part_named, splits))) < 2
+        if not trusted and not set(splits) <= FIRST_NAMES:
+            raise InputError(
+                f"The folders in {self.path} include {', '.join(splits[:6])}, which are not "
+                "writers but parts of a split. If writers' folders lie inside them, set "
+                "dataset.pattern to '(?P<split>[^/]+)/(?P<writer>[^/]+)/'. If not, move them out, "
+                f"or set it to '{FOLDER_PER_WRITER}' to take every folder for a writer."
+            )
+
+    def _refuse_one_writer(self, samples: Sequence[Sample]) -> None:
+        folders = {posixpath.dirname(sample.name) for sample in samples}
+        shared = posixpath.commonpath(list(folders))
+        step = (
+            f"set dataset.path to {self.path / shared}, if the writers' folders lie there"
+            if shared and len(folders) > 1
+            else "give each writer a folder, or set dataset.pattern to the place of their ids"
+        )
+        raise InputError(f"In {self.path}, only one writer was found: {samples[0].writer}; {step}.")
+
+
+def _search_each(pattern: str, names: Sequence[str]) -> Iterator[dict[str, str | None]]:
+    """Yields the pattern's groups in each name, and refuses a pattern that is too slow."""
+    import regex
+
+    search, spare = regex.compile(pattern).search, SPARE_SECONDS
+    for name in names:
+        stem, _, extension = name.rpartition(".")
+        started, match = time.thread_time(), None
+        try:
+            for spelling in dict.fromkeys((name, f"{stem}.{extension.lower()}")):
+                match = match or search(spelling, timeout=SPARE_SECONDS)
+            spare = min(spare + SECONDS_PER_NAME - (time.thread_time() - started), SPARE_SECONDS)
+        except TimeoutError:
+            spare = 0
+        if spare <= 0:
+            raise InputError(
+                f"dataset.pattern is too slow on names such as {name}. Avoid a repeat within a "
+                r"repeat: write '\w+' for '(\w+_?)+', and '[^/]+' for '.*'."
+            )
+        yield match.groupdict() if match else {}
 
 
 def _holds_words(samples: Sequence[Sample]) -> bool:

@@ -63,6 +63,8 @@ def test_a_manifest_as_people_save_it_reads_as_a_clean_one(read, text):
         ("path,writer,set\na.png,1,test\nb.png,1,tset", "line 3: set is 'tset'"),
         ("path,writer\na.png,1.23457E+15", "loses an id's digits"),
         ("path,writer\na.png,???? ??", "digits or letters"),
+        ("path,writer\na.png,7\nb.png,7.0", "line 3: the writer 7.0 is written 7 further up"),
+        ("path,writer,page\na.png,7,1\nb.png,7,\uff11", "line 3: the page . is written 1"),
         ("\n", "is empty"),
         ("path,writer\n", "no rows"),
         ("path,writer,Writer\na.png,1,2", "line 1: two columns are named writer"),

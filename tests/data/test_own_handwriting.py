@@ -100,7 +100,6 @@ def test_a_path_one_level_too_high_is_told_the_right_one(root, pattern):
 @pytest.mark.parametrize(
     ("pattern", "name", "count"),
     [
-        (r"(?P<writer>(\w+_?)+)-\d", "a_" * 100 + "{}-x.png", 1),
         (r"(?P<writer>(a|aa)+)-\d", "a" * 80 + "{}-x.png", 1),
         (r"(?P<writer>(a|aa)+)-\d", "a" * 18 + "{}-x.png", 100_000),
     ],
@@ -110,6 +109,12 @@ def test_a_slow_pattern_is_refused(tmp_path, monkeypatch, pattern, name, count):
     monkeypatch.setattr(own, "SPARE_SECONDS", 0.05)
     with pytest.raises(InputError, match="pattern is too slow"):
         Folder(path=tmp_path, pattern=pattern).listing()
+
+
+def test_a_pattern_with_nested_repeats_comes_to_an_end(load, root):
+    write_layout(root, "letters_of_the_family_archive_box_{w}_page_{p}_word_{n}.png")
+    with pytest.raises(InputError, match=r"dataset\.pattern"):
+        load(Folder(path=root, pattern=r"(?P<writer>(\w+_?)+)-"))
 
 
 def test_a_folder_that_no_pattern_fits_is_refused(load, root):

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from datetime import date, time, timedelta
 from pathlib import Path
@@ -14,7 +15,7 @@ from writerid_bench.errors import InputError
 from writerid_bench.spreadsheets import ERROR_CELL
 
 LABELS = ("path", "writer", "page", "text")
-DAMAGED_ID = re.compile(r"\d(\.\d+|,\d+)?[Ee]\+\d\d|\?[? ]*\?|#{3,}")
+DAMAGED_ID = re.compile(r"\d(\.\d+|,\d+)?[Ee]\+[1-9]\d|\?[? ]*\?|#{3,}")
 """What a spreadsheet saves for a long number, letters outside its code page, or a narrow cell."""
 SEEMS_FILLED = (
     "A formula that was never calculated is empty, as is the rest of a merged cell in CSV and ODS."
@@ -45,6 +46,7 @@ def read_with_notes(
                 f"{first_number}. Keep one row."
             )
         samples.append(sample)
+    _refuse_two_spellings(table, list(first_rows.values()))
     return samples, [f"{file.name}: {note}" for note in _notes(table, found, rows, samples)]
 
 
@@ -153,6 +155,23 @@ def _part(cell: str, where: str) -> Part | None:
             "this column, set `dataset.columns: {split: null}`."
         )
     return part
+
+
+def _refuse_two_spellings(table: Table, numbered: Sequence[tuple[int, Sample]]) -> None:
+    """Refuses ids such as `7` beside `7.0`, which would make two writers or pages out of one."""
+    spellings: dict[tuple[str, ...], str] = {}
+    for number, sample in numbered:
+        for role, owner, name in (
+            ("writer", "", sample.writer),
+            ("page", sample.writer, sample.page or ""),
+        ):
+            plain = unicodedata.normalize("NFKC", name).removesuffix(".0")
+            plain = plain.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+            if (first := spellings.setdefault((owner, plain), name)) != name:
+                raise InputError(
+                    f"{table.place(number)}: the {role} {name} is written {first} further up. "
+                    "Write both alike, or give them ids that differ more."
+                )
 
 
 def _notes(

@@ -20,8 +20,9 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 DELIMITERS = ",;\t|"
 MOST_TITLE_LINES = 50
 SWALLOWED_ROW = re.compile(r"\n.*\.(png|tiff?|jpe?g|bmp)\b", re.IGNORECASE)
-NOT_WESTERN = re.compile(r"[^\W\x00-\x7f]{4}|[ÂÃÄÅ][\xa0-\xbf]|â€|ï»¿")
+NOT_WESTERN = re.compile(r"[À-ÿ][¡-ÿ]{3}|[ÂÃÄÅ][\xa0-\xbf]|â€|ï»¿")
 """What another alphabet, or a stretch of UTF-8, looks like when it is read as Windows-1252."""
+SAVE_AS_TEXT = "Save it as 'CSV UTF-8'. A workbook or a Parquet file needs its own extension."
 
 Row = tuple[int, list[object]]
 """A row's number and its cells. Each cell is text, unless it holds a date or nested data."""
@@ -81,12 +82,14 @@ def _decoded(file: Path, content: bytes) -> tuple[str, str]:
     fits = from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf, enable_fallback=False)
     match = min(fits, key=lambda each: ENCODINGS.index(each.encoding), default=None)
     text = str(match or "")
-    if match is None or "\0" in text or (match.encoding == "cp1252" and NOT_WESTERN.search(text)):
+    if match is None or (match.encoding == "cp1252" and NOT_WESTERN.search(text)):
         raise InputError(
             f"{file} is not text in one of the encodings UTF-8, UTF-16 with a byte-order mark and "
-            "Windows-1252. Save it as 'CSV UTF-8'. If it is a workbook or a Parquet file, give "
-            "it that extension."
+            f"Windows-1252. {SAVE_AS_TEXT}"
         )
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{file}, line {line}: there is a NUL character. {SAVE_AS_TEXT}")
     return text, match.encoding
 
 

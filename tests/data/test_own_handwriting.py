@@ -128,7 +128,9 @@ def test_a_manifest_may_lie_elsewhere_or_hold_absolute_paths(load, root, tmp_pat
     shutil.copy(manifest, tmp_path)
     assert load(Manifest(path=tmp_path / manifest.name, root=root)).fingerprint == expected
     (tmp_path / "apart").mkdir()
-    with pytest.raises(InputError, match=r"None of .* 24 .* no such file\. Set dataset\.root"):
+    with pytest.raises(
+        InputError, match=r"Only 0 of the 24 .* no such file .*apart.*dataset\.root"
+    ):
         load(Manifest(path=shutil.copy(manifest, tmp_path / "apart")))
     manifest.write_text(manifest.read_text().replace("\n0/", f"\n{root}/0/"))
     assert load(Manifest(path=manifest)).fingerprint == expected

@@ -1,5 +1,6 @@
 from datetime import date
 from decimal import Decimal
+from zipfile import ZipFile
 
 import openpyxl
 import pyarrow as pa
@@ -48,6 +49,19 @@ def test_a_workbook_with_a_title_a_margin_and_a_cover_sheet_reads_as_a_clean_tab
     assert samples == SAMPLES
     assert "read the sheet Labels, and not Cover" in notes[0]
     assert "1 of 2 rows have no page" in notes[1]
+
+
+def test_an_opendocument_spreadsheet_is_read(tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = "".join(
+        f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>"
+        for row in (["path", "writer"], ["a.png", "007"])
+    )
+    with ZipFile(tmp_path / "labels.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="Labels">{rows}</table:table>')
+    assert read_manifest(tmp_path / "labels.ods") == [Sample("a.png", "007")]
 
 
 def test_a_merged_cell_labels_every_row_that_it_spans(workbook):

@@ -12,11 +12,10 @@ from pathlib import Path
 from writerid_bench.data.names import file_finder, name_of
 from writerid_bench.data.samples import Sample, Skipped
 from writerid_bench.data.walking import IMAGE_FILE, files_in, images_among
-from writerid_bench.errors import InputError
 
 PAGE_NUMBER = re.compile(r"#\d+$")
 ANCHOR = re.compile(r"(?:/+[^/]+|[A-Za-z]:)/")
-ROOT_HINT = "Set dataset.root to the folder that the paths start from."
+ROOT_HINT = "set dataset.root to the folder that the paths start from"
 
 
 def find_files(
@@ -27,10 +26,8 @@ def find_files(
     written = {sample.name: find(within(sample.name)) for sample in listed}
     matches = _matches(written, folder)
     if not any(matches.values()):
-        raise InputError(
-            f"None of the manifest's {len(written):,} paths names an image in or below {folder}. "
-            f"For example, {listed[0].name}: no such file. {ROOT_HINT} Check their extensions too."
-        )
+        reason = f"no such file in or below {folder}; check the extension, or {ROOT_HINT}"
+        return [], [Skipped(sample.name, reason) for sample in listed], []
     claims = Counter(files[0] for files in matches.values() if len(files) == 1)
     samples, skipped, moved, missing = [], [], [], []
     for sample in listed:
@@ -51,7 +48,7 @@ def find_files(
     if moved:
         notes.append(f"{len(moved):,} files were found under another path, such as {moved[0]}.")
     if 2 * len(missing) > len(listed):
-        notes.append(f"{len(missing):,} paths name no file in {folder}. {ROOT_HINT}")
+        notes.append(f"{len(missing):,} paths name no file in {folder}; {ROOT_HINT}.")
     return samples, skipped, notes
 
 

@@ -114,9 +114,11 @@ def _csv_rows(file: Path, lines: list[str], start: int, delimiter: str) -> Itera
 def _in_workbook(file: Path, content: bytes) -> Iterator[Table]:
     from python_calamine import CalamineError, load_workbook
 
+    # The library cannot tell which cells of an ODS file are merged.
+    merges = file.suffix.lower() != ".ods"
     try:
         book = load_workbook(io.BytesIO(content))
-        sheets = {name: _sheet_values(book, name) for name in book.sheet_names}
+        sheets = {name: _sheet_values(book, name, merges) for name in book.sheet_names}
     except CalamineError as error:
         raise InputError(
             f"Cannot read {file} as a workbook ({error}). Save it again, without a password. "
@@ -129,20 +131,16 @@ def _in_workbook(file: Path, content: bytes) -> Iterator[Table]:
             yield Table(f"{file}, sheet '{name}'", number, header, rows, sheet=name, sheets=filled)
 
 
-def _sheet_values(book: Any, name: str) -> list[list[object]]:
+def _sheet_values(book: Any, name: str, merges: bool) -> list[list[object]]:
     """Returns a sheet's rows, with a merged cell's value in each row that it spans."""
-    from python_calamine import CellError, MergedCellsNotSupported
+    from python_calamine import CellError
 
-    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
     rows = [
         [cell.value if isinstance(cell, CellError) else cell for cell in row]
         for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)
     ]
-    try:
-        merged = sheet.merged_cell_ranges
-    except MergedCellsNotSupported:
-        return rows
-    for (top, column), (bottom, _) in merged:
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges if merges else ():
         for row in rows[top + 1 : bottom + 1]:
             row[column : column + 1] = rows[top][column : column + 1]
     return rows

@@ -1,5 +1,6 @@
 """Paths as users type them, and writing, measuring and deleting files."""
 
+import hashlib
 import os
 import shutil
 import uuid
@@ -25,6 +26,12 @@ def written_by_rename(path: Path) -> Iterator[Path]:
 def expanded_path(path: str | Path) -> Path:
     """As a shell would: `~` is a home folder, and `~typo` stays as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises on the typo
+
+
+def checksum(file: Path) -> str:
+    """The file's SHA-256, as `sha256sum` prints it."""
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
 
 
 def size_of(paths: Iterable[Path]) -> int:

@@ -109,14 +109,14 @@ def test_the_curve_and_the_confusions_are_those_of_the_clean_samples(report, fig
     [(None, False, True), ("http://127.0.0.1:9", False, False), ("http://127.0.0.1:9", True, True)],
 )
 def test_a_server_gets_handwriting_only_if_asked(uri, allowed, sent, report, tmp_path, monkeypatch):
-    got = tmp_path / "got"
+    got = {}
     monkeypatch.setattr(Report, "of", lambda *_: report)
-    monkeypatch.setattr(command, "attach_folder", lambda folder, *_: shutil.copytree(folder, got))
+    monkeypatch.setattr(command, "attach_files", lambda files, *_: got.update(files))
     root = report.subject.found.workspace.root
     command.write_report(root, None, tmp_path / "out", None, uri, allowed)
     expected = MEASURES | (HANDWRITING if sent else set())
-    assert {file.stem for file in got.glob("*.png")} == expected
-    assert (got / "index.html").read_text("utf-8").count("<img") == len(expected)
+    assert got.keys() == {f"{name}.png" for name in expected} | {"index.html"}
+    assert got["index.html"].count(b"<img") == len(expected)
     assert (tmp_path / "out" / "warps.png").is_file()
 
 

@@ -4,7 +4,7 @@ from tests.tracking.mirrors import answers, client_of, runs, update
 from writerid_bench.errors import InputError
 from writerid_bench.results.record import Failure
 from writerid_bench.results.workspace import Workspace
-from writerid_bench.tracking.attach import attach_folder
+from writerid_bench.tracking.attach import attach_files
 from writerid_bench.tracking.download import download_workspace
 from writerid_bench.tracking.links import embedded_experiments
 
@@ -64,12 +64,11 @@ def test_a_store_that_is_not_there_is_not_created(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_files_are_attached_to_the_entry(workspace, record, tmp_path):
-    (folder := tmp_path / "report").mkdir()
-    (folder / "index.html").write_text("page")
+def test_files_are_attached_to_the_entry(workspace, record):
+    report = {"index.html": b"page"}
     with pytest.raises(InputError, match="no run for small/style_svm"):
-        attach_folder(folder, "report", record, record.entries[0], workspace)
+        attach_files(report, "report", record, record.entries[0], workspace)
     update(record, workspace)
-    attach_folder(folder, "report", record, record.entries[0], workspace)
+    attach_files(report, "report", record, record.entries[0], workspace)
     files = client_of(workspace).list_artifacts(runs(workspace)["style_svm"].info.run_id, "report")
     assert [file.path for file in files] == ["report/index.html"]

@@ -6,11 +6,10 @@ from pathlib import Path
 from rich.filesize import decimal
 
 from writerid_bench.cli.output import print_table
-from writerid_bench.errors import InputError
 from writerid_bench.evaluation.spares import spares
 from writerid_bench.files import delete, size_of
 from writerid_bench.results.workspace import Workspace
-from writerid_bench.tracking.drivers import any_alive
+from writerid_bench.tracking.drivers import pruning, using
 
 PARTS = {
     "images": ("decoded images", "--prune"),
@@ -26,17 +25,16 @@ PARTS = {
 def show_cache(root: Path, options: dict[str, bool]) -> None:
     """After deleting the parts whose options are on."""
     workspace = Workspace(root)
-    workspace.require()
-    found = spares(workspace)
     if any(options.values()):
-        if any_alive(workspace):
-            raise InputError(f"A sweep is running in {workspace.root}. Prune when it has ended.")
-        doomed = [path for part in PARTS if options[PARTS[part][1]] for path in found[part]]
-        freed = size_of(doomed)
-        delete(doomed)
+        with pruning(workspace):
+            found = spares(workspace)
+            doomed = [path for part in PARTS if options[PARTS[part][1]] for path in found[part]]
+            freed = size_of(doomed)
+            delete(doomed)
         print(f"Freed {decimal(freed)}.", file=sys.stderr)
-    sizes = {part: size_of(paths) for part, paths in found.items()}
-    rest = size_of([workspace.root]) - sum(sizes.values())
+    with using(workspace):
+        sizes = {part: size_of(paths) for part, paths in spares(workspace).items()}
+        rest = size_of([workspace.root]) - sum(sizes.values())
     rows = [[part, decimal(sizes[part]), *about] for part, about in PARTS.items()]
     rows.append(["the rest", decimal(max(0, rest)), "results, winners' models and MLflow", ""])
     print_table(["part", "size", "holds", "deleted by"], rows)

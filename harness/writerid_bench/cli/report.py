@@ -1,6 +1,5 @@
 """`report`."""
 
-import tempfile
 from pathlib import Path
 
 from writerid_bench.cli.display import displayed
@@ -11,9 +10,10 @@ from writerid_bench.models.origin import reader_of
 from writerid_bench.progress import Progress
 from writerid_bench.reports.figures.report import PAGE, Report, best_entry, default_folder
 from writerid_bench.reports.figures.subject import Subject
-from writerid_bench.results.folders import written_folder
+from writerid_bench.results.folders import refuse_unusable, written_folder
 from writerid_bench.results.workspace import Workspace
-from writerid_bench.tracking.attach import attach_folder
+from writerid_bench.tracking.attach import attach_files
+from writerid_bench.tracking.drivers import using
 
 
 def write_report(
@@ -28,11 +28,12 @@ def write_report(
     found = best_entry(workspace) if name is None else find_entry(workspace, name)
     folder = out or default_folder(found)
     reader_of(found).refuse_to_write(folder, "--out")
-    with displayed() as progress:
+    refuse_unusable(folder, "report")
+    with using(workspace, folder), displayed() as progress:
         if name is None:
             progress.say(f"{found.name} has the best validation on {found.record.benchmark.name}.")
+        report = Report.of(Subject(found, own_method), progress)
         with written_folder(folder, "report") as scratch:
-            report = Report.of(Subject(found, own_method), progress)
             report.write(scratch)
         if lack := report.subject.lack:
             progress.say(f"Hinge features stand in for the style embeddings. {lack}")
@@ -45,12 +46,10 @@ def write_report(
 
 def _attach(report: Report, uri: str | None, progress: Progress) -> None:
     found = report.subject.found
-    with tempfile.TemporaryDirectory() as folder:
-        report.write(Path(folder))
-        try:
-            attach_folder(Path(folder), "report", found.record, found.entry, found.workspace, uri)
-        except InputError as error:
-            message = f"The report is written, but is not in MLflow. {error}"
-            if uri:
-                raise InputError(message) from error
-            progress.say(message)
+    try:
+        attach_files(report.files(), "report", found.record, found.entry, found.workspace, uri)
+    except InputError as error:
+        message = f"The report is written, but is not in MLflow. {error}"
+        if uri:
+            raise InputError(message) from error
+        progress.say(message)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.selection import Scoreboard
+from writerid_bench.results.provenance import Code
 from writerid_bench.results.record import ConfigurationRecord, EntryRecord, SweepRecord
 from writerid_bench.results.workspace import Workspace
 
@@ -31,6 +32,11 @@ class SweepEntry:
                 f"{self.name} has no finished fold. Run the sweep {self.record.name} again."
             )
         return configuration
+
+    def code(self, configuration: ConfigurationRecord) -> Code:
+        """The code that computed a configuration's results, of which there must be one."""
+        ids = (each for trial in configuration.trials for each in trial.results)
+        return next(result.info.code for each in ids if (result := self.workspace.result(each)))
 
 
 def entries_of(workspace: Workspace) -> list[SweepEntry]:

@@ -22,8 +22,8 @@ def spares(workspace: Workspace) -> dict[str, list[Path]]:
 
 
 def _ours(folder: Path, ending: str) -> list[Path]:
-    """Keys, and writes that were cut short. The workspace may be a folder that has other uses."""
-    ours = re.compile(rf"[0-9a-f]{{24}}{ending}|\.[0-9a-f]{{32}}\.part")
+    """The files that are named by a key. The workspace may be a folder that has other uses."""
+    ours = re.compile(rf"[0-9a-f]{{24}}{ending}")
     return [path for path in folder.glob("*") if ours.fullmatch(path.name)]
 
 

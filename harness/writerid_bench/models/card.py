@@ -1,6 +1,5 @@
 """What a model's folder says of itself, in `model.json`."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -9,8 +8,10 @@ from pydantic import Field, ValidationError
 from writerid_bench.errors import InputError
 from writerid_bench.methods.base import Method
 from writerid_bench.methods.lookup import find_method, method_names
+from writerid_bench.methods.registry import METHODS
 from writerid_bench.models.calibration import Calibration
 from writerid_bench.results.stored import Frozen, refuse_newer
+from writerid_bench.source import is_ours, own_source
 
 CARD = "model.json"
 MODEL_FORMAT = 1
@@ -46,16 +47,35 @@ class Card(Frozen):
     validation: Validation
     training: Training
     writers: list[str]
+    own_code: str | None = None
+    """The key of the method's source, unless it is built in. Version 0.1.0 recorded none."""
+    checksums: dict[str, str] = Field(default_factory=dict)
+    """Those of the model's other files, by name. Version 0.1.0 recorded none."""
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
-        fields = json.loads((folder / CARD).read_bytes())
+    def parse(cls, fields: dict[str, Any], folder: Path) -> Self:
         refuse_newer(folder, "model", fields["model_format"], MODEL_FORMAT)
         return cls.model_validate(fields)
 
 
-def stored_method(name: str, params: dict[str, Any], own: str | None) -> Method:
-    """`own` is a user's `FILE.py:Class`. A stored name never causes a file to be run."""
+def own_code_of(method: Method) -> str | None:
+    """The key of a user's or an installed method's source, and None for a built-in method."""
+    module = type(method).__module__
+    return None if is_ours(module) else own_source(module).key
+
+
+def stored_method(
+    name: str, params: dict[str, Any], own_code: str | None, own: str | None
+) -> Method:
+    """The method that a result or a model names. A stored name never causes a file to be run.
+
+    `own_code` is the stored key of its source, and `own` is the user's `FILE.py:Class`.
+    """
+    if not own and own_code and name in METHODS:
+        raise InputError(
+            f"The method '{name}' here is your own class of that name, not the built-in method. "
+            "Name it with --method FILE.py:Class."
+        )
     if not own and name not in method_names():
         raise InputError(
             f"The method '{name}' is not installed. Install its package, or name its class with "

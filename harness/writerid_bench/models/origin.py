@@ -1,5 +1,6 @@
 """Going back to what an entry ran on: its data, its method, and the stages in its workspace."""
 
+import errno
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,40 @@ from writerid_bench.data.readers.base import Reader
 from writerid_bench.data.readers.registry import READERS
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.entries import SweepEntry
+from writerid_bench.evaluation.in_process import fetched_files
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.methods.base import Batch, Method
+from writerid_bench.models.card import own_code_of, stored_method
 from writerid_bench.protocols.benchmark import Benchmark, load_benchmark
 from writerid_bench.protocols.protocol import Protocol
+from writerid_bench.results.record import ConfigurationRecord
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.sweep.agenda import image_jobs
+from writerid_bench.sweep.configuration import Configuration
+
+READ_ONLY = (errno.EROFS, errno.EACCES, errno.EPERM)
+
+
+def reload_method(found: SweepEntry, configuration: ConfigurationRecord, own: str | None) -> Method:
+    """The method that computed a configuration's results. `own` is the user's `FILE.py:Class`.
+
+    A built-in method may have changed with an upgrade. Any other must be the code that ran.
+    """
+    name, code = found.entry.method, found.code(configuration)
+    method = stored_method(name, configuration.params, code.own, own)
+    same = own_code_of(method) == code.own
+    if same and code.own and code.is_current and not method.source():
+        # Only the configuration's key tells apart two classes of one file.
+        same = Configuration(method, "", "", fetched_files(method), None).key == configuration.key
+    if same:
+        return method
+    if not code.own:
+        raise InputError(f"{found.name} ran the built-in method '{name}'. Leave out --method.")
+    given = f"--method {own}" if own else f"The installed method '{name}'"
+    raise InputError(
+        f"{given} is not the code that {found.name} ran. Name the class as it was then with "
+        f"--method FILE.py:Class, or run the sweep {found.record.name} again."
+    )
 
 
 def reload_benchmark(found: SweepEntry) -> tuple[Reader, Benchmark]:
@@ -29,6 +58,14 @@ def reload_benchmark(found: SweepEntry) -> tuple[Reader, Benchmark]:
         benchmark = load_benchmark(reader, protocol, found.workspace.images)
     except InputError as error:
         raise _unreadable(found, str(error)) from error
+    except OSError as error:
+        if error.errno not in READ_ONLY:
+            raise
+        raise InputError(
+            f"The images of {found.name} must be decoded again into {found.workspace.images}, "
+            f"which cannot be written ({error.strerror}). Copy the workspace to a folder that "
+            "you can write to, and give that as --workspace."
+        ) from error
     if benchmark.key != recorded.key:
         same_data = benchmark.dataset.fingerprint == recorded.fingerprint
         raise InputError(

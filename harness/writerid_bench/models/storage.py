@@ -1,34 +1,48 @@
-"""A model as a folder of JSON and safetensors."""
+"""A model as a folder of JSON and safetensors.
 
+The files are bound together in both directions: the card holds the checksums of the other files,
+and the arrays hold the checksum of the rest of the card.
+"""
+
+import hashlib
 import json
 import shutil
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
 from writerid_bench import __version__
-from writerid_bench.arrays import nested, prefixed
+from writerid_bench.arrays import Arrays, nested, prefixed
 from writerid_bench.errors import InputError
-from writerid_bench.files import expanded_path
-from writerid_bench.models.card import CARD, Card, stored_method
+from writerid_bench.files import checksum, expanded_path
+from writerid_bench.keys import key_of
+from writerid_bench.models.card import CARD, Card, own_code_of, stored_method
+from writerid_bench.models.consistency import contradiction
 from writerid_bench.models.known import KnownSamples
 from writerid_bench.models.model import Model
-from writerid_bench.models.scorer import Scorer
+from writerid_bench.models.scorer import DRIFT, ROUNDING, Scorer
 from writerid_bench.results.cache import ArrayCache
 
-ARRAYS = "model"
+ARRAYS = "model.safetensors"
 SAMPLES = "samples.json"
+CARD_KEY = "card"
+"""The name of the array that holds the card's checksum."""
 
 
 def write_model(model: Model, folder: Path) -> None:
-    (folder / CARD).write_text(model.card.model_dump_json(indent=2), "utf-8")
     (folder / SAMPLES).write_text(json.dumps(model.sample_names, indent=0))
     known = {"embeddings": model.known.embeddings, "writers": model.known.writers}
     arrays = prefixed(fitted=model.scorer.model, known=known, witness=model.witness)
-    ArrayCache(folder).put(ARRAYS, arrays)
+    card_key = np.frombuffer(_card_key(json.loads(model.card.model_dump_json())), np.uint8)
+    ArrayCache(folder).put(Path(ARRAYS).stem, {**arrays, CARD_KEY: card_key})
     for name, file in model.card.pretrained.items():
         shutil.copyfile(model.scorer.files[name], folder / file)
+    checksums = _checksums(folder, model.card, model.sample_names, checksum(folder / ARRAYS))
+    card = model.card.model_copy(update={"checksums": checksums})
+    (folder / CARD).write_text(card.model_dump_json(indent=2), "utf-8")
 
 
 def read_model(place: Path, own_method: str | None = None) -> Model:
@@ -36,28 +50,60 @@ def read_model(place: Path, own_method: str | None = None) -> Model:
     if not (folder / CARD).is_file():
         raise InputError(f"{folder} is not a model: it has no {CARD}. `export` makes one.")
     try:
-        card = Card.read(folder)
+        card = Card.parse(fields := json.loads((folder / CARD).read_bytes()), folder)
+        method = stored_method(card.method, card.params, card.own_code, own_method)
         names = json.loads((folder / SAMPLES).read_bytes())
-        arrays = load((folder / f"{ARRAYS}.safetensors").read_bytes())
-        known = KnownSamples(**nested(arrays, "known"))
+        arrays = load(content := (folder / ARRAYS).read_bytes())
+        known, witness = KnownSamples(**nested(arrays, "known")), nested(arrays, "witness")
         files = {name: (folder / f).resolve(strict=True) for name, f in card.pretrained.items()}
-        if (len(names), known.writers[-1] + 1) != (len(known.writers), len(card.writers)):
-            raise ValueError("its files are from different models")
+        if card.checksums or CARD_KEY in arrays:
+            found = _checksums(folder, card, names, hashlib.sha256(content).hexdigest())
+            _verify(fields, found, arrays)
+        elif cause := contradiction(card, names, known, witness):
+            raise ValueError(f"its files are from different models: {cause}")
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         cause = str(error).partition("\n")[0]
-        raise InputError(f"{folder} is damaged ({cause}). Copy or export it again.") from error
+        raise InputError(
+            f"{folder} is damaged ({cause}). Copy it again whole, or export to a new folder."
+        ) from error
 
-    method = stored_method(card.method, card.params, own_method)
-    scorer, witness = Scorer(method, nested(arrays, "fitted"), files), nested(arrays, "witness")
+    scorer = Scorer(method, nested(arrays, "fitted"), files)
+    if card.checksums and own_code_of(method) != card.own_code:
+        drift, why = ROUNDING, f"The code of the method '{card.method}' is not the same"
+    else:
+        drift, why = (
+            DRIFT,
+            (
+                f"Either a file is damaged, or the method '{card.method}' has changed (from "
+                f"writerid-bench {card.version} to {__version__})"
+            ),
+        )
     changed = InputError(
-        f"{folder} no longer gives the scores that it gave when it was exported. Either a file is "
-        f"damaged, or the method '{card.method}' has changed (from writerid-bench {card.version} "
-        f"to {__version__}). Export it again, or use the code that exported it."
+        f"{folder} no longer gives the scores that it gave when it was exported. {why}. "
+        "Export it again, or use the code that exported it."
     )
     try:
-        faithful = scorer.reproduces(witness)
+        faithful = scorer.reproduces(witness, drift)
     except Exception as error:
         raise changed from error
     if not faithful:
         raise changed
     return Model(card, scorer, known, names, witness)
+
+
+def _checksums(folder: Path, card: Card, names: list[str], of_arrays: str) -> dict[str, str]:
+    """The names' checksum is of their values, since git may change a text file's line ends."""
+    pretrained = {file: checksum(folder / file) for file in card.pretrained.values()}
+    return {ARRAYS: of_arrays, SAMPLES: key_of(names), **pretrained}
+
+
+def _card_key(fields: dict[str, Any]) -> bytes:
+    return key_of({name: value for name, value in fields.items() if name != "checksums"}).encode()
+
+
+def _verify(fields: dict[str, Any], found: dict[str, str], arrays: Arrays) -> None:
+    recorded = fields.get("checksums", {})
+    if wrong := [file for file in found if found[file] != recorded.get(file)]:
+        raise ValueError(f"{CARD} was not exported together with this {' and '.join(wrong)}")
+    if arrays[CARD_KEY].tobytes() != _card_key(fields):
+        raise ValueError(f"{CARD} has been edited since it was exported")

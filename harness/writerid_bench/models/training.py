@@ -19,10 +19,10 @@ from writerid_bench.evaluation.trial import TrialRun
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.methods.base import Method
 from writerid_bench.models.calibration import Calibration
-from writerid_bench.models.card import MODEL_FORMAT, Card, Training, Validation, stored_method
+from writerid_bench.models.card import MODEL_FORMAT, Card, Training, Validation, own_code_of
 from writerid_bench.models.known import MOST_VALUES, KnownSamples, spread_by_writer
 from writerid_bench.models.model import Model
-from writerid_bench.models.origin import describe_rows, reload_benchmark
+from writerid_bench.models.origin import describe_rows, reload_benchmark, reload_method
 from writerid_bench.models.scorer import Scorer
 from writerid_bench.progress import Progress
 from writerid_bench.protocols.benchmark import Benchmark
@@ -42,7 +42,7 @@ def train_model(found: SweepEntry, progress: Progress, own_method: str | None = 
     each writer, or none of some writers.
     """
     configuration, recorded = found.recommended(), found.record.benchmark
-    method = stored_method(found.entry.method, configuration.params, own_method)
+    method = reload_method(found, configuration, own_method)
     progress.say(f"Training {found.name} {configuration.label}".rstrip())
     if (done := len(found.board.winners(found.entry))) < recorded.folds:
         progress.say(f"It is incomplete: that choice rests on {done} of {recorded.folds} folds.")
@@ -80,6 +80,7 @@ def train_model(found: SweepEntry, progress: Progress, own_method: str | None = 
             libraries=library_versions(),
         ),
         writers=corpus.writer_names.tolist(),
+        own_code=own_code_of(method),
     )
     names = [benchmark.dataset.samples[row].name for row in rows.tolist()]
     return Model(card, scorer, known, names, scorer.witness(_nobody_s_words(reader.binarise)))

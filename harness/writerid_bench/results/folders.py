@@ -1,69 +1,93 @@
-"""Folders that a command writes whole, and replaces only while they hold nothing else."""
+"""Output folders, which are written whole and replace only unchanged files of ours."""
 
-import shutil
+import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from pydantic import Field
+
 from writerid_bench.errors import InputError
-from writerid_bench.files import expanded_path
+from writerid_bench.files import checksum, expanded_path
+from writerid_bench.results.scratch import renamed_into_place
 from writerid_bench.results.stored import Stored
 
 CONTENTS = ".writerid-bench.json"
+COPYING_SECONDS = 2
+"""How far apart the modification times of files that were copied together may be."""
 
 
 class _Contents(Stored):
     kind: str
     files: list[str]
+    checksums: dict[str, str] = Field(default_factory=dict)
+    """By file name. Version 0.1.0 recorded none."""
+
+    def is_unchanged(self, file: Path) -> bool:
+        if file.is_symlink() or not file.is_file():
+            return False
+        if self.checksums:
+            return checksum(file) == self.checksums.get(file.name)
+        return file.stat().st_mtime <= file.with_name(CONTENTS).stat().st_mtime + COPYING_SECONDS
+
+
+def refuse_unusable(place: Path, kind: str) -> None:
+    """Raises if `written_folder` would, so that a command can fail before hours of work.
+
+    It writes nothing.
+    """
+    folder = expanded_path(place).resolve()
+    try:
+        if folder == Path.cwd() or folder.is_mount():
+            raise InputError(
+                f"The {kind} needs a folder of its own. Give --out one within {folder}."
+            )
+        above = next(each for each in folder.parents if each.exists())
+        if not above.is_dir():
+            raise InputError(f"Cannot write {folder}: {above} is not a folder. Change --out.")
+        for each in filter(Path.exists, (above, folder)):
+            if not os.access(each, os.W_OK):
+                raise InputError(f"Cannot write {folder}: {each} is read-only. Change --out.")
+        if folder.exists():
+            _refuse_others(folder, kind)
+    except OSError as error:
+        raise InputError(f"Cannot write {folder}: {error.strerror}. Change --out.") from error
 
 
 @contextmanager
 def written_folder(place: Path, kind: str) -> Iterator[Path]:
-    """A scratch folder that replaces `place` if the block ends without an error.
+    """Gives a scratch folder that replaces `place` if the block ends without an error.
 
-    A place that cannot be used is refused before the block, which may take hours.
+    If `place` cannot be replaced by then, the new folder is kept beside it.
     """
     folder = expanded_path(place).resolve()
-    try:
-        _refuse_others(folder, kind)
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        beside = Path(tempfile.mkdtemp(".part", ".", folder.parent))
-    except OSError as error:
-        raise InputError(f"Cannot write {folder}: {error.strerror}. Change --out.") from error
-    try:
-        (scratch := beside / "new").mkdir()
-        yield scratch
-        _Contents(kind=kind, files=_files(scratch)).write(scratch / CONTENTS)
+    with renamed_into_place(folder) as new:
+        new.mkdir()
+        yield new
+        checksums = {file.name: checksum(file) for file in sorted(new.iterdir())}
+        _Contents(kind=kind, files=list(checksums), checksums=checksums).write(new / CONTENTS)
         try:
-            _refuse_others(folder, kind)
+            refuse_unusable(folder, kind)
         except InputError as error:
-            kept = scratch.rename(tempfile.mkdtemp(prefix=f"{folder.name}-", dir=folder.parent))
+            kept = new.rename(tempfile.mkdtemp(prefix=f"{folder.name}-", dir=folder.parent))
             raise InputError(f"{error} The new {kind} is kept in {kept}.") from None
-        if folder.exists():
-            shutil.copymode(folder, scratch)
-            folder.rename(beside / "old")
-        scratch.rename(folder)
-    finally:
-        if (beside / "old").exists() and not folder.exists():
-            (beside / "old").rename(folder)
-        shutil.rmtree(beside)
 
 
 def _refuse_others(folder: Path, kind: str) -> None:
-    if folder == Path.cwd() or folder.is_mount():
-        raise InputError(f"The {kind} needs a folder of its own. Give --out one within {folder}.")
-    if not folder.exists():
-        return
-    contents = _Contents.read(folder / CONTENTS) if (folder / CONTENTS).is_file() else None
-    ours = {*contents.files, CONTENTS} if contents and contents.kind == kind else set()
-    for file in folder.iterdir():
-        if file.name not in ours and file.name != ".DS_Store":
-            raise InputError(
-                f"{folder} holds {file.name}, which is no part of an earlier {kind} and would be "
-                "lost. Give --out a new or empty folder."
-            )
-
-
-def _files(folder: Path) -> list[str]:
-    return sorted(file.name for file in folder.iterdir())
+    contents = None
+    with suppress(FileNotFoundError, InputError, TypeError):
+        contents = _Contents.read(folder / CONTENTS)
+    for file in sorted(folder.iterdir(), reverse=True):
+        if file.name == ".DS_Store":
+            continue
+        if not contents or contents.kind != kind or file.name not in (*contents.files, CONTENTS):
+            cause = f"is no part of an earlier {kind}"
+        elif file.name != CONTENTS and not contents.is_unchanged(file):
+            cause = f"has changed since the earlier {kind} was written"
+        else:
+            continue
+        raise InputError(
+            f"{folder} holds {file.name}, which {cause} and would be lost. Move that file away, "
+            "or give --out a new or empty folder."
+        )

@@ -12,6 +12,7 @@ from writerid_bench.evaluation.fit import Fit
 from writerid_bench.methods.base import Method, Source
 from writerid_bench.protocols.benchmark import Benchmark
 from writerid_bench.results.workspace import Workspace
+from writerid_bench.sweep.configuration import code_of
 
 SEEN = "seen"
 
@@ -29,6 +30,13 @@ def find_source(source: Source, method: Method, benchmark: Benchmark, workspace:
     found = entries[source.name]
     record, board, configuration = found.record, found.board, found.recommended()
     trial = next(trial for trial in configuration.trials if board.results.keys() & trial.results)
+    if (own := found.code(configuration).own) != code_of(method).own:
+        trainer = "other code of your own" if own else "the built-in method"
+        raise InputError(
+            f"{where}: its model was trained by {trainer}, which only shares the name "
+            f"{method.name} with this entry's method. Run the sweep {record.name} with this "
+            "entry's method first."
+        )
 
     params: dict[str, Any] = method.model_dump(mode="json")
     for name in source.alike:

@@ -1,6 +1,7 @@
 """Adding files to an entry's run."""
 
-from pathlib import Path
+import os
+from collections.abc import Mapping
 
 from writerid_bench.errors import InputError
 from writerid_bench.results.record import EntryRecord, SweepRecord
@@ -9,19 +10,20 @@ from writerid_bench.tracking.connecting import connected
 from writerid_bench.tracking.tags import IDENTITY, entry_identity
 
 
-def attach_folder(
-    folder: Path,
+def attach_files(
+    files: Mapping[str, bytes],
     name: str,
     record: SweepRecord,
     entry: EntryRecord,
     workspace: Workspace,
     uri: str | None = None,
 ) -> None:
-    """Store the folder's files under `name` on the entry's run for the sweep's first test warp.
+    """Store the files under `name` on the entry's run for the sweep's first test warp.
 
     That is in the workspace's own store without a `uri`. Any trouble is an InputError.
     """
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    if not uri and not os.access(workspace.root, os.W_OK):
+        raise InputError(f"The workspace {workspace.root} is read-only.")
     with connected(uri, workspace) as store:
         found = store.runs(IDENTITY, entry_identity(record.name, entry, record.test_warps[0]))
         experiment = found and store.experiment(record.benchmark.name)
@@ -31,4 +33,4 @@ def attach_folder(
                 f"{store.name} has no run for {record.name}/{entry.name}. Run the sweep again, "
                 "or restore the run if it was deleted."
             )
-        store.upload(runs[0], {f"{name}/{f.relative_to(folder).as_posix()}": f for f in files})
+        store.upload(runs[0], {f"{name}/{file}": content for file, content in files.items()})

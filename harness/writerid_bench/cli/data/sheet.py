@@ -1,19 +1,23 @@
 """A contact sheet: a row of samples for each of some writers, as the methods will see them."""
 
+import io
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
 
 from writerid_bench.arrays import spread_rows
 from writerid_bench.data.dataset import Dataset
 from writerid_bench.data.filters import in_order
 from writerid_bench.errors import InputError
-from writerid_bench.files import written_by_rename
+from writerid_bench.keys import key_of_bytes
 from writerid_bench.protocols.groups import by_writer, group
+from writerid_bench.results.scratch import renamed_into_place
 
 MOST_WRITERS = 24
 WIDTH, GAP, CAPTION = 1600, 8, 20
@@ -21,11 +25,57 @@ MOST_COLUMNS, FEWEST_COLUMNS = 8, 3
 LOWEST_ROW, HIGHEST_ROW = 48, 280
 BACKGROUND = (205, 215, 230)
 """Not a grey, so that each image's edges and the tone of its paper show."""
+CHECKSUM = "writerid-bench contact sheet"
+"""The PNG text field that holds the checksum of a sheet's pixels. Version 0.1.0 wrote none."""
 
 Item = TypeVar("Item")
 
 
+def refuse_to_replace(file: Path) -> None:
+    """Raises if the file exists and is not a contact sheet, or is one that has been edited."""
+    _earlier_sheet(file)
+
+
 def write_contact_sheet(dataset: Dataset, file: Path) -> None:
+    sheet, earlier = _drawn(dataset), _earlier_sheet(file)
+    # Image editors drop the checksum, so a sheet without one may carry someone's notes. It goes
+    # only if it is the workspace's own, or if the new sheet shows the same.
+    unmarked = earlier and CHECKSUM not in earlier.info and file.stem != dataset.fingerprint[:8]
+    if earlier and unmarked and _checksum(earlier) != _checksum(sheet):
+        raise _refusal(file, "may have been edited since `data check` wrote it")
+    (fields := PngInfo()).add_text(CHECKSUM, _checksum(sheet))
+    sheet.save(content := io.BytesIO(), "PNG", pnginfo=fields)
+    try:
+        with renamed_into_place(file.resolve()) as scratch:
+            scratch.write_bytes(content.getvalue())
+    except OSError as error:
+        raise InputError(f"Cannot write {file}: {error.strerror}. Give another --sheet.") from error
+
+
+def _earlier_sheet(file: Path) -> Image.Image | None:
+    """The contact sheet in the file, or None if there is no file. Anything else is refused."""
+    # Pillow raises all of these on files that it cannot read.
+    with suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        if not file.exists():
+            return None
+        if file.is_file():
+            with Image.open(file, formats=["PNG"]) as image:
+                if image.width == WIDTH and image.getpixel((0, 0)) == BACKGROUND:
+                    if image.info.get(CHECKSUM) not in (None, _checksum(image)):
+                        raise _refusal(file, "has been edited since `data check` wrote it")
+                    return image.copy()
+    raise _refusal(file, "exists and is not a contact sheet")
+
+
+def _refusal(file: Path, cause: str) -> InputError:
+    return InputError(f"{file} {cause}, so it is not replaced. Give --sheet a new file's name.")
+
+
+def _checksum(sheet: Image.Image) -> str:
+    return key_of_bytes(sheet.tobytes())
+
+
+def _drawn(dataset: Dataset) -> Image.Image:
     rows_of = group(dataset.samples, by_writer)
     writers = _spaced(in_order(rows_of), MOST_WRITERS)
     columns, width, height = _cells(dataset)
@@ -41,11 +91,7 @@ def write_contact_sheet(dataset: Dataset, file: Path) -> None:
             image = Image.fromarray(pixels)
             image.thumbnail((width, height))
             sheet.paste(image, (GAP + column * (width + GAP), top + CAPTION))
-    try:
-        with written_by_rename(file) as scratch:
-            sheet.save(scratch, "PNG")
-    except OSError as error:
-        raise InputError(f"Cannot write {file}: {error.strerror}. Give another --sheet.") from error
+    return sheet
 
 
 def _cells(dataset: Dataset) -> tuple[int, int, int]:

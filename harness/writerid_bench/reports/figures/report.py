@@ -51,10 +51,12 @@ class Report:
         return replace(self, sections={t: list(map(kept, p)) for t, p in self.sections.items()})
 
     def write(self, folder: Path) -> None:
+        for name, content in self.files().items():
+            (folder / name).write_bytes(content)
+
+    def files(self) -> dict[str, bytes]:
+        """The content of the page and of each figure, by file name."""
         plates = [plate for section in self.sections.values() for plate in section]
-        for plate in plates:
-            if plate.png:
-                (folder / f"{plate.name}.png").write_bytes(plate.png)
         subject = self.subject
         standing = subject.standing(subject.warp)
         page = render(
@@ -69,7 +71,7 @@ class Report:
             sections=self.sections,
             encoded=lambda png: b64encode(png).decode(),
         )
-        (folder / PAGE).write_text(page, "utf-8")
+        return {f"{p.name}.png": p.png for p in plates if p.png} | {PAGE: page.encode()}
 
 
 def best_entry(workspace: Workspace) -> SweepEntry:

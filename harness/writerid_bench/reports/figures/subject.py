@@ -16,9 +16,8 @@ from writerid_bench.evaluation.selection import Standing
 from writerid_bench.features.extraction import count_features, root_frequencies
 from writerid_bench.imaging.ink import ink_of
 from writerid_bench.methods.base import Batch, Method
-from writerid_bench.models.card import stored_method
 from writerid_bench.models.known import spread_by_writer
-from writerid_bench.models.origin import describe_rows, reload_benchmark
+from writerid_bench.models.origin import describe_rows, reload_benchmark, reload_method
 from writerid_bench.sweep.configuration import code_of
 
 MOST_WRITERS = 120
@@ -114,7 +113,7 @@ class Subject:
 
     def _winner(self, own_method: str | None) -> Winner:
         found, again = self.found, f"Run the sweep {self.found.record.name} again."
-        method = stored_method(found.entry.method, self.configuration.params, own_method)
+        method = reload_method(found, self.configuration, own_method)
         result = self.standing(self.warp).folds[self.fold_number][0]
         if result.info.code.key != code_of(method).key:
             raise InputError(f"The winner's model comes from earlier code. {again}")

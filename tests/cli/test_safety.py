@@ -14,7 +14,7 @@ from tests.end_to_end.program import Study
 from tests.trials import fill
 from writerid_bench.cli import export, report
 from writerid_bench.errors import InputError
-from writerid_bench.results.folders import CONTENTS, refuse_unusable, written_folder
+from writerid_bench.results.folders import CONTENTS, written_folder
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.drivers import pruning, using
 
@@ -54,7 +54,7 @@ def test_what_took_the_place_of_one_of_our_files_is_kept(change, tmp_path):
     else:
         file.symlink_to(moved)
     with pytest.raises(InputError, match="holds arrays, which has changed"):
-        refuse_unusable(out, "model")
+        written_folder(out, "model")
 
 
 def test_the_first_release_s_folder_is_replaced_unless_a_file_is_newer(tmp_path):
@@ -63,7 +63,7 @@ def test_the_first_release_s_folder_is_replaced_unless_a_file_is_newer(tmp_path)
     written = file.stat().st_mtime
     os.utime(file, (written + 60, written + 60))
     with pytest.raises(InputError, match="has changed"):
-        refuse_unusable(out, "model")
+        written_folder(out, "model")
     os.utime(file, (written, written))
     assert write(out, "second").read_text() == "second"
 

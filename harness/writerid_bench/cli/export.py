@@ -9,7 +9,7 @@ from writerid_bench.models.origin import reader_of
 from writerid_bench.models.storage import write_model
 from writerid_bench.models.training import train_model
 from writerid_bench.reports.numbers import fine_percent
-from writerid_bench.results.folders import refuse_unusable, written_folder
+from writerid_bench.results.folders import written_folder
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.drivers import using
 
@@ -18,12 +18,12 @@ def export_entry(root: Path, name: str, out: Path, own_method: str | None) -> No
     with using(workspace := Workspace(root), out), displayed() as progress:
         found = find_entry(workspace, name)
         reader_of(found).refuse_to_write(out, "--out")
-        refuse_unusable(out, "model")
+        writing = written_folder(out, "model")
         model = train_model(found, progress, own_method)
         # Only now, since MLflow takes seconds to import and a mistake should not wait for it.
         from writerid_bench.tracking.pyfunc import describe_to_mlflow
 
-        with written_folder(out, "model") as scratch:
+        with writing as scratch:
             write_model(model, scratch)
             describe_to_mlflow(scratch)
         progress.say(

@@ -10,7 +10,7 @@ from writerid_bench.models.origin import reader_of
 from writerid_bench.progress import Progress
 from writerid_bench.reports.figures.report import PAGE, Report, best_entry, default_folder
 from writerid_bench.reports.figures.subject import Subject
-from writerid_bench.results.folders import refuse_unusable, written_folder
+from writerid_bench.results.folders import written_folder
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.attach import attach_files
 from writerid_bench.tracking.drivers import using
@@ -28,12 +28,12 @@ def write_report(
     found = best_entry(workspace) if name is None else find_entry(workspace, name)
     folder = out or default_folder(found)
     reader_of(found).refuse_to_write(folder, "--out")
-    refuse_unusable(folder, "report")
+    writing = written_folder(folder, "report")
     with using(workspace, folder), displayed() as progress:
         if name is None:
             progress.say(f"{found.name} has the best validation on {found.record.benchmark.name}.")
         report = Report.of(Subject(found, own_method), progress)
-        with written_folder(folder, "report") as scratch:
+        with writing as scratch:
             report.write(scratch)
         if lack := report.subject.lack:
             progress.say(f"Hinge features stand in for the style embeddings. {lack}")

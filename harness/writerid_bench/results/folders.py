@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from pydantic import Field
@@ -32,12 +32,18 @@ class _Contents(Stored):
         return file.stat().st_mtime <= file.with_name(CONTENTS).stat().st_mtime + COPYING_SECONDS
 
 
-def refuse_unusable(place: Path, kind: str) -> None:
-    """Raises if `written_folder` would, so that a command can fail before hours of work.
+def written_folder(place: Path, kind: str) -> AbstractContextManager[Path]:
+    """Gives a block a scratch folder, which replaces `place` if the block ends without an error.
 
-    It writes nothing.
+    The call itself refuses an unusable place and writes nothing, so a command can make it before
+    hours of work and enter the block afterwards. If the place has become unusable by then, the new
+    folder is kept beside it.
     """
-    folder = expanded_path(place).resolve()
+    _refuse_unusable(folder := expanded_path(place).resolve(), kind)
+    return _written(folder, kind)
+
+
+def _refuse_unusable(folder: Path, kind: str) -> None:
     try:
         if folder == Path.cwd() or folder.is_mount():
             raise InputError(
@@ -56,19 +62,14 @@ def refuse_unusable(place: Path, kind: str) -> None:
 
 
 @contextmanager
-def written_folder(place: Path, kind: str) -> Iterator[Path]:
-    """Gives a scratch folder that replaces `place` if the block ends without an error.
-
-    If `place` cannot be replaced by then, the new folder is kept beside it.
-    """
-    folder = expanded_path(place).resolve()
+def _written(folder: Path, kind: str) -> Iterator[Path]:
     with renamed_into_place(folder) as new:
         new.mkdir()
         yield new
         checksums = {file.name: checksum(file) for file in sorted(new.iterdir())}
         _Contents(kind=kind, files=list(checksums), checksums=checksums).write(new / CONTENTS)
         try:
-            refuse_unusable(folder, kind)
+            _refuse_unusable(folder, kind)
         except InputError as error:
             kept = new.rename(tempfile.mkdtemp(prefix=f"{folder.name}-", dir=folder.parent))
             raise InputError(f"{error} The new {kind} is kept in {kept}.") from None

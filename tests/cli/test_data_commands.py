@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from tests.folders import write_ahawp, write_manifest
 from writerid_bench.cli.app import app
+from writerid_bench.data.unusable import reason_for
 from writerid_bench.errors import InputError
 
 METHODS = "methods: [{method: style_svm}]"
@@ -45,7 +46,7 @@ def test_check_counts_the_data_and_lists_what_is_left_out(data, manifest):
     found = facts(data, "sweep.yaml")
     assert (found["samples"], found["writers"], found["pages"]) == (22, 3, 6)
     assert found["skipped"] == [
-        {"path": "0/0/0.png", "reason": "unreadable image"},
+        {"path": "0/0/0.png", "reason": reason_for(b"")},
         {"path": "0/0/1.png", "reason": "blank image"},
     ]
     assert found["spread"]["samples_per_writer"] == {"least": 6, "median": 8, "most": 8}

@@ -78,9 +78,9 @@ def test_unusable_images_are_listed_with_their_reasons(folder):
     shutil.copy(files[3], files[4])
     shutil.copy(files[5], files[-1])
     dataset = load(folder)
-    reasons = [each.reason.split(" words/")[0] for each in dataset.skipped]
+    reasons = [each.reason.split(" words/")[0].split(";")[0] for each in dataset.skipped]
     assert reasons == [
-        *("unreadable image", "unreadable image", "blank image", "identical to"),
+        *("an empty file", "a text file, not an image", "blank image", "identical to"),
         *("identical to an image by another writer", "identical to"),
     ]
     assert len(dataset.samples) == len(dataset.images) == 18
@@ -89,7 +89,7 @@ def test_unusable_images_are_listed_with_their_reasons(folder):
 def test_a_dataset_that_is_mostly_unusable_is_refused(folder):
     for file in sorted(folder.rglob("*.png"))[:13]:
         file.write_bytes(b"")
-    with pytest.raises(InputError, match=r"Only 11 of the 24 .* unreadable"):
+    with pytest.raises(InputError, match=r"Only 11 of the 24 .* an empty file"):
         load(folder)
 
 

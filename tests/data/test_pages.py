@@ -125,3 +125,12 @@ def test_files_that_may_be_scans_are_listed_with_their_causes(scans):
     causes = ["iCloud", "DjVu", "damaged PDF", "correct its extension", "link to a missing file"]
     for skipped, cause in zip(load(scans).skipped, causes, strict=True):
         assert cause in skipped.reason
+
+
+def test_a_given_split_names_pages_or_whole_files_in_any_format(scans):
+    for writer in range(2):
+        write_pages(scans / f"{writer}/a.pdf", writer, range(4))
+    rows = [f"{w}/a.pdf,{w},train\n{w}/a.tif#2,{w},test\n" for w in range(2)]
+    (file := scans.parent / "split.csv").write_text("path,writer,split\n" + "".join(rows))
+    split = make_split(load(scans).samples, Protocol(split="given", file=file))
+    assert (split.folds[0].test.tolist(), split.skipped) == ([1, 5], [])

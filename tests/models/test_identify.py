@@ -110,3 +110,12 @@ def test_mlflow_s_answer_for_an_unusable_image_is_valid_json():
     unusable, usable = json.loads(json.dumps(rows, allow_nan=False))
     assert (unusable["writer"], unusable["problem"]) == (None, EMPTY)
     assert (usable["writer"], usable["problem"]) == ("synthetic-0-0000", None)
+
+
+def test_mlflow_gives_one_row_for_a_file_of_several_pages():
+    pages = list(new_page(3, 1)[0])
+    images = pd.DataFrame({"image": [scans_as_pdf(pages), scans_as_pdf(pages[1:2])]})
+    rows = _load_pyfunc(FORMAT_1, {"method": ""}).predict(images).to_dict("records")
+    several, one = json.loads(json.dumps(rows, allow_nan=False))
+    assert (several["writer"], len(several["pages"]), one["pages"]) == (None, 3, None)
+    assert several["pages"][1]["writer"] == one["writer"] == "synthetic-0-0001"

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from writerid_bench.arrays import Indices, Mask
 from writerid_bench.data.manifest import read_manifest
+from writerid_bench.data.names import split_page_name
 from writerid_bench.data.samples import Part, Sample, Skipped
 from writerid_bench.errors import InputError
 from writerid_bench.protocols.fold import Cut, Fold
@@ -52,10 +53,15 @@ def cut_as_given(samples: Sequence[Sample], file: Path | None, seed: int) -> Cut
 
 def _listed_in(file: Path, samples: Sequence[Sample]) -> tuple[list[Sample], list[Skipped]]:
     """The samples with the file's parts, and the file's rows that are not among them."""
-    rows, usable = read_manifest(file), set(map(by_sample, samples))
+    # A row for a file stands for each of its pages that has no row of its own.
+    files = [replace(s, name=split_page_name(s.name)[0]) for s in samples]
+    rows, usable = read_manifest(file), set(map(by_sample, [*samples, *files]))
     # A copy of the dataset in another image format can use the same file.
     parts = {by_sample(row): row.parts for row in rows} | {row.name: row.parts for row in rows}
-    listed = [replace(s, parts=parts.get(s.name) or parts.get(by_sample(s), ())) for s in samples]
+    listed = [
+        replace(s, parts=parts.get(s.name) or parts.get(by_sample(s)) or parts.get(whole.name, ()))
+        for s, whole in zip(samples, files, strict=True)
+    ]
     reason = f"in {file.name}, but not a usable image"
     return listed, [Skipped(row.name, reason) for row in rows if by_sample(row) not in usable]
 

@@ -11,7 +11,7 @@ from writerid_bench.keys import key_of
 Grouping = Callable[[Sample], str]
 Groups = dict[str, list[int]]
 
-EXTENSION = re.compile(r"\.\w+$")
+EXTENSION = re.compile(r"\.\w+(?=(#\d+)?$)")
 
 
 def by_writer(sample: Sample) -> str:

@@ -5,7 +5,9 @@ would be stored as a pickle. Importing this package has already switched MLflow'
 """
 
 from dataclasses import asdict, dataclass
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from mlflow import pyfunc
@@ -14,10 +16,10 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema
 
 from writerid_bench import __version__
-from writerid_bench.models.model import Model
+from writerid_bench.models.model import Identification, Model
 from writerid_bench.models.storage import read_model
 
-COLUMNS = ["writer", "score", "candidates", "nearest", "problem"]
+COLUMNS = ["writer", "score", "candidates", "nearest", "problem", "pages"]
 NO_ONE = {"writer": None, "score": None}
 
 
@@ -35,10 +37,21 @@ class _Predictor:
     model: Model
 
     def predict(self, images: pd.DataFrame) -> pd.DataFrame:
-        answers = map(asdict, self.model.identify(images["image"].tolist()))
-        rows = [answer | next(iter(answer["candidates"]), NO_ONE) for answer in answers]
+        answers = self.model.identify(images["image"].tolist())
+        by_file = groupby(answers, lambda answer: answer.image.partition("#")[0])
+        rows = [_row(list(pages)) for _, pages in by_file]
         # Any other type would turn None into NaN, which the server would write as invalid JSON.
         return pd.DataFrame(rows, images.index, COLUMNS, dtype=object)
+
+
+def _row(pages: list[Identification]) -> dict[str, Any]:
+    """One row for a file. The pages of a file of several may be by different writers."""
+    if len(pages) > 1:
+        several = Identification("", problem="several pages; `pages` has an answer for each")
+        return _row([several]) | {"pages": [_row([page]) for page in pages]}
+    answer = asdict(pages[0])
+    cells = answer | next(iter(answer["candidates"]), NO_ONE)
+    return {column: cells.get(column) for column in COLUMNS}
 
 
 def _load_pyfunc(folder: str, settings: dict[str, str]) -> _Predictor:

@@ -81,7 +81,7 @@ def test_check_reports_on_a_dataset_that_run_refuses(data, manifest, lost):
 def test_check_reports_on_data_that_cannot_be_split(data, manifest):
     found = facts(data, "sweep.yaml", "--set", "protocol.folds=3")
     assert (found["samples"], found["split"]) == (24, None)
-    assert "Lower protocol.folds" in found["refusal"]
+    assert "`protocol: {split: page}` fits" in found["refusal"]
 
 
 @pytest.mark.parametrize("option", ["--sheet", "--workspace"])
@@ -124,3 +124,11 @@ def test_benchmarks_are_listed_with_terms_and_figures(data):
     listed = data("benchmarks").stdout
     assert "85.20  LDA styles + angles + SVM" in listed
     assert "terms: Non-commercial research" in listed
+
+
+def test_check_lists_near_copies(data, manifest):
+    Image.open(manifest.parent / "0/0/0.png").save(manifest.parent / "0/1/again.jpg")
+    manifest.write_text(manifest.read_text() + "0/1/again.jpg,0,1,hand\n")
+    (group,) = facts(data, "sweep.yaml")["near_copies"]
+    assert group["paths"] == ["0/0/0.png", "0/1/again.jpg"]
+    assert "0/0/0.png, 0/1/again.jpg" in data("check", "sweep.yaml").stdout

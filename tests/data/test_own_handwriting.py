@@ -11,6 +11,8 @@ from writerid_bench.data.readers import own
 from writerid_bench.data.readers.own import Folder, Manifest
 from writerid_bench.data.samples import Sample, Skipped
 from writerid_bench.errors import InputError
+from writerid_bench.protocols.benchmark import load_benchmark
+from writerid_bench.protocols.protocol import Protocol
 
 
 @pytest.fixture
@@ -90,11 +92,11 @@ def test_people_whose_names_resemble_a_split_are_writers(root):
 
 
 @pytest.mark.parametrize("pattern", [None, "(?P<writer>[^/]+)/(?P<page>[^/]+)/"])
-def test_a_path_one_level_too_high_is_told_the_right_one(root, pattern):
+def test_a_path_one_level_too_high_is_told_the_right_one(root, pattern, tmp_path):
     write_layout(root, "dataset/w{w}/{p}/{n}.png")
     step = f"only one writer was found: dataset; set dataset.path to {root / 'dataset'},"
     with pytest.raises(InputError, match=step):
-        Folder(path=root, pattern=pattern).listing()
+        load_benchmark(Folder(path=root, pattern=pattern), Protocol(), tmp_path / "cache")
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 from dataclasses import replace
 from itertools import product
@@ -155,20 +156,42 @@ def test_a_split_says_whether_pages_are_shared():
 @pytest.mark.parametrize(
     ("samples", "protocol", "message"),
     [
-        (grid(pages=2), Protocol(folds=5), r"5 pages.*Lower protocol\.folds"),
-        (grid(pages=1), Protocol(split="closed_vocabulary"), "a repeated word"),
-        (grid(words=3), Protocol(split="open_vocabulary"), "cannot fill 5 folds"),
-        (grid(writers=1), Protocol(), "two or more writers"),
-        ([Sample("a", "w")], Protocol(split="page"), "needs each sample's page"),
+        (grid(pages=2), Protocol(folds=5), r"needs 5 pages.*these have 2\. `.*split: page}` fits"),
+        (grid(8, 2, 1), Protocol(), r"needs 3 pages; these have 2\..*split: writer}` fits"),
+        (grid(4, 2, 1), Protocol(), r"needs 3 pages; these have 2\..*Add handwriting"),
+        (grid(4, 3, 1), Protocol(folds=2), r"needs 4 pages; these have 3\..*split: page}` fits"),
+        (grid(4, 1, 2), Protocol(split="random"), "needs 3 samples; these have 2"),
+        (grid(pages=1), Protocol(), r"needs 2 pages.*these have 1\. `.*split: random}` fits"),
+        (grid(pages=1), Protocol(split="closed_vocabulary"), "written a word twice"),
+        (grid(words=3), Protocol(split="open_vocabulary"), "only 3 of.*5 folds.*folds: 3}` fits"),
+        (grid(writers=1), Protocol(), "only one writer was found: w0"),
+        ([Sample("a", "w"), Sample("b", "v")], Protocol(split="page"), "needs each sample's page"),
         ([*grid(), Sample("blank", "w0")], Protocol(), "does not give for blank"),
-        (grid(writers=3), Protocol(split="writer"), "4 or more writers with two pages"),
-        (grid(writers=5), Protocol(split="writer"), "needs 4 others"),
+        (grid(writers=3), Protocol(split="writer"), "needs 6 writers with two pages"),
+        (grid(writers=5), Protocol(split="writer"), "needs 6 writers with two pages"),
+        (grid(writers=7), Protocol(split="writer", folds=2), "needs 8 writers.*writer}` fits"),
         (grid(), Protocol(split="given"), "no train and test lists"),
     ],
 )
 def test_a_split_that_the_data_cannot_supply_is_refused(samples, protocol, message):
     with pytest.raises(InputError, match=message):
         make_split(samples, protocol)
+
+
+@settings(deadline=None)
+@given(st.tuples(*[st.integers(2, 7)] + [st.integers(1, 4)] * 2), st.sampled_from([None, 2, 3, 9]))
+def test_the_protocol_that_a_refusal_suggests_works(sizes, folds):
+    for name in [*DEALERS, "writer"]:
+        try:
+            make_split(grid(*sizes), Protocol(split=name, folds=folds))
+        except InputError as error:
+            refusal = str(error)
+        else:
+            continue
+        if step := re.search(r"split: (\w+)(?:, folds: (\d))?}", refusal):
+            assert make_split(grid(*sizes), Protocol(split=step[1], folds=step[2])).folds
+        else:
+            assert "Add handwriting" in refusal
 
 
 def test_shots_limit_training_alone_and_cover_each_word_first():

@@ -1,7 +1,7 @@
 """A dataset that is ready to split: usable samples, their images, and what was left out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from writerid_bench.data.decoding import BLANK, Decoded, decode
 from writerid_bench.data.filters import apply_filters
 from writerid_bench.data.images import ImageStore
+from writerid_bench.data.near_copies import tied_to_originals
 from writerid_bench.data.readers.base import Reader
 from writerid_bench.data.samples import Filtered, Sample, Skipped
 from writerid_bench.errors import InputError
@@ -35,8 +36,11 @@ class Dataset:
     """What this copy of the dataset holds: the samples, and the blank and identical images."""
     copies: list[list[Sample]]
     """Groups of identical images. At most the first of each is among the samples."""
+    near_copies: list[list[Sample]]
+    """Groups of images that were saved again, resized or cropped, with the labels that they came
+    with. All of a group are among the samples, unless they have different writers."""
     notes: list[str]
-    """The reader's sentences on how it read the labels."""
+    """Sentences on how the labels were read, and on the near-copies."""
 
 
 def load_dataset(reader: Reader, cache: Path, *, keep: bool = True) -> Dataset:
@@ -56,20 +60,28 @@ def examine_dataset(
     listed, filtered = apply_filters(distinct, reader.filters() if distinct else {})
     store, decoded = decode(reader, listed, cache, keep=keep)
 
-    copies = _copies(listed, decoded)
-    problems = _problems(listed, decoded, copies)
+    problems = {row: image.problem for row, image in enumerate(decoded) if image.problem}
+    copies = _groups(listed, [image.key for image in decoded], problems)
+    problems |= _identical(listed, copies)
+    near_copies = _groups(listed, [image.group for image in decoded], problems)
+    disputed = [row for group in near_copies if _disputed(listed, group) for row in group]
+    problems |= dict.fromkeys(disputed, "a near-copy of an image by another writer")
+    kept_together = [group for group in near_copies if group[0] not in problems]
+    tied = tied_to_originals(listed, kept_together) if kept_together else listed
+
     rows = [row for row in range(len(listed)) if row not in problems]
-    unusable = [Skipped(listed[row].found_at, why) for row, why in problems.items()]
-    samples = [listed[row] for row in rows]
+    unusable = [Skipped(listed[row].found_at, problems[row]) for row in sorted(problems)]
+    samples = [tied[row] for row in rows]
     images_key = key_of([decoded[row].key for row in rows])
-    marks = [_marks(reader, listed[row], decoded[row]) for row in rows]
+    marks = [_marks(reader, tied[row], decoded[row]) for row in rows]
+    labels = [(s.name, s.writer, s.page, s.text, *filter(None, [s.original])) for s in samples]
     dataset = Dataset(
         title=reader.title,
         holds_words=listing.holds_words,
         samples=samples,
         images=store.take(np.array(rows, np.int64)),
         images_key=images_key,
-        fingerprint=key_of(images_key, [(s.name, s.writer, s.page, s.text) for s in samples]),
+        fingerprint=key_of(images_key, labels),
         marks=np.array(marks, np.uint64),
         skipped=[*listing.skipped, *repeated, *unusable],
         filtered=filtered,
@@ -77,7 +89,8 @@ def examine_dataset(
             s for s, image in zip(listed, decoded, strict=True) if image.problem in (None, BLANK)
         ],
         copies=[[listed[row] for row in group] for group in copies],
-        notes=listing.notes,
+        near_copies=[[listed[row] for row in group] for group in near_copies],
+        notes=[*listing.notes, *_near_copy_note(samples)],
     )
     # Unlabelled files passed through no filter, so they count in the share that the filters kept.
     lost = len(unusable) + len(listing.skipped) * (len(listed) / len(distinct) if distinct else 1)
@@ -96,12 +109,14 @@ def _once_each(samples: Sequence[Sample]) -> tuple[list[Sample], list[Skipped]]:
     return list(by_name.values()), repeated
 
 
-def _copies(samples: Sequence[Sample], decoded: Sequence[Decoded]) -> list[list[int]]:
-    """The shortest name leads each group, since `a (1).png` is the copy of `a.png`."""
+def _groups(
+    samples: Sequence[Sample], keys: Sequence[str | int | None], unusable: Container[int]
+) -> list[list[int]]:
+    """The rows that share a key. The shortest name leads, since `a (1).png` copies `a.png`."""
     groups = defaultdict(list)
-    for row, image in enumerate(decoded):
-        if not image.problem:
-            groups[image.key].append(row)
+    for row, key in enumerate(keys):
+        if key is not None and row not in unusable:
+            groups[key].append(row)
     return [
         sorted(rows, key=lambda row: len(samples[row].name.rpartition(".")[0]))
         for rows in groups.values()
@@ -109,16 +124,27 @@ def _copies(samples: Sequence[Sample], decoded: Sequence[Decoded]) -> list[list[
     ]
 
 
-def _problems(
-    samples: Sequence[Sample], decoded: Sequence[Decoded], copies: list[list[int]]
-) -> dict[int, str]:
-    """Why rows cannot be used. Copies go, since a split could put them on both of its sides."""
-    problems = {row: image.problem for row, image in enumerate(decoded) if image.problem}
-    for first, *others in copies:
-        problems |= dict.fromkeys(others, f"identical to {samples[first].name}")
-        if any(samples[row].writer != samples[first].writer for row in others):
-            problems[first] = "identical to an image by another writer"
-    return dict(sorted(problems.items()))
+def _identical(samples: Sequence[Sample], copies: list[list[int]]) -> dict[int, str]:
+    """The reason to leave out each identical image. It would add nothing but a way to leak."""
+    problems = {}
+    for group in copies:
+        problems |= dict.fromkeys(group[1:], f"identical to {samples[group[0]].name}")
+        if _disputed(samples, group):
+            problems[group[0]] = "identical to an image by another writer"
+    return problems
+
+
+def _disputed(samples: Sequence[Sample], copies: Iterable[int]) -> bool:
+    return len({samples[row].writer for row in copies}) > 1
+
+
+def _near_copy_note(samples: Sequence[Sample]) -> list[str]:
+    copies = [sample for sample in samples if sample.original]
+    return [
+        f"{len(copies):,} images are near-copies of others, as {first.name} is of "
+        f"{first.original}. Each stays on its original's side of the split."
+        for first in copies[:1]
+    ]
 
 
 def _marks(reader: Reader, sample: Sample, image: Decoded) -> tuple[int, int]:
@@ -130,8 +156,9 @@ def _refusal(dataset: Dataset) -> str:
     usable, skipped = len(dataset.samples), dataset.skipped
     ((reason, _),) = Counter(each.reason for each in skipped).most_common(1)
     example = next(each.path for each in skipped if each.reason == reason)
+    step = "Check that the dataset is whole and its paths are right. " * (reason == "no such file")
     return (
         f"Only {usable} of the {usable + len(skipped)} images of {dataset.title} are usable. "
-        f"For example, {example}: {reason}. Check that the dataset is whole and its paths are "
-        "right; `writerid-bench data check` lists every image that is left out."
+        f"For example, {example}: {reason}. {step}`writerid-bench data check` lists every image "
+        "that is left out."
     )

@@ -1,9 +1,10 @@
 """Decoding a dataset into an image store, once."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -14,11 +15,13 @@ from pydantic import BaseModel, ValidationError
 from writerid_bench.arrays import Image, slices_of
 from writerid_bench.data.image_files import UnusableImage
 from writerid_bench.data.images import ImageStore
+from writerid_bench.data.near_copies import Suspects, near_copy_groups
 from writerid_bench.data.paper import binarised, is_blank
 from writerid_bench.data.pools import pool_for
-from writerid_bench.data.readers.base import Reader
+from writerid_bench.data.readers.base import FolderReader, Reader
 from writerid_bench.data.samples import Sample
 from writerid_bench.files import written_by_rename
+from writerid_bench.imaging.matching import Landmarks, landmarks_of
 from writerid_bench.keys import key_of, key_of_bytes
 from writerid_bench.source import source_key
 
@@ -34,6 +37,8 @@ class Decoded:
     origin: str = ""
     """The key before any binarising."""
     problem: str | None = None
+    group: int | None = None
+    """A number that the image shares with its near-copies."""
 
 
 class _Index(BaseModel):
@@ -45,7 +50,7 @@ def decode(
 ) -> tuple[ImageStore, list[Decoded]]:
     """The samples' images, from `folder` if it has them. Without `keep`, nothing is written."""
     code = source_key(__name__, type(reader).__module__)
-    key = key_of(code, reader.binarise, [reader.signature(sample) for sample in samples])
+    key = key_of(code, reader.binarise, [(s.name, reader.signature(s)) for s in samples])
     pixels, index = folder / f"{key}.pixels", folder / f"{key}.json"
 
     decoded = _stored(pixels, index)
@@ -74,27 +79,51 @@ def _stored(pixels: Path, index: Path) -> list[Decoded] | None:
 def _decode_into(sink: BinaryIO, reader: Reader, samples: Sequence[Sample]) -> list[Decoded]:
     pool, in_flight = pool_for(len(samples))
     decoded, decode_one = [], partial(_decode_one, reader)
+    distinct: dict[str, tuple[Sample, Landmarks]] = {}
     with pool:
         for rows in slices_of(len(samples), in_flight):
-            for content, image in pool.map(decode_one, samples[rows], chunksize=64):
+            done = pool.map(decode_one, samples[rows], chunksize=64)
+            for sample, (content, image, landmarks) in zip(samples[rows], done, strict=True):
                 sink.write(content)
                 decoded.append(image)
-    return decoded
+                if landmarks:
+                    distinct.setdefault(image.origin, (sample, landmarks))
+        if not distinct:
+            return decoded
+        searched, landmarks_of_each = zip(*distinct.values(), strict=True)
+        examine = partial(_examine, pool, reader, searched)
+        found = near_copy_groups([each.name for each in searched], landmarks_of_each, examine)
+    groups = dict(zip(distinct, found.tolist(), strict=True))
+    return [replace(image, group=groups.get(image.origin)) for image in decoded]
 
 
-def _decode_one(reader: Reader, sample: Sample) -> tuple[bytes, Decoded]:
+def _decode_one(reader: Reader, sample: Sample) -> tuple[bytes, Decoded, Landmarks | None]:
     try:
         image = reader.image(sample)
     except UnusableImage as error:
-        return b"", Decoded(problem=str(error))
+        return b"", Decoded(problem=str(error)), None
     if is_blank(image):
-        return b"", Decoded(problem=BLANK)
+        return b"", Decoded(problem=BLANK), None
+    # Only files can have been saved twice.
+    landmarks = landmarks_of(image) if isinstance(reader, FolderReader) else None
     key = origin = _pixels_key(image)
     if reader.binarise:
         image = binarised(image)
         key = _pixels_key(image)
     height, width = image.shape
-    return image.tobytes(), Decoded(height, width, key, origin)
+    return image.tobytes(), Decoded(height, width, key, origin), landmarks
+
+
+def _examine(
+    pool: Executor, reader: Reader, samples: Sequence[Sample], pairs: Sequence[Suspects]
+) -> Iterable[bool]:
+    both = ([samples[row] for row in pair.rows] for pair in pairs)
+    return pool.map(partial(_are_copies, reader), pairs, both, chunksize=64)
+
+
+def _are_copies(reader: Reader, pair: Suspects, samples: Sequence[Sample]) -> bool:
+    """The files are decoded again, since the store may be binarised, and a dry run has none."""
+    return pair.are_copies(*map(reader.image, samples))
 
 
 def _pixels_key(image: Image) -> str:

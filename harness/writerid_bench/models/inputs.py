@@ -1,9 +1,7 @@
 """New images on their way to a model."""
 
 import os
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +9,6 @@ import numpy as np
 
 from writerid_bench.arrays import Image
 from writerid_bench.data.image_files import Page, pages_in, read_page
-from writerid_bench.data.images import ImageStore
 from writerid_bench.data.names import page_name, split_page_name
 from writerid_bench.data.paper import is_blank
 from writerid_bench.data.unusable import UnusableImage
@@ -72,13 +69,3 @@ def handwriting(page: Page) -> Image:
     if is_blank(image):
         raise UnusableImage("blank image")
     return image
-
-
-@contextmanager
-def stored(images: Sequence[Image]) -> Iterator[ImageStore]:
-    """As methods take them, in a private folder that lasts as long as the block."""
-    sizes = np.array([image.size for image in images])
-    boxes = np.column_stack([sizes.cumsum() - sizes, [image.shape for image in images]])
-    with tempfile.TemporaryDirectory() as folder:
-        (file := Path(folder, "pixels")).write_bytes(b"".join(each.tobytes() for each in images))
-        yield ImageStore(file, boxes)

@@ -53,7 +53,7 @@ def reload_method(found: SweepEntry, configuration: ConfigurationRecord, own: st
 def reload_benchmark(found: SweepEntry) -> tuple[Reader, Benchmark]:
     """The very data and folds that the entry's results come from."""
     reader, recorded = reader_of(found), found.record.benchmark
-    protocol = Protocol(**recorded.settings["protocol"])
+    protocol = Protocol(**recorded.settings["protocol"] | {"split": recorded.split})
     try:
         benchmark = load_benchmark(reader, protocol, found.workspace.images)
     except InputError as error:

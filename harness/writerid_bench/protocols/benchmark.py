@@ -1,14 +1,19 @@
 """A dataset under a protocol."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 
 from writerid_bench.data.dataset import Dataset, load_dataset
 from writerid_bench.data.readers.base import Reader
+from writerid_bench.data.samples import Sample
 from writerid_bench.keys import key_of
+from writerid_bench.protocols.groups import by_sheet, by_writer
 from writerid_bench.protocols.named import NamedBenchmark, Published, named_benchmarks
 from writerid_bench.protocols.protocol import Protocol, Split, make_split
 
@@ -52,11 +57,25 @@ class Benchmark:
 
     @cached_property
     def chance(self) -> float:
-        """The top-1 of guessing among the writers on offer."""
+        """The top-1 that random scores would get."""
         folds, samples = self.split.folds, self.dataset.samples
-        offered = [fold.test if fold.retrieval else fold.train for fold in folds]
-        odds = [1 / len({samples[row].writer for row in rows.tolist()}) for rows in offered]
+        odds = [
+            _retrieval_chance([samples[row] for row in fold.test.tolist()])
+            if fold.retrieval
+            else 1 / len({samples[row].writer for row in fold.train.tolist()})
+            for fold in folds
+        ]
         return float(np.average(odds, weights=[len(fold.test) for fold in folds]))
+
+
+def _retrieval_chance(tested: Sequence[Sample]) -> float:
+    """How often a sample that is drawn from the other pages is by the same writer."""
+    writers, sheets = Counter(map(by_writer, tested)), Counter(map(by_sheet, tested))
+    excluded = (sheets[by_sheet(sample)] for sample in tested)
+    return fmean(
+        (writers[sample.writer] - own) / (len(tested) - own)
+        for sample, own in zip(tested, excluded, strict=True)
+    )
 
 
 def load_benchmark(
@@ -65,4 +84,4 @@ def load_benchmark(
     """`name` is that of the named benchmark which the reader and protocol come from."""
     dataset = load_dataset(reader, cache, keep=keep)
     named = named_benchmarks()[name] if name else None
-    return Benchmark(dataset, make_split(dataset.samples, protocol), named)
+    return Benchmark(dataset, make_split(dataset.samples, protocol, reader), named)

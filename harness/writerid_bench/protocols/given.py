@@ -16,10 +16,12 @@ from writerid_bench.errors import InputError
 from writerid_bench.protocols.fold import Cut, Fold
 from writerid_bench.protocols.groups import by_sample, by_writer, group, shared_pages
 from writerid_bench.protocols.new_writers import FEWEST, NO_MATCH, matchable, retrieval_fold
+from writerid_bench.protocols.originals import originals_among
 from writerid_bench.protocols.validation import carve_validation
 
 PartNames = NDArray[np.str_]
 """(folds, samples): a part's name, or an empty string."""
+LEAKING = "a near-copy of an image that the given split tests or validates on"
 
 
 def cut_as_given(samples: Sequence[Sample], file: Path | None, seed: int) -> Cut:
@@ -29,16 +31,17 @@ def cut_as_given(samples: Sequence[Sample], file: Path | None, seed: int) -> Cut
         samples, missing = _listed_in(file, samples)
     parts = _parts(samples, file)
     listed = (parts != "").any(axis=0)
+    _keep_near_copies_apart(samples, parts)
     writers = np.array([sample.writer for sample in samples])
     retrieval = not any(np.isin(writers[f == "test"], writers[f == "train"]).any() for f in parts)
     left_out = _unmatched(samples, writers, parts) if retrieval else _untrained(writers, parts)
     tested = (parts == "test").any(axis=0)
+    unlisted = [
+        Skipped(samples[row].name, LEAKING if listed[row] else "in no part of the given split")
+        for row in np.flatnonzero((parts == "").all(axis=0)).tolist()
+    ]
     parts[:, np.isin(writers, list(left_out))] = ""
 
-    unlisted = [
-        Skipped(samples[row].name, "in no part of the given split")
-        for row in np.flatnonzero(~listed).tolist()
-    ]
     kept, offered = (parts != "").any(axis=0), len(samples) + len(missing)
     if 2 * kept.sum() < offered or 2 * kept[tested].sum() < tested.sum():
         (name, why), *_ = [*left_out.items(), *((s.path, s.reason) for s in missing + unlisted)]
@@ -71,9 +74,6 @@ def _parts(samples: Sequence[Sample], file: Path | None) -> PartNames:
         raise InputError(
             f"{file} gives none of this dataset's samples a part. Its paths must be like "
             f"{samples[0].name}, with a `split` column or `fold_0`, `fold_1` and so on."
-            if file
-            else "This dataset has no train and test lists of its own. Give a manifest a `split` "
-            "column, name an exported split in protocol.file, or choose another protocol.split."
         )
     parts = np.array([[part or "" for part in s.parts] or [""] * count for s in samples]).T
     if len(twice := np.flatnonzero((parts == "test").sum(axis=0) > 1)):
@@ -82,6 +82,14 @@ def _parts(samples: Sequence[Sample], file: Path | None) -> PartNames:
             "count twice. Test each sample once, or run each fold as a sweep of its own."
         )
     return parts
+
+
+def _keep_near_copies_apart(samples: Sequence[Sample], parts: PartNames) -> None:
+    """Takes out of each fold the images whose near-copies lie in a later part. Tests stay whole."""
+    groups = originals_among(samples)[1]
+    for fold in parts:
+        for part in ("test", "validation"):
+            fold[np.isin(groups, groups[fold == part]) & (fold != part)] = ""
 
 
 def _untrained(writers: NDArray[np.str_], parts: PartNames) -> dict[str, str]:
@@ -133,7 +141,7 @@ def _fold(
     if not held.any():
         raise InputError(
             f"Fold {seed[1]} of the given split has one training sample per writer, which leaves "
-            "none to validate on. Mark some samples `validation`, or use `split: writer`."
+            "none to validate on. Mark some samples `validation`."
         )
     return Fold(train[~held], train[held], test)
 

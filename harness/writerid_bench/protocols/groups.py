@@ -23,8 +23,11 @@ def by_page(sample: Sample) -> str:
 
 
 def by_sheet(sample: Sample) -> str:
-    """A page, told from other writers' pages of that name. An unknown one is the sample's own."""
-    return f"{sample.writer}\n{sample.page}" if sample.page else sample.name
+    """A page, told from other writers' pages of that name.
+
+    A sample whose page is unknown has a sheet to itself, which it shares with its near-copies.
+    """
+    return f"{sample.writer}\n{sample.page}" if sample.page else sample.original or sample.name
 
 
 def by_text(sample: Sample) -> str:

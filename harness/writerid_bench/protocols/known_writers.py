@@ -8,6 +8,7 @@ from writerid_bench.data.samples import Sample
 from writerid_bench.errors import InputError
 from writerid_bench.protocols.dealing import DEALERS, LEFT_OUT, NEVER_TESTED
 from writerid_bench.protocols.fold import Cut, Fold
+from writerid_bench.protocols.originals import originals_among
 from writerid_bench.protocols.validation import carve_validation
 
 
@@ -16,12 +17,13 @@ def cut_samples(samples: Sequence[Sample], split: str, folds: int | None, seed: 
     if dealer.label and (lacking := [s for s in samples if getattr(s, dealer.label) is None]):
         raise InputError(
             f"The {split} split needs each sample's {dealer.label}, which this dataset does not "
-            f"give for {lacking[0].name}. Fill it in, or choose another protocol.split."
+            f"give for {lacking[0].name}. Add it to the manifest or to dataset.pattern."
         )
-    count = folds or dealer.default_folds(samples)
-    dealt = dealer.deal(samples, count, seed)
+    originals, places = originals_among(samples)
+    count = folds or dealer.default_folds(originals)
+    dealt = dealer.deal(originals, count, seed)
 
-    writers = np.array([sample.writer for sample in samples])
+    writers = np.array([sample.writer for sample in originals])
     # Training and validation each need a sample of the writer in every fold.
     for fold in range(count):
         trained, sizes = np.unique(
@@ -29,18 +31,18 @@ def cut_samples(samples: Sequence[Sample], split: str, folds: int | None, seed: 
         )
         dealt[~np.isin(writers, trained[sizes >= 2])] = LEFT_OUT
     kept = dealt != LEFT_OUT
-    need = dealer.need.format(folds=count)
+    lacking_writers = np.unique(writers[~kept]).tolist()
     if kept.mean() < 0.5 or len(set(writers[kept])) < 2:
+        cause = dealer.shortage([originals[row] for row in np.flatnonzero(~kept).tolist()], folds)
         raise InputError(
-            f"The {split} split with {count} folds needs two or more writers who each have {need}. "
-            f"That leaves out {(~kept).sum()} of the {len(samples)} samples. {dealer.remedy}"
+            f"The {split} split leaves out {len(lacking_writers):,} of the {len(set(writers)):,} "
+            f"writers, with {(~kept).sum():,} of the {len(kept):,} samples: {cause}."
         )
-    if len(set(dealt.tolist()) - {LEFT_OUT, NEVER_TESTED}) < count:
-        raise InputError(
-            f"This dataset cannot fill {count} folds of the {split} split. Lower protocol.folds."
-        )
+    if (filled := len(set(dealt.tolist()) - {LEFT_OUT, NEVER_TESTED})) < count:
+        raise InputError(f"This dataset fills only {filled} of the {split} split's {count} folds.")
 
-    cut = Cut([], dict.fromkeys(np.unique(writers[~kept]).tolist(), f"lacks {need}"))
+    cut = Cut([], dict.fromkeys(lacking_writers, f"lacks {dealer.need.format(folds=count)}"))
+    dealt, kept = dealt[places], kept[places]
     for fold in range(count):
         fitted = np.flatnonzero(kept & (dealt != fold))
         held = carve_validation([samples[row] for row in fitted.tolist()], split, (seed, fold))

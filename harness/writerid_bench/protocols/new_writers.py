@@ -21,11 +21,13 @@ def cut_writers(samples: Sequence[Sample], folds: int | None, seed: int) -> Cut:
     able = matchable(samples, range(len(samples)))
     count = folds or max(2, min(DEFAULT_FOLDS, len(able) // FEWEST))
     kept = sum(map(len, able.values()))
-    if len(able) < count * FEWEST or 2 * kept < len(samples):
+    # Each fold needs writers to test, to train on and to validate on. Two folds test half.
+    needed = FEWEST * (4 if folds == 2 else max(3, count))
+    if len(able) < needed or 2 * kept < len(samples):
         raise InputError(
-            f"The writer split with {count} folds needs {count * FEWEST} or more writers with two "
-            f"pages each. There are {len(able)}, with {kept} of the {len(samples)} samples. "
-            "Lower protocol.folds, or choose another protocol.split."
+            f"The writer split needs {needed} writers with two pages each, who "
+            f"hold at least half the samples. There are {len(able):,}, with {kept:,} of the "
+            f"{len(samples):,} samples."
         )
     order, everyone = shuffled(able, seed), _rows(able.values())
     tests = [_rows(order[fold::count]) for fold in range(count)]
@@ -51,8 +53,7 @@ def retrieval_fold(samples: Sequence[Sample], fitted: Indices, test: Indices, se
     if len(able) < FEWEST or writers < 2 * FEWEST:
         raise InputError(
             f"Testing on new writers needs {2 * FEWEST} others, {FEWEST} to train on and {FEWEST} "
-            f"with two pages to validate on, and a fold has {writers}. Add writers or folds, or "
-            "choose another protocol.split."
+            f"with two pages to validate on, and a fold has {writers}. Add writers."
         )
     validation = _rows(able[: max(FEWEST, round(SHARE * writers))])
     return Fold(np.setdiff1d(fitted, validation), validation, test, retrieval=True)

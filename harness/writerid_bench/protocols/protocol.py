@@ -1,6 +1,7 @@
 """A protocol, and the folds that it cuts a dataset into."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
@@ -8,9 +9,10 @@ from typing import Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from writerid_bench.data.locations import located
-from writerid_bench.data.readers.base import sweep_folder
+from writerid_bench.data.readers.base import Reader, sweep_folder
 from writerid_bench.data.samples import Sample, Skipped
 from writerid_bench.errors import InputError
+from writerid_bench.protocols.dealing import DEFAULT_FOLDS
 from writerid_bench.protocols.fold import Cut, Fold
 from writerid_bench.protocols.given import cut_as_given
 from writerid_bench.protocols.groups import shared_pages
@@ -21,13 +23,20 @@ from writerid_bench.settings import BadSetting, Settings
 
 Pages = Literal["pages apart", "pages shared", "pages unknown"]
 SplitName = Literal["page", "open_vocabulary", "closed_vocabulary", "random", "given", "writer"]
+CAVEATS = {
+    "page": "",
+    "writer": ", and matches the samples of writers who were not trained on",
+    "random": ", but may test on pages that it trains on",
+}
+"""The splits to suggest when another does not fit, in order, with what sets each apart."""
 
 
 class Protocol(Settings):
     """The `protocol` section of a sweep file."""
 
     split: SplitName | None = None
-    """Default: `page` where pages are known, else `given` where there are lists, else `random`."""
+    """Default: `given` for a manifest or pattern with a split of its own. Otherwise `page` where
+    pages are known, else `given` where there are lists, else `random`."""
     folds: int | None = Field(None, ge=1, le=100)
     """Default: 5, or fewer if the writers or their pages are too few for that."""
     seed: int = Field(0, ge=0)
@@ -69,13 +78,28 @@ class Split:
         return self.folds[0].retrieval
 
 
-def make_split(samples: Sequence[Sample], protocol: Protocol) -> Split:
+def make_split(
+    samples: Sequence[Sample], protocol: Protocol, reader: Reader | None = None
+) -> Split:
+    """Cuts the samples into folds. A refusal names another protocol that works, if one does."""
+    if len(writers := {sample.writer for sample in samples}) == 1:
+        step = f"; {reader.how_to_find_more_writers(samples)}" if reader else ""
+        raise InputError(f"In the usable images, only one writer was found: {min(writers)}{step}.")
     pages_known = all(sample.page is not None for sample in samples)
     listed = any(sample.parts for sample in samples)
-    # A few missing page ids are a mistake to name, and no reason to share pages.
-    unlisted = "page" if any(sample.page is not None for sample in samples) else "random"
-    name = protocol.split or ("given" if listed and not pages_known else unlisted)
-    cut = _cut(samples, name, protocol)
+    name = protocol.split or _default_split(samples, protocol, reader)
+    if name == "given" and not (listed or protocol.file):
+        step = (reader and reader.how_to_add_a_split()) or (
+            "Give a manifest a `split` column, or name an exported split in protocol.file."
+        )
+        raise InputError(f"This dataset has no train and test lists of its own. {step}")
+    try:
+        cut = _cut(samples, name, protocol)
+    except InputError as error:
+        if name == "given":
+            raise
+        step = next(_alternatives(samples, name, protocol), "Add handwriting, as no split fits.")
+        raise InputError(f"{error} {step}") from None
 
     pages: Pages = "pages apart" if pages_known else "pages unknown"
     if any(shared_pages(samples, fold.fitted, fold.test) for fold in cut.folds):
@@ -87,6 +111,30 @@ def make_split(samples: Sequence[Sample], protocol: Protocol) -> Split:
             for number, fold in enumerate(folds)
         ]
     return Split(name, folds, shots, pages, cut.left_out, cut.skipped, unused)
+
+
+def _default_split(samples: Sequence[Sample], protocol: Protocol, reader: Reader | None) -> str:
+    with_pages = sum(sample.page is not None for sample in samples)
+    own_folds = max(len(sample.parts) for sample in samples)
+    # Users mark their test rows to keep them out of training, unless they ask for other folds.
+    meant = reader and reader.split_is_default and protocol.folds in (None, own_folds)
+    if own_folds and (meant or with_pages < len(samples)):
+        return "given"
+    # A few missing page ids are a mistake to name, and no reason to share pages.
+    return "page" if with_pages else "random"
+
+
+def _alternatives(samples: Sequence[Sample], refused: str, protocol: Protocol) -> Iterator[str]:
+    """Advice for each protocol that does cut these samples, the most like the refused one first."""
+    fewer = range(min(protocol.folds or DEFAULT_FOLDS, DEFAULT_FOLDS), 1, -1)
+    for name, caveat in (
+        {refused: ""} | {n: c for n, c in CAVEATS.items() if n != refused}
+    ).items():
+        for folds in (None, *fewer):
+            with suppress(InputError):
+                _cut(samples, name, Protocol(folds=folds, seed=protocol.seed))
+                keys = f"split: {name}" + (f", folds: {folds}" if folds else "")
+                yield f"`protocol: {{{keys}}}` fits this dataset{caveat}."
 
 
 def _cut(samples: Sequence[Sample], name: str, protocol: Protocol) -> Cut:

@@ -16,6 +16,7 @@ from writerid_bench.protocols.groups import (
     repetitions,
     shuffled,
 )
+from writerid_bench.protocols.originals import originals_among
 
 SHARE = 0.15
 
@@ -30,6 +31,7 @@ GROUPINGS: dict[str, list[Grouping]] = {
 
 def carve_validation(samples: Sequence[Sample], split: str, seed: object) -> Mask:
     """Which samples to hold out. Every writer is trained on, and if possible validated on too."""
+    samples, places = originals_among(samples)
     held = np.zeros(len(samples), bool)
     if split == "open_vocabulary":
         held[_whole_words(samples, seed)] = True
@@ -44,7 +46,7 @@ def carve_validation(samples: Sequence[Sample], split: str, seed: object) -> Mas
             held[np.concatenate(groups[: _share_of(len(groups))])] = True
         if held[rows].all():
             held[rows[0]] = False
-    return held
+    return held[places]
 
 
 def _whole_words(samples: Sequence[Sample], seed: object) -> list[int]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from writerid_bench.cli.data.facts import Facts, dataset_facts, split_facts
-from writerid_bench.cli.data.sheet import write_contact_sheet
+from writerid_bench.cli.data.sheet import refuse_to_replace, write_contact_sheet
 from writerid_bench.cli.output import print_json, print_table, printable
 from writerid_bench.data.dataset import Dataset, examine_dataset
 from writerid_bench.errors import InputError
@@ -16,6 +16,7 @@ from writerid_bench.protocols.named import named_benchmarks
 from writerid_bench.protocols.protocol import make_split
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.sweep.model import Sweep
+from writerid_bench.tracking.drivers import using
 
 MOST_EXAMPLES = 5
 
@@ -24,6 +25,12 @@ def check_data(sweep: Sweep, workspace: Workspace, format: str, sheet: Path | No
     """What `run` would refuse is reported first, and then refused."""
     if sheet:
         sweep.dataset.refuse_to_write(sheet := expanded_path(sheet).resolve(), "--sheet")
+        refuse_to_replace(sheet)
+    with using(workspace, sheet):
+        _check(sweep, workspace, format, sheet)
+
+
+def _check(sweep: Sweep, workspace: Workspace, format: str, sheet: Path | None) -> None:
     dataset, refusal = examine_dataset(sweep.dataset, workspace.images)
     named = named_benchmarks()[sweep.benchmark] if sweep.benchmark else None
     facts = dataset_facts(dataset) | dict.fromkeys(("benchmark", "split", "contact_sheet"))
@@ -33,7 +40,7 @@ def check_data(sweep: Sweep, workspace: Workspace, format: str, sheet: Path | No
         write_contact_sheet(dataset, sheet)
         facts["contact_sheet"] = str(sheet)
         try:
-            split = make_split(dataset.samples, sweep.protocol)
+            split = make_split(dataset.samples, sweep.protocol, sweep.dataset)
             facts["benchmark"] = Benchmark(dataset, split, named).name
             facts["split"] = split_facts(dataset.samples, split)
         except InputError as error:
@@ -76,11 +83,18 @@ def _print_losses(facts: Facts, dataset: Dataset) -> None:
     for filtered in dataset.filtered:
         _say(f"By request, {filtered}")
     _print_reasons("Images left out", ((each.path, each.reason) for each in dataset.skipped))
-    groups = facts["duplicates"]
+    _print_groups("identical images", facts["duplicates"], "At most one image of each is used")
+    _print_groups("near-copies", facts["near_copies"], "No split parts a group")
+    for group in facts["near_copies"][:MOST_EXAMPLES]:
+        _say(f"  {_examples(group['paths'])}")
+    if len(facts["near_copies"]) > MOST_EXAMPLES:
+        _say("  and more in --format json")
+
+
+def _print_groups(kind: str, groups: Sequence[Facts], treatment: str) -> None:
     across = sum(group["across_own_split"] for group in groups)
     leak = f", {across:,} of them on both sides of the dataset's own split" if across else ""
-    kept = ". At most one image of each is used" if groups else ""
-    _say(f"Groups of identical images: {len(groups):,}{leak}{kept}")
+    _say(f"Groups of {kind}: {len(groups):,}{leak}{f'. {treatment}' if groups else ''}")
 
 
 def _print_split(split: Facts) -> None:

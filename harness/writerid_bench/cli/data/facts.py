@@ -43,6 +43,7 @@ def dataset_facts(dataset: Dataset) -> Facts:
         "filtered": [asdict(each) for each in dataset.filtered],
         "skipped": [asdict(each) for each in dataset.skipped],
         "duplicates": [_duplicates(copies) for copies in dataset.copies],
+        "near_copies": [_duplicates(copies) for copies in dataset.near_copies],
     }
 
 

@@ -9,10 +9,12 @@ from writerid_bench.data.samples import Part
 from writerid_bench.protocols.benchmark import load_benchmark
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.sweep.model import Sweep
+from writerid_bench.tracking.drivers import using
 
 
 def print_split(sweep: Sweep, workspace: Workspace) -> None:
-    benchmark = load_benchmark(sweep.dataset, sweep.protocol, workspace.images, sweep.benchmark)
+    with using(workspace):
+        benchmark = load_benchmark(sweep.dataset, sweep.protocol, workspace.images, sweep.benchmark)
     dataset, folds = benchmark.dataset, benchmark.split.folds
     columns = [f"fold_{number}" for number in range(len(folds))]
     rows = [

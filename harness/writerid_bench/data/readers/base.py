@@ -1,10 +1,11 @@
 """What a dataset format provides."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
@@ -34,6 +35,9 @@ class Listing:
 class Reader(Settings):
     """The `dataset` section of a sweep file."""
 
+    split_is_default: ClassVar[bool] = False
+    """Whether the dataset's own split, if it has one, is used even where pages are known."""
+
     format: str
     binarise: bool = False
     """Show every method black on white (Otsu), which hides the shades of ink and paper."""
@@ -57,6 +61,14 @@ class Reader(Settings):
 
     def refuse_to_write(self, place: Path, option: str) -> None:
         """Raises if the place, which the option chose, is part of the dataset."""
+
+    def how_to_find_more_writers(self, samples: Sequence[Sample]) -> str:
+        """The step to take when all these usable samples have the same writer."""
+        return "identification needs two or more"
+
+    def how_to_add_a_split(self) -> str | None:
+        """A sentence on where to get the format's published split, for a copy that lacks it."""
+        return None
 
     def split_into_pages(self, samples: list[Sample]) -> list[Sample]:
         """The samples, with one for each page of a file that holds several."""

@@ -5,7 +5,7 @@ from typing import Literal
 
 from writerid_bench.data.names import name_of, stem_of
 from writerid_bench.data.readers.base import FolderReader, Listing
-from writerid_bench.data.readers.word_lists import listed_parts
+from writerid_bench.data.readers.word_lists import how_to_add_lists, listed_parts
 from writerid_bench.data.samples import PARTS, Sample, Skipped
 from writerid_bench.data.walking import files_in, images_among
 from writerid_bench.errors import InputError
@@ -36,6 +36,9 @@ class Cvl(FolderReader):
     @property
     def subject(self) -> str:
         return f"cvl-{self.unit}"
+
+    def how_to_add_a_split(self) -> str | None:
+        return how_to_add_lists(self.path, "CVL") if self.unit == "words" else None
 
     def listing(self) -> Listing:
         files = files_in(self.path)

@@ -8,7 +8,7 @@ from writerid_bench.data.filters import Filter
 from writerid_bench.data.names import name_of, stem_of
 from writerid_bench.data.readers.base import FolderReader, Listing
 from writerid_bench.data.readers.iam_tables import FORM, IamTables, form_of, unit_by_id
-from writerid_bench.data.readers.word_lists import listed_parts
+from writerid_bench.data.readers.word_lists import how_to_add_lists, listed_parts
 from writerid_bench.data.readers.word_zones import list_parts
 from writerid_bench.data.samples import Sample, Skipped
 from writerid_bench.data.walking import files_in, images_among
@@ -36,6 +36,9 @@ class Iam(FolderReader):
     def filters(self) -> dict[str, Filter]:
         own = {} if self.segmentation_errors else {"segmentation_errors": self._well_segmented}
         return {**own, **super().filters()}
+
+    def how_to_add_a_split(self) -> str | None:
+        return how_to_add_lists(self.path, "IAM") if self.unit == "words" else None
 
     def listing(self) -> Listing:
         files = files_in(self.path)

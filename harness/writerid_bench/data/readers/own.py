@@ -32,6 +32,8 @@ SPARE_SECONDS = 1.0
 
 
 class OwnHandwriting(FolderReader):
+    split_is_default = True
+
     name: str | None = Field(None, pattern=r"^[\w.+-]{1,60}$")
     """What results call the dataset, in letters, digits and `._+-`. Default: the format."""
 
@@ -101,10 +103,7 @@ class Folder(OwnHandwriting):
         matches = _search_each(self.pattern or FOLDER_PER_WRITER, list(map(name_of, files)))
         found = [self._labelled(*each) for each in zip(files, matches, strict=True)]
         samples = [each for each in found if isinstance(each, Sample)]
-        writers = sorted({sample.writer for sample in samples})
-        self._refuse_split_folders(writers)
-        if len(writers) == 1:
-            self._refuse_one_writer(samples)
+        self._refuse_split_folders(sorted({sample.writer for sample in samples}))
         skipped = [each for each in found if isinstance(each, Skipped)]
         return Listing(samples, skipped, _holds_words(samples))
 
@@ -132,15 +131,11 @@ class Folder(OwnHandwriting):
                 f"or set it to '{FOLDER_PER_WRITER}' to take every folder for a writer."
             )
 
-    def _refuse_one_writer(self, samples: Sequence[Sample]) -> None:
+    def how_to_find_more_writers(self, samples: Sequence[Sample]) -> str:
         folders = {posixpath.dirname(sample.name) for sample in samples}
-        shared = posixpath.commonpath(list(folders))
-        step = (
-            f"set dataset.path to {self.path / shared}, if the writers' folders lie there"
-            if shared and len(folders) > 1
-            else "give each writer a folder, or set dataset.pattern to the place of their ids"
-        )
-        raise InputError(f"In {self.path}, only one writer was found: {samples[0].writer}; {step}.")
+        if len(folders) > 1 and (shared := posixpath.commonpath(list(folders))):
+            return f"set dataset.path to {self.path / shared}, if the writers' folders lie there"
+        return "give each writer a folder, or set dataset.pattern to the place of their ids"
 
 
 def _search_each(pattern: str, names: Sequence[str]) -> Iterator[dict[str, str | None]]:

@@ -82,7 +82,12 @@ def confused_writers(subject: Subject) -> Iterator[Plate]:
 
 def match_curve(subject: Subject) -> Iterator[Plate]:
     record = subject.found.record
-    ranks = np.arange(1, min(DEEPEST_RANK, round(1 / record.benchmark.chance)) + 1)
+    benchmark, control = record.benchmark, subject.found.board.of_entry(record.control, 0)
+    offered = benchmark.writers
+    if benchmark.retrieval:
+        tested = (result.test_table(["writer"]) for result in subject.standing(0).results)
+        offered = max((len(each["writer"].unique()) for each in tested), default=offered)
+    ranks = np.arange(1, min(DEEPEST_RANK, offered) + 1)
     figure, ((axes,),) = panels(1, 1, 4.2)
     figure.set_figwidth(8)
     axes.set_prop_cycle(color=COLOURS)
@@ -95,8 +100,11 @@ def match_curve(subject: Subject) -> Iterator[Plate]:
 
     for number, warp in enumerate(record.test_warps):
         draw(subject.standing(number), f"test warp {warp}" if warp.alpha else "clean", "o-")
-    draw(subject.found.board.of_entry(record.control, 0), "pen-and-paper control", "--", FAINT)
-    axes.plot(ranks, 100 * record.benchmark.chance * ranks, ":", color=FAINT, label="chance")
+    draw(control, "pen-and-paper control", "--", FAINT)
+    # In retrieval, chance is no straight line, and only its first point is known.
+    guessed = ranks[:1] if benchmark.retrieval else ranks
+    chance = 100 * benchmark.chance * guessed
+    axes.plot(guessed, chance, ":_", color=FAINT, label="chance", clip_on=False)
     axes.set(xlabel="rank", ylabel="test samples (%)", ylim=(0, 100), xlim=(1, ranks[-1]))
     axes.xaxis.set_major_locator(MaxNLocator(DEEPEST_RANK, integer=True))
     axes.grid()

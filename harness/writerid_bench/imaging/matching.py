@@ -1,0 +1,208 @@
+"""Telling whether two images show the very same strokes, after resizing, cropping or compression.
+
+A landmark is a patch of writing with a short descriptor, which a copy of the image nearly shares.
+Two matching landmarks say how to lay one image over the other, and `same_strokes` then decides.
+A word that its writer wrote twice has similar landmarks, but its strokes do not coincide.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import count
+
+import cv2
+import numpy as np
+
+from writerid_bench.arrays import Image, Mask, Matrix, unit_rows
+
+Boxes = Matrix
+"""(..., 2, 2): the x and y of the top left corner, then of the bottom right one, in pixels."""
+
+WIDER_THAN_A_STROKE = np.ones((21, 21), np.uint8)
+FREQUENCIES = 8
+"""A descriptor holds this many of a patch's lowest frequencies in each direction."""
+LEAST_OVERLAP = 0.7
+"""Of the width and of the height that two copies cover together, the share that both show."""
+FIRST_PIXELS, MOST_PIXELS = 1_500, 600_000
+"""The resolutions at which two images are first and last compared."""
+LEAST_CORRELATION = 0.8
+ALIGNMENT_STEPS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 1e-3)
+MOST_MISMATCH = 0.4
+"""How much two copies may differ at any spot, as a share of the darkness of the ink there."""
+INTRICATE = 150
+"""Simpler writing than this can coincide by chance, so it must match more closely in proportion."""
+TOO_SIMPLE = 15
+"""Dots and dashes are below this. Different ones look as alike as copies do."""
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    descriptors: Matrix
+    """(landmarks, 64), each of length 1."""
+    boxes: Boxes
+    size: tuple[int, int]
+    """The image's width and height."""
+
+
+def landmarks_of(image: Image) -> Landmarks:
+    """A landmark for all the ink, and one for each of its largest blobs, which survive a crop."""
+    step = max(1, min(round((image.size / 20_000) ** 0.25), *image.shape))
+    height, width = (side // step for side in image.shape)
+    whole_cells = image[: height * step, : width * step]
+    ink = _ink(cv2.resize(whole_cells, (width, height), interpolation=cv2.INTER_AREA))
+    # A page's edges and the desk around it would raise the threshold above its writing.
+    middle = ink[height // 8 : -height // 8, width // 8 : -width // 8] if step > 2 else ink
+    inked = ink > cv2.threshold(middle, 0, 1, cv2.THRESH_OTSU)[0]
+    boxes = np.array([_box_around(inked * ink), *_largest_blobs(ink, inked, 2 + step)])
+    descriptors = unit_rows(np.array([_descriptor(ink, box) for box in boxes]))
+    size = image.shape[1], image.shape[0]
+    return Landmarks(descriptors.astype(np.float16), (boxes * step).astype(np.float32), size)
+
+
+def _ink(image: Matrix | Image) -> Matrix:
+    """How much darker each pixel is than the paper around it."""
+    return np.asarray(cv2.morphologyEx(image, cv2.MORPH_BLACKHAT, WIDER_THAN_A_STROKE))
+
+
+def _largest_blobs(ink: Matrix, inked: Mask, most: int) -> list[Boxes]:
+    """Boxes around connected pieces of writing. Specks, rules and frames are passed over."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(inked.view(np.uint8))
+    left, top, width, height, area = stats[1:].T
+    shorter, longer = np.minimum(width, height), np.maximum(width, height)
+    usable = (shorter >= 6) & (longer < 8 * shorter) & (width * height < 20_000)
+    cut = (left == 0) | (top == 0) | (left + width == ink.shape[1]) | (top + height == len(ink))
+    worth = area * usable * np.where(cut, 0.3, 1)
+    boxes = []
+    for blob in np.argsort(-worth)[:most]:
+        if worth[blob] > worth.max() / 5 and area[blob] < 0.9 * area.sum():
+            x, y = left[blob], top[blob]
+            window = np.s_[y : y + height[blob], x : x + width[blob]]
+            boxes.append(np.add(_box_around((labels[window] == blob + 1) * ink[window]), (x, y)))
+    return boxes
+
+
+def _box_around(ink: Matrix) -> Boxes:
+    """Two standard deviations around the ink's centre, which a stray pixel hardly moves."""
+    moments = cv2.moments(ink)
+    mass = max(moments["m00"], 1)
+    x, y = (moments[each] / mass + 0.5 for each in ("m10", "m01"))
+    across, down = (2 * math.sqrt(moments[each] / mass + 0.25) for each in ("mu20", "mu02"))
+    return np.array([[x - across, y - down], [x + across, y + down]])
+
+
+def _descriptor(ink: Matrix, box: Boxes) -> Matrix:
+    (left, top), (right, bottom) = box.tolist()
+    size = round(right - left), round(bottom - top)
+    patch = cv2.getRectSubPix(ink, size, ((left + right - 1) / 2, (top + bottom - 1) / 2))
+    small = cv2.resize(patch, (2 * FREQUENCIES,) * 2, interpolation=cv2.INTER_AREA)
+    waves = cv2.dct(small.astype(np.float32))[:FREQUENCIES, :FREQUENCIES]
+    # All writing is a band of ink across the middle of its patch.
+    waves[0, 0], waves[2, 0] = 0, 0.3 * waves[2, 0]
+    return np.asarray(waves.flatten())
+
+
+def frames_overlap(box: Boxes, size: Matrix, other_box: Boxes, other_size: Matrix) -> Mask:
+    """Whether two images of these widths and heights show mostly the same area.
+
+    That is once the landmark `box` of the one is laid on `other_box` of the other.
+    """
+    frame = np.stack([np.zeros_like(size), size], axis=-2)
+    start, end = np.moveaxis(_carried(frame, box, other_box), -2, 0)
+    common = np.minimum(end, other_size) - np.maximum(start, 0)
+    together = np.maximum(end, other_size) - np.minimum(start, 0)
+    return np.asarray((common > LEAST_OVERLAP * together).all(axis=-1))
+
+
+def _carried(points: Boxes, box: Boxes, other_box: Boxes) -> Boxes:
+    """Where points land when an image is shifted and stretched to put `box` on `other_box`."""
+    zoom = np.diff(other_box, axis=-2) / np.diff(box, axis=-2)
+    return np.asarray((points - box[..., :1, :]) * zoom + other_box[..., :1, :])
+
+
+def same_strokes(
+    image: Image, box: Boxes, other: Image, other_box: Boxes, *, expected: bool = False
+) -> bool:
+    """Whether the images coincide wherever they overlap, starting from two matching landmarks.
+
+    `expected` says that there is other evidence of a copy, so that a plain mark may count too.
+    """
+    if not (laid := _overlaid(image, box, other, other_box)):
+        return False
+    mismatch, intricacy = _compared(*laid)
+    if expected or intricacy > INTRICATE:
+        return mismatch < MOST_MISMATCH
+    return intricacy > TOO_SIMPLE and mismatch < MOST_MISMATCH * intricacy / INTRICATE
+
+
+def _overlaid(
+    image: Image, box: Boxes, other: Image, other_box: Boxes
+) -> tuple[Matrix, Matrix] | None:
+    """The area that both images show, pixel for pixel. None if they cannot be aligned.
+
+    The window starts at the landmark and doubles, as does its resolution, so that each alignment
+    starts near its answer and most wrong pairs are given up early.
+    """
+    frame, other_frame = (np.array([[0, 0], each.shape[::-1]]) for each in (image, other))
+    centre, reach = box.mean(axis=0), np.diff(box, axis=0).max() * np.array([[-1], [1]])
+    for level in count():
+        common = _carried(other_frame, other_box, box).clip(*frame)
+        window = (centre + reach * 2**level).clip(*common)
+        whole = np.array_equal(window, common)
+        window = window.round()
+        other_window = _carried(window, box, other_box).clip(*other_frame).round()
+        size = np.minimum(window[1] - window[0], other_window[1] - other_window[0])
+        if size.min() < 4:
+            return None
+        pixels = min(FIRST_PIXELS * 4**level, MOST_PIXELS)
+        finest = pixels >= min(size.prod(), MOST_PIXELS)
+        size = (size * min(1, math.sqrt(pixels / size.prod()))).round().clip(4)
+        one, two = _resampled(image, window, size), _resampled(other, other_window, size)
+        try:
+            start = np.eye(2, 3, dtype=np.float32)
+            # OpenCV would otherwise blend the outermost pixels with black.
+            inner = np.pad(np.ones_like(two[1:-1, 1:-1], np.uint8), 1)
+            correlation, warp = cv2.findTransformECC(
+                one, two, start, cv2.MOTION_AFFINE, ALIGNMENT_STEPS, inner, 1
+            )
+        except cv2.error:
+            return None
+        if correlation < LEAST_CORRELATION:
+            return None
+        # No copy is sheared, but a word that is written again often has another slant.
+        warp[:, 2] += np.fliplr(warp[:, :2]).diagonal() * size[::-1] / 2
+        warp[0, 1] = warp[1, 0] = 0
+        if whole and finest:
+            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            return one, cv2.warpAffine(two, warp, one.shape[::-1], flags=flags, borderValue=np.nan)
+        corners = np.array([[0, 0], size])
+        moved = (corners - 0.5) * warp.diagonal() + warp[:, 2] + 0.5
+        box, other_box = window, _carried(moved, corners, other_window)
+    return None
+
+
+def _resampled(image: Image, window: Boxes, size: Matrix) -> Matrix:
+    """Slightly blurred, so that compression and rounding to whole pixels matter less."""
+    (left, top), (right, bottom) = window.astype(int)
+    shape = size.astype(int).tolist()
+    part = cv2.resize(image[top:bottom, left:right], shape, interpolation=cv2.INTER_AREA)
+    return np.asarray(cv2.GaussianBlur(part.astype(np.float32), (5, 5), 1))
+
+
+def _compared(one: Matrix, two: Matrix) -> tuple[float, float]:
+    """The worst mismatch of two aligned images, and how intricate their writing is.
+
+    The worst spot counts and not the mean, since two filled-in forms share all their print. The
+    intricacy is the squared length of the ink's outline over its area, which size does not change.
+    The outline is measured in its rarest direction, so a straight stroke of any length is simple.
+    """
+    one, two = one[1:-1, 1:-1], two[1:-1, 1:-1]
+    if (both := np.isfinite(two)).sum() < 9:
+        return math.inf, 0
+    gain = one[both].std() / max(two[both].std(), 1e-6)
+    two = np.where(both, (two - two[both].mean()) * gain + one[both].mean(), one)
+    ink = np.maximum(_ink(one), _ink(two))
+    darkest = max(float(ink.max()), 1)
+    nearby = cv2.dilate(ink, np.ones((9, 9), np.uint8)).clip(darkest / 4)
+    slopes = np.stack(np.gradient(ink)).reshape(2, -1)
+    weakest = np.linalg.eigh(slopes @ slopes.T).eigenvectors[:, 0]
+    outline = 2 * float(np.abs(weakest @ slopes).sum())
+    return float((np.abs(one - two) / nearby).max()), outline**2 / max(ink.sum() * darkest, 1)

@@ -66,6 +66,8 @@ def test_a_file_reads_the_same_however_it_was_saved(load, encoding):
         (f"{ENTRY}dataset: {{format: iam, path: ~typo/iam}}", "no folder .*~typo"),
         (f"{ENTRY}protocol:", "line 3: protocol: is empty"),
         (f"name:\xa0x\n{ENTRY}", "no-break spaces"),
+        ("methods:\n\t- method: style_svm", "line 2: .*replace its tabs with spaces"),
+        (f"```yaml\n{ENTRY}```", "line 1: .*remove the ``` lines"),
         ("name: x", "needs the key 'methods'"),
         ("methods: [", "not valid YAML"),
         ("", "must hold keys"),
@@ -149,3 +151,87 @@ def test_every_ready_sweep_loads_and_fits_the_schema(name, tmp_path, monkeypatch
 def test_the_schema_refuses_what_the_loader_does(wrong):
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"methods": [{"method": "style_svm", **wrong}]}, sweep_schema())
+
+
+def nested_aliases(form):
+    lines = ["a0: &a0 {x: 1, y: 2}"]
+    lines += [f"a{n}: &a{n} " + form % ", ".join([f"*a{n - 1}"] * 10) for n in range(1, 11)]
+    return "\n".join(lines)
+
+
+EXCESSES = {
+    "merges": (nested_aliases("{<<: [%s]}"), "expands to over 100,000 values"),
+    "lists": (nested_aliases("[%s]"), "expands to over 100,000 values"),
+    "long text": (f"a: &a {'x' * 20_000}\nb: [{'*a, ' * 600}]", "expands to over"),
+    "merge of itself": ("a: &a {<<: *a}", "line 1: .*an alias contains itself"),
+    "brackets": ("a: " + "[" * 2000, "over 50 levels deep"),
+    "decimal": ("a: " + "9" * 5000, "line 1: a number may have at most 100 digits"),
+    "hexadecimal": ("a: 0x" + "f" * 5000, "at most 100 digits"),
+    "wrong tag": ("a: !!bool maybe", "not valid YAML"),
+    "list as key": ("{[[a]]: 1}", "not valid YAML"),
+}
+
+
+@pytest.mark.parametrize(("text", "message"), EXCESSES.values(), ids=EXCESSES)
+def test_yaml_that_would_hang_or_crash_is_refused_in_a_file_and_in_set(load, text, message):
+    with pytest.raises(InputError, match=message):
+        load(text)
+    with pytest.raises(InputError, match=message):
+        load(ENTRY, f"name={text}")
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        [f"methods.0.{key}={{grid: {list(range(2, 400))}}}" for key in ("C", "topics")],
+        ["methods.0.C={uniform: [1, 2]}", f"search={{algorithm: optuna, samples: {10**30}}}"],
+    ],
+    ids=["grids", "samples"],
+)
+def test_too_many_trials_are_refused_before_they_are_listed(load, overrides):
+    with pytest.raises(InputError, match="limit is 100,000"):
+        load(ENTRY, *overrides)
+
+
+class TestAParameterWithKeys:
+    @pytest.fixture
+    def values(self, load, tmp_path):
+        (tmp_path / "net.py").write_text(
+            "from writerid_bench.methods.texture import Texture\n"
+            "from writerid_bench.settings import Settings\n"
+            "class Shape(Settings):\n    widths: list[int] = [4]\n"
+            "class Net(Texture):\n    net: dict = {}\n    shape: Shape = Shape()\n"
+        )
+
+        def values(key, text):
+            sweep = load(f"methods: [{{method: 'net.py:Net', {key}: {text}}}]")
+            return [each.model_dump()[key] for each in configurations(sweep)]
+
+        return values
+
+    @pytest.mark.parametrize(
+        "value", [{"widths": [8, 16]}, {"grids": [2, 4]}, {"grid": [4, 4], "depth": 2}]
+    )
+    def test_is_one_value(self, values, value):
+        assert values("net", value) == [value]
+
+    @pytest.mark.parametrize("key", ["net", "shape"])
+    def test_may_hold_a_space_or_be_listed_in_one(self, values, key):
+        both = [{"widths": [8]}, {"widths": [8, 16]}]
+        assert values(key, "{widths: {grid: [[8], [8, 16]]}}") == both
+        assert values(key, {"grid": both}) == both
+
+    @pytest.mark.parametrize(
+        ("key", "text", "message"),
+        [
+            ("shape", "{widht: [8]}", "Did you mean 'widths'"),
+            ("shape", "{widths: {grdi: [[8]]}}", "Did you mean 'grid'"),
+            ("shape", "{grdi: [{widths: [8]}]}", "Did you mean 'grid'"),
+            ("shrinkage", "{grdi: [0.1]}", "Did you mean 'grid'"),
+            ("shrinkage", "{values: [0.1]}", r"write \{grid"),
+            ("shrinkage", "{grid: [0.1], seed: 1}", "grid must be the only key"),
+        ],
+    )
+    def test_has_its_mistakes_named(self, values, key, text, message):
+        with pytest.raises(InputError, match=message):
+            values(key, text)

@@ -6,7 +6,7 @@ the running, storing and ranking.
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from inspect import isfunction
 from pathlib import Path
@@ -152,6 +152,21 @@ class Method(Settings):
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         cls.name = vars(cls).get("name", cls.__name__)
+
+    def unused_parameters(self) -> Iterable[str]:
+        """Names the parameters that have no effect, given the values of the others.
+
+        A sweep puts them back to their defaults, so that varying them makes no extra trials.
+        """
+        return ()
+
+    def for_machine(self, earlier: Sequence[Mapping[str, Any]] = ()) -> Self:
+        """This method with whatever depends on the hardware decided, once, for every worker.
+
+        `earlier` holds the `params` of the entry's last run. Keeping to their choice lets a
+        workspace resume on another machine.
+        """
+        return self
 
     def sized(self, samples: int, writers: int) -> Self:
         """With what depends on the largest training part decided, so that `params` shows it."""

@@ -1,6 +1,6 @@
 """The `fusion` method."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from writerid_bench.arrays import Arrays, Matrix, nested, prefixed
 from writerid_bench.methods.base import Appetite, Batch, Fitting, HubFile, Method, Stage
+from writerid_bench.methods.networks.parameters import Precision
 from writerid_bench.methods.probe.method import Probe
 from writerid_bench.methods.texture import Texture
 from writerid_bench.settings import BadSetting
@@ -38,12 +39,28 @@ class Fusion(Method):
     """The weight of the later stages at one height of writing, which see shape at any zoom."""
     texture: Weight = 0.0
     """The weight of the default `texture`. A part with a weight of 0 is not computed."""
+    precision: Precision = "auto"
+    """Of the backbone's arithmetic. `auto` becomes the faster one where the sweep first runs."""
 
     @model_validator(mode="after")
     def _has_parts(self) -> Self:
         if not self._parts():
             raise BadSetting("every weight is 0; raise at least one", "magnified")
         return self
+
+    def unused_parameters(self) -> Iterator[str]:
+        parts = list(self._shares())
+        if parts == ["texture"]:
+            yield from ("backbone", "precision")
+        elif len(parts) == 1:
+            # A lone probe has the whole share, whatever its weight.
+            yield parts[0]
+
+    def for_machine(self, earlier: Sequence[Mapping[str, Any]] = ()) -> Self:
+        probes = (part for part in self._parts().values() if isinstance(part, Probe))
+        if (probe := next(probes, None)) is None:
+            return self
+        return self.model_copy(update={"precision": probe.for_machine(earlier).precision})
 
     def pretrained_files(self) -> Mapping[str, HubFile]:
         files = (part.pretrained_files() for part in self._parts().values())
@@ -73,7 +90,8 @@ class Fusion(Method):
         return {name: each / sum(weights.values()) for name, each in weights.items() if each}
 
     def _parts(self) -> dict[str, Method]:
+        shared = self.model_dump(include={"backbone", "precision"})
         return {
-            name: Probe(backbone=self.backbone, **VIEWS[name]) if name in VIEWS else Texture()
+            name: Probe(**shared, **VIEWS[name]) if name in VIEWS else Texture()
             for name in self._shares()
         }

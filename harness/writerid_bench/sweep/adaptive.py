@@ -1,6 +1,6 @@
 """Optuna's sampler and pruner, in the terms of a search space and of validation curves."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
 
@@ -8,7 +8,6 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 from optuna.trial import TrialState
 
-from writerid_bench.keys import key_of
 from writerid_bench.sweep.spaces import Axis, Quantiles, Space
 
 Curve = Mapping[int, float]
@@ -28,7 +27,11 @@ class Draw:
 class Sampler:
     """A tree-structured Parzen estimator over each distribution's quantile."""
 
-    def __init__(self, space: Space, batch: int, seed: int) -> None:
+    def __init__(
+        self, space: Space, batch: int, seed: int, identity: Callable[[Quantiles], str]
+    ) -> None:
+        """Draws with one `identity` make the same configurations."""
+        self._identity = identity
         self._axes = space.distributions
         self._distributions = {str(axis.place): _distribution(axis) for axis in self._axes}
         self._random = (space.random_draw(seed, number) for number in count())
@@ -39,13 +42,14 @@ class Sampler:
     def ask(self) -> Draw:
         """Among few choices the estimator repeats itself, and then a random draw takes its turn."""
         draw = self._ask()
-        if self._values(draw.quantiles) in self._seen:
-            fresh = (q for q in islice(self._random, REDRAWS) if self._values(q) not in self._seen)
+        if self._identity(draw.quantiles) in self._seen:
+            redraws = islice(self._random, REDRAWS)
+            fresh = (q for q in redraws if self._identity(q) not in self._seen)
             if quantiles := next(fresh, None):
                 self._study.tell(draw.trial, state=TrialState.FAIL)
                 self._study.enqueue_trial({str(place): q for place, q in quantiles.items()})
                 draw = self._ask()
-        self._seen.add(self._values(draw.quantiles))
+        self._seen.add(self._identity(draw.quantiles))
         return draw
 
     def tell(self, draw: Draw, scores: Sequence[float], pruned: Sequence[Curve]) -> None:
@@ -62,9 +66,6 @@ class Sampler:
     def _ask(self) -> Draw:
         trial = self._study.ask(self._distributions)
         return Draw(trial, {axis.place: trial.params[str(axis.place)] for axis in self._axes})
-
-    def _values(self, quantiles: Quantiles) -> str:
-        return key_of([axis.at(quantiles[axis.place]) for axis in self._axes])
 
 
 def _distribution(axis: Axis) -> BaseDistribution:

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Sequence
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode
 from ruamel.yaml.error import YAMLError
 
 from writerid_bench.errors import InputError
@@ -18,6 +19,18 @@ from writerid_bench.sweep.spaces import Place
 
 LARGEST_FILE = 256 * 1024
 MOST_VALUES = 100_000
+CHARACTERS_PER_VALUE = 100
+DEEPEST = 50
+LONGEST_NUMBER = 100
+TOO_DEEP = (
+    f"not valid YAML for a sweep: it nests over {DEEPEST} levels deep, or an alias contains itself."
+)
+SLIPS = {
+    "\N{NO-BREAK SPACE}": "retype the no-break spaces that it holds as plain ones",
+    "\t": "replace its tabs with spaces",
+    "```": "remove the ``` lines that were pasted with it",
+}
+"""What editors and web pages leave in a file that is then not YAML, each with its fix."""
 
 
 def ready_sweeps() -> dict[str, Path]:
@@ -89,25 +102,49 @@ def _yaml() -> YAML:
 
 
 def _parse(content: bytes, origin: str) -> Any:
-    budget = iter(range(MOST_VALUES))
-
-    def unshared(node: Any) -> Any:
-        """An alias becomes a copy, so that `--set` changes only the place that it names."""
-        if next(budget, None) is None:
-            raise InputError(f"{origin} expands to over {MOST_VALUES:,} values, the limit.")
-        if isinstance(node, dict):
-            return {str(key): unshared(value) for key, value in node.items()}
-        return [unshared(item) for item in node] if isinstance(node, list) else node
-
     try:
-        return unshared(_yaml().load(content))
-    except (YAMLError, ValueError, RecursionError) as error:
+        if document := _yaml().compose(content):
+            _refuse_excess(document, origin)
+        return _unshared(_yaml().load(content))
+    except RecursionError:
+        raise InputError(f"{origin}: {TOO_DEEP}") from None
+    except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
+        # The parser raises the last three for a wrong tag, such as `!!bool maybe`, or key.
         mark = getattr(error, "problem_mark", None)
         where = f"{origin}, line {mark.line + 1}" if mark else origin
         problem = getattr(error, "problem", None) or " ".join(str(error).split())
-        if "\N{NO-BREAK SPACE}".encode() in content:
-            problem += "; retype the no-break spaces that it holds as plain ones"
+        problem += "".join(f"; {fix}" for sign, fix in SLIPS.items() if sign.encode() in content)
         raise InputError(f"{where}: not valid YAML in UTF-8: {problem}.") from None
+
+
+def _refuse_excess(document: Node, origin: str) -> None:
+    """Measures the document with its aliases and merges expanded, before anything is built."""
+    size, waiting = 0, [(document, 0)]
+    while waiting:
+        node, depth = waiting.pop()
+        where = f"{origin}, line {node.start_mark.line + 1}"
+        if depth > DEEPEST:
+            raise InputError(f"{where}: {TOO_DEEP}")
+        if isinstance(node, ScalarNode):
+            if str(node.tag).endswith((":int", ":float")) and len(node.value) > LONGEST_NUMBER:
+                raise InputError(f"{where}: a number may have at most {LONGEST_NUMBER} digits.")
+            size += len(node.value) // CHARACTERS_PER_VALUE
+        else:
+            children = chain(*node.value) if isinstance(node, MappingNode) else node.value
+            waiting += [(child, depth + 1) for child in children]
+            size += len(node.value)
+        if size > MOST_VALUES:
+            raise InputError(
+                f"{origin} expands to over {MOST_VALUES:,} values, the limit. "
+                "Use fewer aliases (*name) and merges (<<)."
+            )
+
+
+def _unshared(node: Any) -> Any:
+    """An alias becomes a copy, so that `--set` changes only the place that it names."""
+    if isinstance(node, dict):
+        return {str(key): _unshared(value) for key, value in node.items()}
+    return [_unshared(item) for item in node] if isinstance(node, list) else node
 
 
 def _override(given: dict[str, Any], override: str) -> Place:
@@ -119,6 +156,8 @@ def _override(given: dict[str, Any], override: str) -> Place:
     created: Place = ()
     node: Any = given
     steps = dotted.strip().split(".")
+    if len(steps) > DEEPEST:
+        raise InputError(f"--set {override}: a key may have at most {DEEPEST} parts.")
     for depth, step in enumerate(steps, start=1):
         if isinstance(node, list) and step in map(str, range(len(node))):
             place.append(int(step))

@@ -62,7 +62,8 @@ def _message(details: ErrorDetails) -> str:
         return f"should hold keys and values, not {reprlib.repr(value)}"
     if kind == "tuple_type":
         return f"should be a list in square brackets, not {reprlib.repr(value)}"
-    if isinstance(value, list) and details["loc"][:1] == ("methods",) and kind != "too_short":
+    several = isinstance(value, list | dict) and kind != "too_short"
+    if several and details["loc"][:1] == ("methods",):
         return f"{message}. To try several values, write {{grid: [...]}}"
     if kind == "literal_error" and len(choices := context["expected"].split("'")[1::2]) > 1:
         return f"{message}. {suggestion(value, choices)}"

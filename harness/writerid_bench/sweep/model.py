@@ -1,6 +1,7 @@
 """The sweep file."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -48,7 +49,7 @@ class Entry(Settings):
     def method(self) -> str:
         return self.kind.name
 
-    @property
+    @cached_property
     def space(self) -> Space:
         return Space(self.parameters)
 
@@ -56,7 +57,29 @@ class Entry(Settings):
         return list(map(self.method_at, self.space.points(search.samples, search.seed)))
 
     def method_at(self, point: dict[str, Any]) -> Method:
-        return self.kind.model_validate(point)
+        """The method with these values, and with defaults for those that have no effect."""
+        method, fields = self.kind.model_validate(point), self.kind.model_fields
+        defaults = {
+            name: fields[name].get_default(call_default_factory=True)
+            for name in _unused(method)
+            if not fields[name].is_required()
+        }
+        return method.model_copy(update=defaults)
+
+    def varied(self, method: Method) -> list[str]:
+        """The parameters that tell this configuration from the entry's others."""
+        return [name for name in self.space.varied if name not in _unused(method)]
+
+
+def _unused(method: Method) -> list[str]:
+    """A user's method may get its `unused_parameters` wrong."""
+    try:
+        names = list(method.unused_parameters())
+        refuse_unknown(names, type(method).model_fields)
+    except Exception as error:
+        where = f"{type(method).__name__}.unused_parameters"
+        raise InputError(f"{where} must give a list of parameters' names: {error}") from error
+    return names
 
 
 def _entry(given: Any, info: ValidationInfo) -> Entry:
@@ -71,7 +94,10 @@ def _entry(given: Any, info: ValidationInfo) -> Entry:
         raise BadSetting(str(error), "method") from error
     refuse_unknown(given, ["method", "name", *method.model_fields])
     parameters = {key: value for key, value in given.items() if key in method.model_fields}
-    Space(parameters).check(method.model_validate)
+    space = Space(parameters)
+    if space.size(draws=1) > MOST_TRIALS:
+        raise BadSetting(f"its grids make too many trials; the limit is {MOST_TRIALS:,}")
+    space.check(method.model_validate)
     return Entry(kind=method, name=given.get("name", method.name), parameters=parameters)
 
 

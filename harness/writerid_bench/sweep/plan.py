@@ -1,8 +1,9 @@
 """The plan: a sweep's benchmark, and each entry's search in each of its folds."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.parts import Corpus
@@ -12,6 +13,7 @@ from writerid_bench.methods.base import Method
 from writerid_bench.methods.lookup import try_declarations
 from writerid_bench.methods.pen_and_paper import PenAndPaper
 from writerid_bench.protocols.benchmark import Benchmark, load_benchmark
+from writerid_bench.results.record import SweepRecord
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.sweep.configuration import Configuration, Trial, label_of
 from writerid_bench.sweep.model import Entry, Sweep
@@ -71,23 +73,27 @@ def make_plan(
         )
     locate = weights.cached if dry else weights.fetch
 
-    def configure(name: str, varied: list[str], method: Method) -> Configuration:
+    earlier = _earlier_params(sweep, workspace)
+
+    def configure(
+        name: str, varied: Callable[[Method], list[str]], method: Method
+    ) -> Configuration:
         try_declarations(method)
         if benchmark.split.shots:
             method = method.model_copy(update={"refit": False})
-        method = method.sized(*benchmark.largest_fit)
+        method = method.sized(*benchmark.largest_fit).for_machine(earlier.get(name, ()))
         files = {name: locate(file) for name, file in method.pretrained_files().items()}
         found = {name: path for name, path in files.items() if path}
         source = method.source()
         start = find_source(source, method, benchmark, workspace) if source else None
-        return Configuration(method, name, label_of(method, varied), found, start)
+        return Configuration(method, name, label_of(method, varied(method)), found, start)
 
     def trial(configuration: Configuration, fold: int, seed: int) -> Trial:
         key = key_of((benchmark.key, configuration.key), fold, seed)
         return Trial(key, configuration, fold, seed)
 
     def searches(entry: Entry) -> list[FoldSearch]:
-        of_entry = partial(configure, entry.name, entry.space.varied)
+        of_entry = partial(configure, entry.name, entry.varied)
         # Under optuna these are not run, but they show a missing file or source before any work.
         listed = list(map(of_entry, entry.configurations(sweep.search)))
         return [
@@ -95,7 +101,7 @@ def make_plan(
             for fold in every_fold
         ]
 
-    control = configure(PenAndPaper.name, [], PenAndPaper())
+    control = configure(PenAndPaper.name, lambda _: [], PenAndPaper())
     plan = Plan(
         sweep,
         benchmark,
@@ -105,3 +111,13 @@ def make_plan(
     )
     plan.advance()
     return plan
+
+
+def _earlier_params(sweep: Sweep, workspace: Workspace) -> dict[str, list[dict[str, Any]]]:
+    """The `params` of each entry's configurations when the sweep last ran in this workspace."""
+    try:
+        record = SweepRecord.read(workspace.record_path(sweep.name))
+    except (OSError, InputError):
+        # The run replaces a record that is missing or damaged.
+        return {}
+    return {entry.name: [each.params for each in entry.configurations] for entry in record.entries}

@@ -16,6 +16,7 @@ from writerid_bench.results.result import Result
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.sweep.configuration import Configuration, Trial
 from writerid_bench.sweep.model import Entry, Sweep
+from writerid_bench.sweep.spaces import Quantiles
 
 if TYPE_CHECKING:
     from writerid_bench.sweep.adaptive import Draw, Halving, Sampler
@@ -128,10 +129,16 @@ class FoldSearch:
         return key
 
     def _add_points(self, draw: "Draw") -> Iterator[str]:
-        for point in self._entry.space.points_at(draw.quantiles):
+        return (self._add(self._configure(method)) for method in self._methods(draw.quantiles))
+
+    def _methods(self, draw: Quantiles) -> Iterator[Method]:
+        for point in self._entry.space.points_at(draw):
             # Values that are each allowed may not go together.
             with suppress(ValidationError):
-                yield self._add(self._configure(self._entry.method_at(point)))
+                yield self._entry.method_at(point)
+
+    def _identity(self, draw: Quantiles) -> str:
+        return key_of(list(self._methods(draw)))
 
     def _in_round(self) -> Iterator[Trial]:
         return (trial for _, keys in self._round for key in keys for trial in self._candidates[key])
@@ -163,7 +170,8 @@ class FoldSearch:
         from writerid_bench.sweep.adaptive import Sampler
 
         search = self._sweep.search
-        return Sampler(self._entry.space, search.batch, seed_of(search.seed, self.fold))
+        seed = seed_of(search.seed, self.fold)
+        return Sampler(self._entry.space, search.batch, seed, self._identity)
 
     @cached_property
     def _halving(self) -> "Halving":

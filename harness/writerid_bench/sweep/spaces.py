@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from writerid_bench.errors import suggestion
+from pydantic import ValidationError
+
+from writerid_bench.errors import misspelt
 from writerid_bench.keys import seed_of
 from writerid_bench.settings import BadSetting
 
@@ -17,6 +19,7 @@ Quantiles = dict[Place, float]
 
 LISTS = ("grid", "choice")
 RANGES = ("uniform", "loguniform", "randint")
+KINDS = (*LISTS, *RANGES)
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,10 @@ class Axis:
 
 class Space:
     def __init__(self, parameters: Mapping[str, Any]) -> None:
-        self._parameters = dict(parameters)
-        self.axes = [axis for key, value in parameters.items() for axis in _axes(value, (key,))]
+        self.axes: list[Axis] = []
+        self._doubts: dict[Place, BadSetting] = {}
+        """Mappings that resemble a space, and what to say if the method refuses them too."""
+        self._fixed = {key: self._take_axes(value, (key,)) for key, value in parameters.items()}
         self.grids = [axis for axis in self.axes if axis.kind == "grid"]
         self.distributions = [axis for axis in self.axes if axis.kind != "grid"]
         self.varied = list(dict.fromkeys(str(axis.place[0]) for axis in self.axes))
@@ -99,7 +104,13 @@ class Space:
     def check(self, validate: Callable[[dict[str, Any]], object]) -> None:
         """Try every listed value and every bound, so that no mistake waits for an unlucky draw."""
         first = {axis.place: axis.at(0) for axis in self.axes}
-        validate(self._filled(first))
+        try:
+            validate(self._filled(first))
+        except ValidationError as error:
+            for place, doubt in self._doubts.items():
+                if any(each["loc"][: len(place)] == place for each in error.errors()):
+                    raise doubt from error
+            raise
         for axis in self.axes:
             for value in axis.extremes():
                 validate(self._filled(first | {axis.place: value}))
@@ -108,7 +119,7 @@ class Space:
         return draws if self.distributions else 1
 
     def _filled(self, values: Mapping[Place, Any]) -> dict[str, Any]:
-        point = deepcopy(self._parameters)
+        point = deepcopy(self._fixed)
         for (*parents, last), value in values.items():
             node: Any = point
             for parent in parents:
@@ -116,19 +127,19 @@ class Space:
             node[last] = value
         return point
 
-
-def _axes(value: Any, place: Place) -> Iterator[Axis]:
-    if not isinstance(value, dict):
-        return
-    kinds = (*LISTS, *RANGES)
-    if len(value) == 1:
-        ((key, inner),) = value.items()
-        if key in kinds:
-            yield Axis(place, key, inner)
-            return
-        if isinstance(inner, list) and key not in ("alpha", "sigma"):
-            raise BadSetting(f"unknown key '{key}'. {suggestion(key, kinds)}", *place, key)
-    if used := [kind for kind in kinds if kind in value]:
-        raise BadSetting(f"{used[0]} must be the only key in its braces", *place)
-    for key, inner in value.items():
-        yield from _axes(inner, (*place, key))
+    def _take_axes(self, value: Any, place: Place) -> Any:
+        """Moves the spaces within a value to `axes`, and returns it with None in their places."""
+        if not isinstance(value, dict):
+            return value
+        for key, inner in value.items():
+            if key in KINDS and len(value) == 1:
+                self.axes.append(Axis(place, key, inner))
+                return None
+            if key in KINDS and isinstance(inner, list):
+                self._doubts[place] = BadSetting(
+                    f"{key} must be the only key in its braces", *place
+                )
+            elif len(value) == 1 and isinstance(inner, list) and (kind := misspelt(key, KINDS)):
+                message = f"unknown key '{key}'. Did you mean '{kind}'?"
+                self._doubts[place] = BadSetting(message, *place, key)
+        return {key: self._take_axes(inner, (*place, key)) for key, inner in value.items()}

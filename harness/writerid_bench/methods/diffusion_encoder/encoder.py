@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from writerid_bench.methods.diffusion_encoder.parameters import EncoderParameters
 from writerid_bench.methods.networks.backbone import Backbone
-from writerid_bench.methods.networks.device import lowered
+from writerid_bench.methods.networks.precision import MixedPrecision
 
 CORRELATED_CHANNELS = 32
 SMALLEST_VARIANCE = 1e-4
@@ -30,7 +30,7 @@ class Encoder(nn.Module):
             nn.Linear(pooled + bins, params.embedding, bias=False), _norm(params.embedding)
         )
         self.classify = nn.Linear(params.embedding, writers, bias=False)
-        self.lowered = lowered(params.precision, self.backbone)
+        self.precision = MixedPrecision(params.precision, self.backbone)
 
     def take_over(self, other: Mapping[str, Tensor]) -> None:
         """Load the parts of another encoder's state that do not depend on its writers."""
@@ -51,7 +51,7 @@ class Encoder(nn.Module):
 
     def pool(self, ink: Tensor) -> Tensor:
         """(crops, 1, height, width) -> (crops, statistics)."""
-        with torch.autocast(ink.device.type, torch.bfloat16, enabled=self.lowered):
+        with self.precision.autocast(ink):
             stages = self.backbone(ink)
         return torch.cat([pool(s.float()) for pool, s in zip(self.pools, stages, strict=True)], 1)
 

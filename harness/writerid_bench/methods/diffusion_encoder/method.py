@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from writerid_bench.arrays import Arrays, Matrix
-from writerid_bench.features.extraction import count_features
 from writerid_bench.methods.base import Appetite, Batch, Fitting, HubFile, Source, Stage
 from writerid_bench.methods.diffusion_encoder.parameters import EncoderParameters
+from writerid_bench.methods.handcrafted import feature_stages
 
 
 class DiffusionEncoder(EncoderParameters):
@@ -16,7 +16,7 @@ class DiffusionEncoder(EncoderParameters):
     appetite: ClassVar[Appetite] = Appetite(cpus=8, gpu=True, memory_gb=3, several_gpus=True)
 
     def image_stages(self) -> Sequence[Stage]:
-        return [Stage(count_features, {"names": self.handcrafted})] if self.handcrafted else []
+        return feature_stages(self.handcrafted)
 
     def pretrained_files(self) -> Mapping[str, HubFile]:
         from writerid_bench.methods.networks.backbone import weights_of

@@ -1,6 +1,7 @@
 """Everything about the encoder that a sweep can set."""
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -8,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from writerid_bench.features.extraction import FeatureNames
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.methods.base import Method
+from writerid_bench.methods.networks.parameters import Precision, Stages
 from writerid_bench.settings import BadSetting
 
 Side = Annotated[int, Field(ge=32, le=1024, multiple_of=16)]
@@ -29,7 +31,7 @@ class EncoderParameters(Method):
     """Start from the backbone's published weights."""
     init_from: str | None = None
     """Start from the recommended model of an entry in this workspace, named `sweep/entry`."""
-    stages: tuple[Annotated[int, Field(ge=0)], ...] = ()
+    stages: Stages = ()
     """The backbone's stages to pool, from 0. Default: up to four, down to a stride of 16."""
     pooling: Literal["mean", "deviation", "correlation"] = "correlation"
     """What is pooled of each stage's channels. Each choice includes the ones before it."""
@@ -67,8 +69,8 @@ class EncoderParameters(Method):
     """Keep the encoder from learning who wrote which word, by adding that prior to its logits."""
     metric_weight: float = Field(0.0, ge=0)
     """Of a supervised contrastive loss on the embedding, beside the cross-entropy."""
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """Of the backbone's arithmetic. `auto` decides by device and backbone."""
+    precision: Precision = "auto"
+    """Of the backbone's arithmetic. `auto` decides by backbone and device as training starts."""
 
     diffusion_weight: float = Field(0.0, ge=0)
     """Of the denoising loss. 0 turns the denoiser off, and 30 is a fair start."""
@@ -93,12 +95,24 @@ class EncoderParameters(Method):
     def _can_be_built(self) -> Self:
         from writerid_bench.methods.networks.backbone import check_backbone
 
-        check_backbone(self.backbone, self.size, self.stages, self.pretrained)
+        check_backbone(
+            self.backbone, self.size, self.stages, self.pretrained and not self.init_from
+        )
         if self.generated and not self.diffusion_weight:
             raise BadSetting("generating needs the denoiser; set diffusion_weight", "generated")
         if self.generated and self.epochs < 2:
             raise BadSetting("the denoiser must train first; set epochs to 2 or more", "generated")
         return self
+
+    def unused_parameters(self) -> Iterator[str]:
+        if self.init_from:
+            yield "pretrained"
+        if self.framing == "box":
+            yield "scale"
+        if not self.diffusion_weight:
+            yield from ("style_from", "text_condition", "vae", "denoiser_width", "denoiser_batch")
+        if not self.generated:
+            yield from ("generated_noise", "generated_words")
 
     @property
     def size(self) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """The `fragnet` method."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar, Self
 
 from pydantic import Field, model_validator
@@ -34,6 +35,10 @@ class FragNet(WordMethod):
         if self.fragment > (side := min(self.height, self.width)):
             raise BadSetting(f"a fragment must fit in the frame; set {side} or less", "fragment")
         return self
+
+    def unused_parameters(self) -> Iterator[str]:
+        if self.fragment == self.height == self.width:
+            yield "stride"
 
     def network(self, writers: int) -> "WordNetwork":
         from writerid_bench.methods.fragnet.network import FragmentNetwork

@@ -21,7 +21,7 @@ class FragmentNetwork(WordNetwork):
         )
 
     def forward(self, ink: Tensor) -> Tensor:
-        with self.in_precision(ink):
+        with self.precision.autocast(ink):
             maps = self.entry(self._fragments(ink, 1))
             for level, (join, whole) in enumerate(
                 zip(self.pathway, self.pyramid(ink), strict=True)

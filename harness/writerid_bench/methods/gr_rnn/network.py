@@ -16,7 +16,7 @@ class RecurrentNetwork(WordNetwork):
         self.cell = nn.GRUCell(self.widths[-1], self.widths[-1])
 
     def forward(self, ink: Tensor) -> Tensor:
-        with self.in_precision(ink):
+        with self.precision.autocast(ink):
             local, context = (max_pool2d(maps, 2) for maps in self.pyramid(ink)[-2:])
         hidden, states = context.float().mean((2, 3)), []
         for strip in self.widen(self._strips(local.float())):

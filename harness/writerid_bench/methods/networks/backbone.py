@@ -10,8 +10,8 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from writerid_bench.errors import suggestion
 from writerid_bench.methods.base import HubFile
+from writerid_bench.methods.networks.names import advice_on, backbone_names
 from writerid_bench.settings import BadSetting
 
 Size = tuple[int, int]
@@ -57,6 +57,13 @@ class Backbone(nn.Module):
         return list(stages)
 
 
+@cache
+def shapes_only(name: str, size: Size, stages: tuple[int, ...]) -> Backbone:
+    """A backbone on torch's meta device, which takes no memory and no weights."""
+    with torch.device("meta"):
+        return Backbone(name, size, stages).eval()
+
+
 def weights_of(name: str) -> HubFile | None:
     settings = _published(name)
     if not settings.hf_hub_id:
@@ -72,13 +79,9 @@ def fixed_size(name: str) -> Size | None:
 
 @cache
 def check_backbone(name: str, size: Size, stages: tuple[int, ...], pretrained: bool) -> None:
-    """Builds and runs it on shapes alone, which takes no memory and no weights."""
-    tagged = timm.list_pretrained()
-    if name not in tagged and name not in timm.list_models():
-        nearest = suggestion(
-            name, tagged if "." in name else {each.split(".")[0] for each in tagged}
-        )
-        raise BadSetting(f"timm has no backbone '{name}'. {nearest}", "backbone")
+    """Refuses a backbone that timm lacks, or that cannot run on images of that size."""
+    if name not in backbone_names():
+        raise BadSetting(f"timm has no backbone '{name}'. {advice_on(name)}", "backbone")
     weights = weights_of(name)
     if pretrained and not (weights and weights.name.endswith(".safetensors")):
         message = f"{name} has no safetensors weights on the hub. Set pretrained: false"
@@ -87,7 +90,7 @@ def check_backbone(name: str, size: Size, stages: tuple[int, ...], pretrained: b
         count = len(_outline(name, size).feature_info)
         if all(stage < count for stage in stages):
             with torch.device("meta"):
-                Backbone(name, size, stages).eval()(torch.zeros(2, 1, *size))
+                shapes_only(name, size, stages)(torch.zeros(2, 1, *size))
             return
     except Exception as error:
         message = f"{name} gives no features of a {size[0]} x {size[1]} image ({error})"

@@ -1,4 +1,4 @@
-"""Where and in what precision a network computes."""
+"""Where a network computes."""
 
 import math
 from typing import TypeVar
@@ -36,18 +36,3 @@ class Resident:
 def room_on(device: torch.device) -> float:
     """In bytes."""
     return RESIDENT_SHARE * torch.cuda.mem_get_info()[0] if device.type == "cuda" else math.inf
-
-
-def lowered(precision: str, backbone: nn.Module) -> bool:
-    """Whether to compute in bfloat16."""
-    if precision != "auto":
-        return precision == "bfloat16"
-    if visible_device().type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return lowered_on_cpu(backbone)
-
-
-def lowered_on_cpu(backbone: nn.Module) -> bool:
-    """It pays only with native instructions, and little or not at all with grouped convolutions."""
-    grouped = any(isinstance(each, nn.Conv2d) and each.groups > 1 for each in backbone.modules())
-    return bool(torch.cpu._is_avx512_bf16_supported()) and not grouped

@@ -8,9 +8,16 @@ from torch import Tensor
 
 from writerid_bench.arrays import Arrays, Image
 from writerid_bench.methods.networks.backbone import Backbone, fixed_size
-from writerid_bench.methods.networks.device import lowered_on_cpu
 from writerid_bench.methods.probe.pooling import Moments
 from writerid_bench.methods.probe.tiles import GRAIN, tiles_of
+
+SOLE_WEIGHTS = "weights"
+"""The name of the weights in a model that version 0.1.0 exported."""
+
+
+def weights_name(backbone: str) -> str:
+    """Names a backbone's pretrained file apart from other backbones' in the same method."""
+    return f"weights of {backbone}"
 
 
 @torch.inference_mode()
@@ -22,14 +29,16 @@ def describe(
     scale: float,
     spread: float | None,
     channels: int,
-    weights: Path | None = None,
+    bfloat16: bool,
+    **files: Path,
 ) -> Arrays:
-    """Without `weights`, the backbone's are random, and the same in every worker."""
+    """Without a file of weights, the backbone's are random, and the same in every worker."""
+    weights = files.get(weights_name(backbone)) or files.get(SOLE_WEIGHTS)
     size = fixed_size(backbone)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         network = Backbone(backbone, size or (GRAIN, GRAIN), tuple(stages), weights).eval()
-    precision = torch.bfloat16 if lowered_on_cpu(network) else torch.float32
+    precision = torch.bfloat16 if bfloat16 else torch.float32
     network.to(precision, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def statistics(image: Image) -> Tensor:

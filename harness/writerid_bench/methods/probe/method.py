@@ -1,12 +1,14 @@
 """The `probe` method. Torch is imported only when a network is needed."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
 from writerid_bench.arrays import Arrays, Matrix
+from writerid_bench.keys import key_of
 from writerid_bench.methods.base import Appetite, Batch, Fitting, HubFile, Method, Stage
+from writerid_bench.methods.networks.parameters import Precision, Stages
 from writerid_bench.methods.probe.tiles import GRAIN
 from writerid_bench.methods.templates import Shrinkage, embedded, fit_templates, likeness
 
@@ -21,7 +23,7 @@ class Probe(Method):
     """Any timm model, convolutional or transformer."""
     pretrained: bool = True
     """Use the backbone's published weights, rather than random ones."""
-    stages: tuple[Annotated[int, Field(ge=0)], ...] = ()
+    stages: Stages = ()
     """The backbone's stages to pool, from 0. Default: up to four, down to a stride of 16."""
     channels: int = Field(48, ge=1, le=128)
     """A wider stage's channels are summed into this many before their covariance is taken."""
@@ -31,26 +33,40 @@ class Probe(Method):
     """First resize each sample, by 0.25 to 2, until its ink's rows deviate this many pixels."""
     shrinkage: Shrinkage = 0.5
     """Of the covariance within writers. Near 1, nothing is whitened."""
+    precision: Precision = "auto"
+    """Of the backbone's arithmetic. `auto` becomes the faster one where the sweep first runs."""
 
     @model_validator(mode="after")
     def _can_be_built(self) -> Self:
-        from writerid_bench.methods.networks.backbone import check_backbone, fixed_size
+        from writerid_bench.methods.networks.backbone import check_backbone
 
-        size = fixed_size(self.backbone) or (GRAIN, GRAIN)
-        check_backbone(self.backbone, size, self.stages, self.pretrained)
+        check_backbone(self.backbone, self._size, self.stages, self.pretrained)
         return self
+
+    def for_machine(self, earlier: Sequence[Mapping[str, Any]] = ()) -> Self:
+        from writerid_bench.methods.networks.backbone import shapes_only
+        from writerid_bench.methods.networks.precision import bfloat16_suits_cpu
+
+        if self.precision != "auto":
+            return self
+        network = shapes_only(self.backbone, self._size, self.stages)
+        faster = "bfloat16" if bfloat16_suits_cpu(network) else "float32"
+        used = {each.get("precision") for each in earlier if each.get("backbone") == self.backbone}
+        kept = [each for each in (faster, "float32", "bfloat16") if each in used]
+        return self.model_copy(update={"precision": kept[0] if kept else faster})
 
     def pretrained_files(self) -> Mapping[str, HubFile]:
         from writerid_bench.methods.networks.backbone import weights_of
+        from writerid_bench.methods.probe.description import weights_name
 
         weights = weights_of(self.backbone)
-        return {"weights": weights} if weights and self.pretrained else {}
+        return {weights_name(self.backbone): weights} if weights and self.pretrained else {}
 
     def image_stages(self) -> Sequence[Stage]:
-        from writerid_bench.methods.probe.description import describe
+        from writerid_bench.methods.probe.description import SOLE_WEIGHTS, describe, weights_name
 
-        arguments = self.model_dump(include={"backbone", "stages", "channels", "scale", "spread"})
-        return [Stage(describe, {"label": self._label, **arguments}, files=["weights"])]
+        files = [weights_name(self.backbone), SOLE_WEIGHTS] if self.pretrained else []
+        return [Stage(describe, {"label": self._label, **self._arguments}, files)]
 
     def fit(self, fitting: Fitting) -> Arrays:
         return fit_templates(fitting.train, self._label, self.shrinkage, standardise=True)
@@ -62,6 +78,18 @@ class Probe(Method):
         return embedded(model, batch.described[self._label])
 
     @property
+    def _size(self) -> tuple[int, int]:
+        from writerid_bench.methods.networks.backbone import fixed_size
+
+        return fixed_size(self.backbone) or (GRAIN, GRAIN)
+
+    @property
+    def _arguments(self) -> dict[str, Any]:
+        """An `auto` that `for_machine` has not decided is float32, which every CPU runs well."""
+        arguments = self.model_dump(include={"backbone", "stages", "channels", "scale", "spread"})
+        return arguments | {"bfloat16": self.precision == "bfloat16"}
+
+    @property
     def _label(self) -> str:
         """Keeps apart the descriptions of several probes in one method."""
-        return f"probe at {self.scale} and {self.spread}"
+        return f"probe {key_of(self._arguments, self.pretrained)}"

@@ -1,15 +1,16 @@
 """The `style_svm` method."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
 from writerid_bench.arrays import Arrays, Matrix
-from writerid_bench.features.extraction import FeatureNames, count_features, root_frequencies
+from writerid_bench.features.extraction import FeatureNames, root_frequencies
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.methods.base import Batch, Fitting, Method, Stage
+from writerid_bench.methods.handcrafted import feature_stages
 from writerid_bench.methods.style_svm.least_squares import fit_least_squares, score_least_squares
 from writerid_bench.methods.style_svm.pairwise import fit_pairwise, score_pairwise
 from writerid_bench.methods.style_svm.styles import learn_styles, style_vectors
@@ -40,6 +41,10 @@ class StyleSvm(Method):
     warp: Warp = NO_WARP
     """Adds a warped copy of each training image."""
 
+    def unused_parameters(self) -> Iterator[str]:
+        if self.styles == "none":
+            yield from ("topics", "with_features")
+
     def sized(self, samples: int, writers: int) -> Self:
         if self.solver != "auto":
             return self
@@ -47,7 +52,7 @@ class StyleSvm(Method):
         return self.model_copy(update={"solver": "pairwise" if small else "least_squares"})
 
     def image_stages(self) -> Sequence[Stage]:
-        return [Stage(count_features, {"names": self.features})]
+        return feature_stages(self.features)
 
     def fold_stage(self) -> Stage | None:
         if self.styles == "none":

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import max_pool2d
 
 from writerid_bench.methods.base import Batch
-from writerid_bench.methods.networks.device import lowered
+from writerid_bench.methods.networks.precision import MixedPrecision
 from writerid_bench.methods.word_networks.frames import frames_of, moved, stacked
 from writerid_bench.methods.word_networks.parameters import WordParameters
 
@@ -22,7 +22,8 @@ class WordNetwork(nn.Module):
         self.widths = [params.channels * 2**level for level in range(4)]
         self.trunk = nn.ModuleList(block(*pair) for pair in pairwise([1, *self.widths]))
         self.classify = nn.Linear(self.widths[-1], writers)
-        self._params, self._lowered = params, lowered(params.precision, self.trunk)
+        self.precision = MixedPrecision(params.precision, self.trunk)
+        self._params = params
 
     @abstractmethod
     def forward(self, ink: Tensor) -> Tensor:
@@ -34,9 +35,6 @@ class WordNetwork(nn.Module):
         for level in self.trunk[1:]:
             maps.append(level(max_pool2d(maps[-1], 2)))
         return maps
-
-    def in_precision(self, ink: Tensor) -> torch.autocast:
-        return torch.autocast(ink.device.type, torch.bfloat16, enabled=self._lowered)
 
     @torch.no_grad()
     def describe(self, batch: Batch) -> Tensor:

@@ -1,10 +1,11 @@
 """What a sweep can set of either network."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
 from writerid_bench.methods.base import Method
+from writerid_bench.methods.networks.parameters import Precision
 
 Side = Annotated[int, Field(ge=16, le=512, multiple_of=16)]
 
@@ -37,5 +38,5 @@ class WordParameters(Method):
     """Adam's L2 penalty."""
     label_smoothing: float = Field(0.1, ge=0, lt=1)
     """The share of each target that is spread over all writers."""
-    precision: Literal["auto", "float32", "bfloat16"] = "float32"
-    """Of the convolutions. `auto` is bfloat16 where the device has it."""
+    precision: Precision = "float32"
+    """Of the convolutions. `auto` is bfloat16 if the device that starts the training has it."""

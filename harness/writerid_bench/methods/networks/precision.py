@@ -17,17 +17,17 @@ class MixedPrecision(nn.Module):
 
     def __init__(self, precision: str, network: nn.Module) -> None:
         super().__init__()
-        self.bfloat16 = _suits_device(network) if precision == "auto" else precision == "bfloat16"
-        self.register_load_state_dict_pre_hook(_keep_if_not_saved)
+        self.lowered = _suits_device(network) if precision == "auto" else precision == "bfloat16"
+        self.register_load_state_dict_pre_hook(_keep_if_not_saved)  # type: ignore[no-untyped-call]
 
     def autocast(self, inputs: Tensor) -> torch.autocast:
-        return torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.bfloat16)
+        return torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.lowered)
 
     def get_extra_state(self) -> Tensor:
-        return torch.tensor([self.bfloat16], dtype=torch.uint8)
+        return torch.tensor([self.lowered], dtype=torch.uint8)
 
     def set_extra_state(self, state: Tensor) -> None:
-        self.bfloat16 = bool(state)
+        self.lowered = bool(state)
 
 
 def bfloat16_suits_cpu(network: nn.Module) -> bool:

@@ -120,7 +120,7 @@ def test_a_source_gives_its_backbone_but_not_its_writers(dataset):
     source = nested(model, "encoder")
     started = training(dataset, source=model).encoder.state_dict()
     taken = {name.split(".")[0] for name in source if np.array_equal(source[name], started[name])}
-    assert taken == {"backbone", "pools"}
+    assert taken == {"backbone", "pools", "precision"}, "the last is decided alike, not copied"
 
 
 @pytest.mark.parametrize(

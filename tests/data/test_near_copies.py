@@ -116,10 +116,10 @@ def test_forms_that_share_their_print_are_not_copies_however_faint_the_entry(sca
     assert load(scans).near_copies == []
 
 
-def test_a_dot_is_a_copy_only_of_its_namesake(scans):
+def test_a_dash_is_a_copy_only_of_its_namesake(scans):
     for number, name in enumerate(["a.png", "a.jpg", "b.jpg"]):
-        dot = cv2.circle(np.full((20, 20), 240 + number, np.uint8), (10, 10), 5, 30, cv2.FILLED)
-        save(scans / "0" / name, dot)
+        dash = cv2.line(np.full((20, 40), 240 + number, np.uint8), (8, 12), (32, 9), 30, 3)
+        save(scans / "0" / name, dash)
     assert groups_of(load(scans)) == [["0/a.jpg", "0/a.png"]]
 
 

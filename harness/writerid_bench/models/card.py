@@ -85,7 +85,8 @@ def stored_method(
     if kind.name != name:
         raise InputError(f"--method {own} is the method '{kind.name}', and '{name}' is needed.")
     try:
-        return kind.model_validate(params)
+        # Version 0.1.0 stored no precision, and took the one that suited the machine.
+        return kind.model_validate(params).for_machine()
     except ValidationError as error:
         raise InputError(
             f"The method '{name}' no longer takes the stored parameters "

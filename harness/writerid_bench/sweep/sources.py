@@ -39,8 +39,9 @@ def find_source(source: Source, method: Method, benchmark: Benchmark, workspace:
         )
 
     params: dict[str, Any] = method.model_dump(mode="json")
+    stored = type(method).model_validate(configuration.params).model_dump(mode="json")
     for name in source.alike:
-        if params[name] != (theirs := configuration.params.get(name)):
+        if params[name] != (theirs := stored[name]):
             raise InputError(f"{where}: its {name} is {theirs}, not {params[name]}. Set the same.")
     if trial.key not in workspace.fits:
         raise InputError(

@@ -23,15 +23,29 @@ Arrays = Mapping[str, NDArray[Any]]
 
 
 def checked_arrays(given: object, origin: str, rows: int | None = None) -> Arrays:
-    """What a method has returned, so that its mistake fails its own trial and no other."""
+    """What a method has returned, as plain arrays that safetensors can store.
+
+    A mistake is raised here, in the worker, so that it fails its own trial and no other.
+    """
     if not isinstance(given, Mapping):
-        raise TypeError(f"{origin} must return a dict of NumPy arrays, not {type(given).__name__}")
-    arrays = {name: np.asarray(value) for name, value in given.items()}
-    for name, array in arrays.items():
-        if not isinstance(name, str) or array.dtype.kind not in "biuf":
-            raise TypeError(f"{origin} must return numeric arrays by name, and {name!r} is not one")
+        raise TypeError(f"{origin} must give a dict of NumPy arrays, not {type(given).__name__}")
+    arrays = {}
+    for name, value in given.items():
+        if not (isinstance(name, str) and name.isprintable()) or name == "__metadata__":
+            raise ValueError(f"{origin} cannot name an array {name!r}; use ordinary text")
+        refusal = f"{origin} must give numeric arrays by name, and {name!r} is not one"
+        try:
+            array = np.asarray(value)
+        except Exception as error:
+            cause = str(error).partition("\n")[0]
+            raise TypeError(f"{refusal}: {cause}") from error
+        if array.dtype.kind not in "biuf" or array.itemsize > 8:
+            held = f"an array of {array.dtype}" if array.ndim else type(value).__name__
+            raise TypeError(f"{refusal} of integers or floats of up to 64 bits, but {held}")
         if rows is not None and array.shape[:1] != (rows,):
             raise ValueError(f"{origin} gave {name!r} the shape {array.shape} for {rows} images")
+        # A subclass of str, such as the user's own enum, could not be unpickled by the driver.
+        arrays[str.__str__(name)] = array
     return arrays
 
 

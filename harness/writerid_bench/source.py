@@ -1,15 +1,20 @@
-"""Keys of source code, less its comments and docstrings."""
+"""Keys of source code, less its comments and docstrings: this package's, and a user's own."""
 
 import ast
+import csv
 import sys
-from collections.abc import Callable, Iterable
+import sysconfig
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
+from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
 from importlib.util import resolve_name
+from itertools import accumulate
 from pathlib import Path
 
 from writerid_bench import __version__
-from writerid_bench.keys import key_of
+from writerid_bench.keys import key_of, key_of_bytes
 
 PACKAGE = "writerid_bench"
 ROOT = Path(__file__).parent.parent
@@ -19,17 +24,62 @@ ROOT = Path(__file__).parent.parent
 class _Module:
     code: str
     imports: list[str]
+    prefixes: list[str]
+    """For each import in a function whose name is computed, what that name starts with."""
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """A module's file as it was when it was read."""
+
+    path: str | None
+    """None for a namespace package."""
+    content: bytes
+    package: str
+    """What its relative imports start from."""
+    folders: list[str] | None = None
+    """Where its submodules are, if it is a package."""
+
+    @property
+    def compiled(self) -> bool:
+        return (self.path or "").endswith((*EXTENSION_SUFFIXES, ".pyc"))
+
+    @cached_property
+    def parsed(self) -> _Module:
+        try:
+            return _parsed(self.content, self.package)
+        except (SyntaxError, ValueError):
+            # Python reports a mistake in it if it is ever imported.
+            return _Module(key_of_bytes(self.content), [], [])
 
 
 @dataclass(frozen=True)
 class OwnSource:
-    """A user's module, with those of theirs that it imports."""
+    """A user's module and the other modules of theirs that it uses, by name."""
 
-    key: str
-    modules: dict[str, str]
-    """The code of each."""
-    imported: list[str]
-    """What they import from this package."""
+    files: Mapping[str, SourceFile]
+    computed: frozenset[str] = frozenset()
+    """Those of them that no import statement names."""
+
+    @cached_property
+    def key(self) -> str:
+        names = [name.rpartition(".")[2] for name in sorted(self.computed)]
+        return key_of([*(file.parsed.code for file in self.files.values()), *names])
+
+    @cached_property
+    def imported(self) -> list[str]:
+        """What they import from this package."""
+        return sorted({n for file in self.files.values() for n in file.parsed.imports if _ours(n)})
+
+    def used_by(self, module: str) -> "OwnSource":
+        """The part that one of these modules may use."""
+        parsed = {name: file.parsed for name, file in self.files.items()}
+        found = _closure([*sorted(self.computed), *with_parents(module)], parsed.get)
+        return OwnSource({name: self.files[name] for name in found}, self.computed)
+
+
+loaded_sources: dict[str, OwnSource] = {}
+"""What each method's module was run from, by that module's name."""
 
 
 @cache
@@ -38,24 +88,78 @@ def source_key(*modules: str) -> str:
     return key_of({name: module.code for name, module in _closure(modules, _ours).items()})
 
 
-@cache
 def own_source(module: str) -> OwnSource:
-    """A user's modules are those of its package or, for a lone file, those beside it."""
-    loaded, top = sys.modules[module], module.partition(".")[0]
-    file = Path(loaded.__file__ or "")
-    root = file.parents[module.count(".") + (file.name == "__init__.py")]
-    lone_file = file.stem != top and not loaded.__package__
+    """The source that a module outside this package was run from."""
+    if module not in loaded_sources:
+        loaded = sys.modules[module]
+        path, package = loaded.__file__ or "", loaded.__package__ or ""
+        files = {module: SourceFile(path, Path(path).read_bytes(), package)}
 
-    def read(name: str) -> _Module | None:
-        if name == module:
-            return _parsed(file, loaded.__package__ or "")
-        theirs = not is_ours(name) if lone_file else name.partition(".")[0] == top
-        return _read(name, root) if theirs else None
+        def read(name: str) -> _Module | None:
+            if name not in files and (file := find_own(name, files, module)):
+                files[name] = file
+            return files[name].parsed if name in files else None
 
-    found = _closure([module], read)
-    imported = {name for each in found.values() for name in each.imports if _ours(name)}
-    code = {name: each.code for name, each in found.items()}
-    return OwnSource(key_of(list(code.values())), code, sorted(imported))
+        _closure(reversed(with_parents(module)), read)
+        loaded_sources[module] = OwnSource(files)
+    return loaded_sources[module]
+
+
+def find_own(
+    name: str, found: Mapping[str, SourceFile], main: str, nearest: Sequence[str] = ()
+) -> SourceFile | None:
+    """Reads the module that `import name` would run, unless it is absent or part of a library.
+
+    `found` must hold its parent. The package of `main` is the user's even if it is installed.
+    Of the user's modules of one name, that in the `nearest` folders is taken.
+    """
+    parent, _, last = name.rpartition(".")
+    if parent:
+        folders = found[parent].folders if parent in found else None
+        spec = PathFinder.find_spec(last, folders) if folders else None
+    elif is_ours(name) or name in {"", "__main__"} or name in sys.stdlib_module_names:
+        return None
+    else:
+        finders = (each for each in sys.meta_path if not is_ours(type(each).__module__))
+        spec = next(filter(None, (each.find_spec(name, None) for each in finders)), None)
+    if not spec:
+        return None
+    places = _folders(spec) or ([spec.origin] if spec.origin and spec.has_location else [])
+    if name.partition(".")[0] != main.partition(".")[0] and all(map(is_installed, places)):
+        return None
+    if not parent and (nearer := PathFinder.find_spec(name, nearest)) and nearer.has_location:
+        spec = nearer
+    path, folders = spec.origin if spec.has_location else None, _folders(spec)
+    # By its loader, since it may lie in a zip file.
+    read = getattr(spec.loader, "get_data", lambda path: Path(path).read_bytes())
+    content = read(path) if path else b""
+    return SourceFile(path, content, name if folders else parent, folders or None)
+
+
+def _folders(spec: ModuleSpec) -> list[str]:
+    return [str(Path(each).absolute()) for each in spec.submodule_search_locations or ()]
+
+
+def is_installed(place: str) -> bool:
+    """Whether a module's file or a package's folder is part of Python or of a library."""
+    path = Path(place)
+    return (
+        bool({"site-packages", "dist-packages"} & set(path.parts))
+        or path.is_relative_to(sysconfig.get_path("stdlib"))
+        or path.name in _installed_in(path.parent)
+    )
+
+
+@cache
+def _installed_in(folder: Path) -> set[str]:
+    """What an installer has put into a folder, as `pip install --target` does."""
+    records = (each.read_text("utf-8").splitlines() for each in folder.glob("*.dist-info/RECORD"))
+    return {row[0].partition("/")[0] for record in records for row in csv.reader(record) if row}
+
+
+def with_parents(module: str) -> list[str]:
+    """`a`, `a.b` and `a.b.c` for `a.b.c`."""
+    return list(accumulate(module.split("."), "{}.{}".format))
 
 
 def is_ours(module: str) -> bool:
@@ -82,30 +186,57 @@ def _closure(names: Iterable[str], read: Callable[[str], _Module | None]) -> dic
 
 @cache
 def _ours(name: str) -> _Module | None:
-    return _read(name, ROOT) if is_ours(name) else None
-
-
-def _read(name: str, root: Path) -> _Module | None:
-    """None for a name that is not a module under the root."""
-    stem = root.joinpath(*name.split("."))
-    for file in (stem.with_suffix(".py"), stem / "__init__.py"):
+    """None for a name that is not a module of this package."""
+    stem = ROOT.joinpath(*name.split("."))
+    for file in (stem.with_suffix(".py"), stem / "__init__.py") if is_ours(name) else ():
         if file.is_file():
-            return _parsed(file, ".".join(file.parent.relative_to(root).parts))
+            return _parsed(file.read_bytes(), ".".join(file.parent.relative_to(ROOT).parts))
     return None
 
 
-def _parsed(file: Path, package: str) -> _Module:
-    tree = ast.parse(file.read_bytes())
-    imports: list[str] = []
+def _parsed(content: bytes, package: str) -> _Module:
+    tree = ast.parse(content)
+    names: list[str] = []
+    prefixes: list[str] = []
+    calls_import = b"import_module" in content or b"__import__" in content
     for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            imports += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            origin = resolve_name("." * node.level + (node.module or ""), package)
-            imports += [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
-        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+        # A relative import outside a package names nothing.
+        with suppress(ImportError):
+            if isinstance(node, ast.Import):
+                names += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                origin = resolve_name("." * node.level + (node.module or ""), package)
+                names += [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
+            elif isinstance(node, ast.FunctionDef | ast.Lambda) and calls_import:
+                for name, whole in _imported_by_call(node, package):
+                    (names if whole else prefixes).append(name)
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
             node.body = [statement for statement in node.body if not _is_docstring(statement)]
-    return _Module(ast.unparse(tree), imports)
+    # This package's `__init__` files compute nothing, and one holds the version number.
+    imports = [each for name in names for each in ([name] if is_ours(name) else with_parents(name))]
+    return _Module(ast.unparse(tree), imports, prefixes)
+
+
+def _imported_by_call(function: ast.AST, package: str) -> Iterator[tuple[str, bool]]:
+    """For each call of `import_module`, the name's literal start and whether that is all of it."""
+    for call in ast.walk(function):
+        match call:
+            case ast.Call(
+                ast.Name("import_module" | "__import__") | ast.Attribute(attr="import_module")
+            ):
+                name, *others = *call.args, *(keyword.value for keyword in call.keywords)
+                start = _literal_start(name)
+                anchor = _literal_start(others[0]) if others else ""
+                yield resolve_name(start, anchor or package), isinstance(name, ast.Constant)
+
+
+def _literal_start(text: ast.expr) -> str:
+    match text:
+        case ast.Constant(str(start)):
+            return start
+        case ast.JoinedStr([first, *_]) | ast.BinOp(first, ast.Add()):
+            return _literal_start(first)
+    return ""
 
 
 def _is_docstring(statement: ast.stmt) -> bool:

@@ -71,3 +71,14 @@ def test_a_fraction_of_a_gpu_caps_torch_s_allocator(monkeypatch):
     monkeypatch.setattr(torch.cuda, "set_per_process_memory_fraction", caps.append)
     with gpu_share(0.25):
         assert caps == [0.25]
+
+
+def test_methods_of_one_name_keep_their_own_shares(workspace, tmp_path):
+    (tmp_path / "copy.py").write_text(
+        "from writerid_bench.methods.base import Appetite\n"
+        "from writerid_bench.methods.style_svm.method import StyleSvm\n"
+        "class Copy(StyleSvm):\n    name = 'style_svm'\n    appetite = Appetite(gpu=True)\n"
+    )
+    methods = [{"method": f"{tmp_path}/copy.py:Copy", "name": "mine"}, {"method": "style_svm"}]
+    wanted = shares(plan_of(workspace, methods=methods), [Machine(4, 1, 64)])
+    assert wanted == {"mine": Share(1, 1), "style_svm": Share(1)}

@@ -1,12 +1,10 @@
 import shutil
-import sys
 
 import pytest
 
 from tests.manual import blocks
 from tests.trials import SMALL, trial_of
 from writerid_bench.errors import InputError
-from writerid_bench.methods import lookup
 from writerid_bench.methods.lookup import find_method, method_names
 from writerid_bench.sweep.loading import load_sweep
 from writerid_bench.sweep.plan import make_plan
@@ -15,9 +13,7 @@ from writerid_bench.sweep.plan import make_plan
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.delitem(sys.modules, "beside", raising=False)
-    monkeypatch.setattr(lookup, "_first_loaded", {})
+def folder(tmp_path):
     (folder := tmp_path / "study").mkdir()
     (folder / "slant.py").write_text(f"import beside\n{EXAMPLE}")
     (folder / "beside.py").write_text("SIZE = 1\n")
@@ -34,10 +30,8 @@ def test_results_are_keyed_by_the_user_s_source_wherever_it_lies(folder, workspa
     first = key("first")
     assert key("moved") == key("commented", "slant.py", "rows = []", "rows = []  # x") == first
     assert key("edited", "slant.py", "np.sqrt", "np.cbrt") != first
-    with pytest.raises(InputError, match="imports beside, and this process has loaded other"):
-        key("neighbour", "beside.py", "1", "2")
-    lookup._first_loaded.clear()
-    assert key("anew", "beside.py", "1", "2") != first
+    assert key("neighbour", "beside.py", "1", "2") != first
+    assert key("again") == first
 
 
 def test_two_classes_of_one_name_share_no_result(folder, workspace):

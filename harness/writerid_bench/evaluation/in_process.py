@@ -6,6 +6,7 @@ from pathlib import Path
 from writerid_bench.arrays import Arrays
 from writerid_bench.data.images import ImageStore
 from writerid_bench.evaluation.parts import Parts, fitted_rows
+from writerid_bench.evaluation.stage_outputs import merged, title_of
 from writerid_bench.evaluation.trial import TrialRun
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.methods import weights
@@ -18,8 +19,7 @@ def describe(
 ) -> Arrays:
     """What the method's image stages give, with its pretrained files."""
     batch = Batch(images, warps=[warp])
-    outputs = (stage.run(files, batch) for stage in method.image_stages())
-    return {name: array for output in outputs for name, array in output.items()}
+    return merged((title_of(stage), stage.run(files, batch)) for stage in method.image_stages())
 
 
 def fetched_files(method: Method) -> dict[str, Path]:

@@ -69,14 +69,19 @@ class TrialRun:
         return checked_arrays(self.method.fit(fitting), "fit"), journal.notes(), journal.pictures
 
     def scores(self, model: Arrays, rows: Indices, warp: Warp = NO_WARP) -> Matrix:
-        scores = self.method.score(model, self.parts.batch(rows, [warp]))
+        given = self.method.score(model, self.parts.batch(rows, [warp]))
+        if not isinstance(given, np.ndarray):
+            raise TypeError(f"score must give a NumPy array, not {type(given).__name__}")
+        scores = _checked_matrix(given, "score")
         if scores.shape != (expected := (len(rows), len(self._columns))):
             raise ValueError(f"the method gave scores of shape {scores.shape}, not {expected}")
         return scores
 
     def _embed(self, model: Arrays, rows: Indices, warp: Warp) -> Matrix:
-        embeddings = self.method.embed(model, self.parts.batch(rows, [warp]))
-        return checked_arrays({"embeddings": embeddings}, "embed", len(rows))["embeddings"]
+        vectors = _checked_matrix(self.method.embed(model, self.parts.batch(rows, [warp])), "embed")
+        if len(vectors) != len(rows):
+            raise ValueError(f"embed gave the shape {vectors.shape} for {len(rows)} images")
+        return vectors
 
     def _labels(self, rows: Indices) -> tuple[Indices, Indices]:
         return self.parts.corpus.writers[rows], self.parts.corpus.pages[rows]
@@ -84,3 +89,10 @@ class TrialRun:
     @cached_property
     def _columns(self) -> Indices:
         return np.unique(self.parts.corpus.writers[self.fold.train])
+
+
+def _checked_matrix(given: object, origin: str) -> Matrix:
+    (matrix,) = checked_arrays({"its result": given}, origin).values()
+    if matrix.ndim != 2 or not matrix.shape[1]:
+        raise ValueError(f"{origin} must give a row for each image, not the shape {matrix.shape}")
+    return matrix

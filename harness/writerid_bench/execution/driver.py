@@ -62,8 +62,8 @@ class Driver:
 
     def next_order(self) -> TrialOrder | None:
         while key := self._lanes.start(self._cluster.machines()):
-            if self._wanted(job := self._jobs[key]):
-                return self._order(job)
+            if self._wanted(job := self._jobs[key]) and (order := self._order(job)):
+                return order
             self._lanes.end(key)
             self._progress.advance()
         return None
@@ -97,15 +97,19 @@ class Driver:
         return job.control or any(search.wants(job.trial) for search in searches)
 
     def _share(self, job: TrialJob) -> Share:
-        return self._shares.get(job.trial.configuration.method.name, Share())
+        return self._shares[job.trial.configuration.entry] if job.counted else Share()
 
-    def _order(self, job: TrialJob) -> TrialOrder:
+    def _order(self, job: TrialJob) -> TrialOrder | None:
+        """None if its stored fit is damaged. The next agenda then has the stages to fit it."""
         trial, share, supplies = job.trial, self._share(job), self._supplies
-        fit, source = self._workspace.fits.get(trial.key), trial.configuration.source
+        fit = self._writer.stored_fit(trial) if trial.key in self._workspace.fits else None
+        if job.fitted and not fit:
+            return None
+        method, source = trial.configuration.method, None if fit else trial.configuration.source
         return TrialOrder(
             key=trial.key,
             code=trial.configuration.code,
-            method=supplies.method(trial.configuration.method),
+            method=supplies.packed(method, type(method).__module__),
             parts=supplies.parts(job.described),
             fold=supplies.folds[trial.fold],
             seed=trial.seed,
@@ -131,11 +135,11 @@ class Driver:
     def _store(self, job: TrialJob, outcome: Outcome) -> None:
         # The fit goes first: with it, a run cut short here finishes without fitting again.
         if outcome.newly_fitted:
+            outcome.fit.notes.stage_seconds = {key: self._stages.seconds[key] for key in job.stages}
             self._writer.write_fit(job.trial, outcome.fit)
         self._writer.discard_checkpoints(job.trial)
-        stages = {key: self._stages.seconds[key] for key in job.stages}
         for warp, test in zip(job.warps, outcome.tests, strict=True):
-            self._writer.write(job.trial, warp, outcome.fit, test, outcome.hardware, stages)
+            self._writer.write(job.trial, warp, outcome.fit, test, outcome.hardware)
         for search in self._plan.searches_with(job.trial):
             search.account(job.trial)
         if job.counted:

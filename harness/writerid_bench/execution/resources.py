@@ -9,7 +9,7 @@ import psutil
 from joblib import cpu_count
 
 from writerid_bench.errors import InputError
-from writerid_bench.methods.base import Appetite
+from writerid_bench.methods.base import Appetite, Method
 from writerid_bench.sweep.plan import Plan
 from writerid_bench.sweep.sections import Resources
 
@@ -56,18 +56,18 @@ class Share:
 
 
 def shares(plan: Plan, machines: Sequence[Machine]) -> dict[str, Share]:
-    """By method. What is cached plays no part, so that a resumed sweep keeps its thread counts."""
-    sweep, trials = plan.sweep, Counter[str]()
+    """By entry. What is cached plays no part, so that a resumed sweep keeps its thread counts."""
+    sweep, trials = plan.sweep, Counter[type[Method]]()
     for entry in sweep.methods:
         configurations = entry.space.size(sweep.search.draws_at_once)
-        trials[entry.method] += configurations * len(sweep.seeds) * len(plan.folds)
+        trials[entry.kind] += configurations * len(sweep.seeds) * len(plan.folds)
     samples = len(plan.benchmark.dataset.samples)
-    appetites = {entry.method: _grown(entry.kind.appetite, samples) for entry in sweep.methods}
-    mixed = not all(appetite.gpu for appetite in appetites.values())
-    return {
-        method: _share(appetites[method], count, sweep.resources, machines, mixed)
-        for method, count in trials.items()
+    mixed = not all(kind.appetite.gpu for kind in trials)
+    by_kind = {
+        kind: _share(_grown(kind.appetite, samples), count, sweep.resources, machines, mixed)
+        for kind, count in trials.items()
     }
+    return {entry.name: by_kind[entry.kind] for entry in sweep.methods}
 
 
 def _grown(appetite: Appetite, samples: int) -> Appetite:
@@ -118,9 +118,9 @@ def described(machines: Sequence[Machine]) -> str:
 
 
 def refuse_unmet(wanted: Mapping[str, Share], machines: Sequence[Machine]) -> None:
-    for method, share in wanted.items():
+    for entry, share in wanted.items():
         if not share.room(machines):
             raise InputError(
-                f"Each {method} trial asks for {share}, and Ray has {described(machines)}. "
+                f"Each {entry} trial asks for {share}, and Ray has {described(machines)}. "
                 "Lower or remove the sweep's `resources`, or add nodes."
             )

@@ -1,23 +1,28 @@
 """Data for nodes that share no disk. Ray's object store brings each piece to a node once."""
 
+import importlib
+import pickle
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Generic, TypeAlias, TypeVar
 
+import cloudpickle
 import numpy as np
 import ray
+import ray.cloudpickle
 from numpy.typing import NDArray
-from ray import cloudpickle
 
 from writerid_bench.data.images import ImageStore
 from writerid_bench.files import written_by_rename
-from writerid_bench.methods.base import Method
+from writerid_bench.methods.importer import Importer, importers
 from writerid_bench.methods.weights import content_key
-from writerid_bench.source import is_ours, own_source
 
 Reference: TypeAlias = "ray.ObjectRef[Any]"
+Content = TypeVar("Content")
 
 
 @dataclass(frozen=True)
@@ -47,30 +52,42 @@ class ShippedFile:
 
 
 @dataclass(frozen=True)
-class ShippedMethod:
-    """A user's class takes milliseconds to pickle, so it travels once and not with each trial."""
+class Packed(Generic[Content]):
+    """A method or a stage, with the snapshot of the user's source that it needs.
 
-    kind: Reference
-    state: dict[str, Any]
+    Ray would unpickle it before the work starts, and take a failed import for a lost worker.
+    """
 
-    def unpacked(self) -> Method:
-        method = object.__new__(_fetched(self.kind))
-        method.__setstate__(self.state)
-        return method
+    pickled: bytes | Exception
+    """The error, if it cannot be pickled. It is raised in the worker, to fail only its trial."""
+    importer: "Reference | None"
+
+    @classmethod
+    def of(cls, content: Content, module: str, importer: "Reference | None") -> "Packed[Content]":
+        with importers[module].active() if importer else nullcontext():
+            try:
+                return cls(ray.cloudpickle.dumps(content), importer)
+            except Exception as error:
+                return cls(TypeError(f"the method cannot be sent to workers: {error}"), importer)
+
+    @contextmanager
+    def unpacked(self) -> Iterator[Content]:
+        """Within the block, the user's imports are answered from the snapshot."""
+        if isinstance(self.pickled, Exception):
+            raise self.pickled
+        with _imported(self.importer).active() if self.importer else nullcontext():
+            yield pickle.loads(self.pickled)
 
 
-def ship_kind(kind: type[Method]) -> Reference:
-    """A user's own code travels by value, so that no node needs a copy."""
-    for name in () if is_ours(kind.__module__) else own_source(kind.__module__).modules:
-        if name in sys.modules:
+@cache
+def _imported(reference: Reference) -> Importer:
+    importer: Importer = ray.get(reference)
+    with importer.active():
+        importlib.import_module(importer.main)
+        # For processes that the method starts through joblib, which cannot import these.
+        for name in importer.files.keys() & sys.modules.keys():
             cloudpickle.register_pickle_by_value(sys.modules[name])
-    return ray.put(kind)
-
-
-@lru_cache(maxsize=16)
-def _fetched(reference: Reference) -> type[Method]:
-    kind: type[Method] = ray.get(reference)
-    return kind
+    return importer
 
 
 def local_path(file: Path | ShippedFile) -> Path:

@@ -1,30 +1,27 @@
 """Running the stages that trials share."""
 
 import math
-import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import ray
-from ray.exceptions import RayError
 
+from writerid_bench.errors import InputError
+from writerid_bench.evaluation.stage_outputs import concatenated, title_of
 from writerid_bench.execution.cluster import Cluster
-from writerid_bench.execution.resources import Share
-from writerid_bench.execution.shipping import Reference
 from writerid_bench.execution.supplies import Supplies
-from writerid_bench.execution.work import Fault, Timed, attempt, run_fold_stage, run_image_stage
+from writerid_bench.execution.tasks import Call, run_groups
+from writerid_bench.execution.work import Fault, Timed, run_fold_stage, run_image_stage
 from writerid_bench.progress import Progress
 from writerid_bench.results.cache import ArrayCache
-from writerid_bench.sweep.agenda import Agenda, Descriptions, FoldJob, ImageJob
+from writerid_bench.sweep.agenda import Agenda, Descriptions, FoldJob, ImageJob, StageJob
 from writerid_bench.sweep.sections import Resources
 
 IMAGES_PER_TASK = 512
 PIXELS_PER_TASK = 100_000_000
 
-Job = TypeVar("Job")
-
-_attempt = ray.remote(attempt)
+Job = TypeVar("Job", bound=StageJob)
 
 
 class SharedStages:
@@ -37,50 +34,52 @@ class SharedStages:
         progress: Progress,
     ) -> None:
         self._cluster, self._supplies, self._cache = cluster, supplies, cache
-        self._time_limit, self._progress = limits.time_limit_seconds, progress
-        self._task: Callable[..., Reference] = _attempt.options(max_retries=limits.retries).remote
+        self._limits, self._progress = limits, progress
         self._faults: dict[str, Fault] = {}
         self.seconds: dict[str, float] = {}
         """What each took when it was computed."""
 
     def run(self, agenda: Agenda) -> None:
-        self._run("image stages", agenda.image_stages, self._start_image_stage)
-        self._run("fold stages", agenda.fold_stages, self._start_fold_stage)
+        self._run("image stages", agenda.image_stages, self._image_calls)
+        self._run("fold stages", agenda.fold_stages, self._fold_calls)
 
     def fault(self, described: Descriptions, shared: Iterable[str] = ()) -> Fault | None:
         """That of the first of these stages that failed."""
         keys = [*(key for keys in described.values() for key in keys), *shared]
         return next((self._faults[key] for key in keys if key in self._faults), None)
 
-    def _start_image_stage(self, job: ImageJob) -> list[Reference]:
+    def _image_calls(self, job: ImageJob) -> list[Call]:
         images, files = self._supplies.images, self._supplies.files(job.files)
         pixels = images.boxes[:, 1:].prod(axis=1).sum()
         tasks = math.ceil(max(len(images) / IMAGES_PER_TASK, pixels / PIXELS_PER_TASK))
+        code, stage = job.code, self._supplies.packed(job.stage, job.method_module)
         return [
-            self._task(job.code, run_image_stage, job.stage, files, images.take(rows), job.warp)
+            (code, run_image_stage, stage, files, images.take(rows), job.warp)
             for rows in np.array_split(np.arange(len(images)), min(tasks, len(images)))
         ]
 
-    def _start_fold_stage(self, job: FoldJob) -> list[Reference]:
+    def _fold_calls(self, job: FoldJob) -> list[Call]:
         if self.fault(job.described):
             return []
         files, parts = self._supplies.files(job.files), self._supplies.parts(job.described)
-        return [self._task(job.code, run_fold_stage, job.stage, files, parts, job.rows, job.seed)]
+        stage = self._supplies.packed(job.stage, job.method_module)
+        return [(job.code, run_fold_stage, stage, files, parts, job.rows, job.seed)]
 
     def _run(
-        self, title: str, jobs: Mapping[str, Job], start: Callable[[Job], list[Reference]]
+        self, title: str, jobs: Mapping[str, Job], calls_of: Callable[[Job], list[Call]]
     ) -> None:
-        running, outputs = {}, self._supplies.stages
+        running, outputs, titles = {}, self._supplies.stages, self._supplies.titles
         new = [key for key in jobs if key not in outputs and key not in self._faults]
         for key in new:
+            titles[key] = title_of(jobs[key].stage)
             timing = self._cache.get(f"{key}-seconds")
             if timing and (stored := self._cache.get(key)) is not None:
                 outputs[key], self.seconds[key] = ray.put(stored), float(timing["seconds"].sum())
-            elif tasks := start(jobs[key]):
-                running[key] = tasks
+            elif calls := calls_of(jobs[key]):
+                running[key] = calls
         self._progress.begin(title, len(running), cached=len(new) - len(running))
-        for key in list(running):
-            output = self._joined(running.pop(key))
+        for key, chunks in run_groups(running, self._cluster, self._limits):
+            output = _joined(titles[key], chunks)
             if isinstance(output, Fault):
                 self._faults[key] = output
             else:
@@ -90,39 +89,18 @@ class SharedStages:
                 outputs[key] = ray.put(arrays)
             self._progress.advance()
 
-    def _joined(self, tasks: list[Reference]) -> Timed | Fault:
-        """The rows of all the tasks in order."""
-        done: list[Timed] = []
-        faults: list[Fault] = []
-        for at, task in enumerate(tasks):
-            if not self._ends_in_time(task):
-                # Only now, since Ray can abort the driver if a task ends as it is cancelled.
-                for each in ray.wait(tasks[at:], num_returns=len(tasks) - at, timeout=0)[1]:
-                    ray.cancel(each, force=True)
-                return Fault(f"A stage ran past the time limit of {self._time_limit:g} seconds.")
-            if isinstance(output := _output(task), Fault):
-                faults.append(output)
-            else:
-                done.append(output)
-        if faults:
-            return faults[0]
-        if len(done) == 1:
-            return done[0]
-        chunks, seconds = zip(*done, strict=True)
-        rows = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
-        return rows, sum(seconds)
 
-    def _ends_in_time(self, task: Reference) -> bool:
-        start = time.monotonic()
-        while not ray.wait([task], timeout=1)[0]:
-            self._cluster.require(Share())
-            if self._time_limit and time.monotonic() - start > self._time_limit:
-                return False
-        return True
-
-
-def _output(task: Reference) -> Any:
+def _joined(title: str, outputs: list[Timed | Fault]) -> Timed | Fault:
+    """The rows of all of a stage's tasks in order, or the first fault."""
+    done: list[Timed] = []
+    for output in outputs:
+        if isinstance(output, Fault):
+            return output
+        done.append(output)
+    if len(done) == 1:
+        return done[0]
+    chunks, seconds = zip(*done, strict=True)
     try:
-        return ray.get(task)
-    except RayError as error:
-        return Fault(f"{error}\nThe stage's worker died.")
+        return concatenated(title, chunks), sum(seconds)
+    except InputError as error:
+        return Fault(str(error))

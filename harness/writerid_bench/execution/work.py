@@ -3,7 +3,7 @@
 import socket
 import time
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, TypeVar
@@ -16,11 +16,12 @@ from writerid_bench.data.images import ImageStore
 from writerid_bench.evaluation.fit import Fit, OnEpoch
 from writerid_bench.evaluation.parts import Parts
 from writerid_bench.evaluation.ranking import Scored
+from writerid_bench.evaluation.stage_outputs import merged
 from writerid_bench.evaluation.trial import TrialRun
 from writerid_bench.execution.limits import gpu_share, limit_threads
-from writerid_bench.execution.shipping import Reference, ShippedFile, ShippedMethod, local_path
+from writerid_bench.execution.shipping import Packed, Reference, ShippedFile, local_path
 from writerid_bench.imaging.warp import Warp
-from writerid_bench.methods.base import Batch, Stage
+from writerid_bench.methods.base import Batch, Method, Stage
 from writerid_bench.results.provenance import Code, hardware
 
 Done = TypeVar("Done")
@@ -41,11 +42,12 @@ class Fault:
 @dataclass(frozen=True)
 class PartsByReference:
     corpus: Reference
-    described: Mapping[Warp, Sequence[Reference]]
+    described: Mapping[Warp, Sequence[tuple[str, Reference]]]
+    """The title and output of each image stage."""
 
     def fetch(self) -> Parts:
         described = {
-            warp: {name: array for stage in ray.get(list(stages)) for name, array in stage.items()}
+            warp: merged((title, ray.get(output)) for title, output in stages)
             for warp, stages in self.described.items()
         }
         return Parts(ray.get(self.corpus), described)
@@ -66,7 +68,7 @@ class TrialOrder:
 
     key: str
     code: Code
-    method: ShippedMethod
+    method: Packed[Method]
     parts: PartsByReference
     fold: Reference
     seed: int
@@ -87,9 +89,9 @@ class TrialOrder:
 
     def run(self, on_epoch: OnEpoch) -> Outcome:
         limit_threads(self.cpus)
-        with gpu_share(self.gpus):
+        with gpu_share(self.gpus), self.method.unpacked() as method:
             run = TrialRun(
-                method=self.method.unpacked(),
+                method=method,
                 parts=self.parts.fetch(),
                 fold=ray.get(self.fold),
                 seed=self.seed,
@@ -113,23 +115,43 @@ def attempt(code: Code, work: Callable[..., Done], *arguments: object) -> Done |
     try:
         return work(*arguments)
     except Exception as error:
-        return Fault(traceback.format_exc(), passing=isinstance(error, RayError))
+        return Fault(_traceback(), passing=isinstance(error, RayError))
+    except BaseException as error:
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").startswith("ray."):
+            # This is how Ray ends a pruned trial, or a worker.
+            raise
+        return Fault(f"{_traceback()}The method raised {error!r}, as if to end the program.")
 
 
-def run_image_stage(stage: Stage, files: Files, images: ImageStore, warp: Warp) -> Timed:
+def announced_attempt(
+    code: Code, work: Callable[..., Done], *arguments: object
+) -> Iterator[Done | Fault | None]:
+    """Gives None as it starts, so that the driver can time it, and then the attempt's result."""
+    yield None
+    yield attempt(code, work, *arguments)
+
+
+def _traceback() -> str:
+    """As text that can be stored, even if it quotes a file name that is not Unicode."""
+    return traceback.format_exc().encode(errors="backslashreplace").decode()
+
+
+def run_image_stage(stage: Packed[Stage], files: Files, images: ImageStore, warp: Warp) -> Timed:
     return _run_stage(stage, files, Batch(images, warps=[warp]))
 
 
 def run_fold_stage(
-    stage: Stage, files: Files, parts: PartsByReference, rows: Indices, seed: int
+    stage: Packed[Stage], files: Files, parts: PartsByReference, rows: Indices, seed: int
 ) -> Timed:
     return _run_stage(stage, files, parts.fetch().batch(rows, list(parts.described)), seed)
 
 
-def _run_stage(stage: Stage, files: Files, batch: Batch, *seed: int) -> Timed:
+def _run_stage(stage: Packed[Stage], files: Files, batch: Batch, *seed: int) -> Timed:
     limit_threads(1)
-    start = time.perf_counter()
-    return stage.run(_paths(files), batch, *seed), time.perf_counter() - start
+    with stage.unpacked() as unpacked:
+        start = time.perf_counter()
+        return unpacked.run(_paths(files), batch, *seed), time.perf_counter() - start
 
 
 def _paths(files: Files) -> dict[str, Path]:

@@ -25,9 +25,17 @@ class Code(Frozen):
     key: str
 
     @classmethod
-    def of(cls, module: str, runner: str) -> "Code":
-        """Of a method or stage, and of the module that runs it."""
-        own = None if is_ours(module) else own_source(module)
+    def of(cls, module: str, runner: str, method: str | None = None) -> "Code":
+        """The code of a method's or stage's module, and of the module that runs it.
+
+        For a stage, `method` is its method's module: two users may each have a `helpers`.
+        """
+        if is_ours(module):
+            own = None
+        elif method and module != method and module in own_source(method).files:
+            own = own_source(method).used_by(module)
+        else:
+            own = own_source(module)
         modules = [*(own.imported if own else [module]), runner]
         own_key = own.key if own else None
         return cls(modules=modules, own=own_key, key=_key(modules, own_key))

@@ -24,10 +24,12 @@ Descriptions = dict[Warp, list[str]]
 class StageJob:
     stage: Stage
     files: Mapping[str, Path]
+    method_module: str
+    """The module of the method that declares it."""
 
     @property
     def code(self) -> Code:
-        return Code.of(self.stage.function.__module__, Parts.__module__)
+        return Code.of(self.stage.function.__module__, Parts.__module__, self.method_module)
 
     def key(self, *inputs: object) -> str:
         stage, files = self.stage, list(map(weights.content_key, self.files.values()))
@@ -54,6 +56,8 @@ class TrialJob:
     described: Descriptions
     shared: list[str]
     """The keys of its fold stage for each fit."""
+    fitted: bool
+    """Whether its fit is stored. It then has only the stages that its test warps need."""
     counted: bool
     """Whether an entry asks for it."""
     control: bool
@@ -80,18 +84,32 @@ class Agenda:
     def counted(self) -> list[TrialJob]:
         return [job for job in self.trials if job.counted]
 
-    def add(self, trial: Trial, warps: list[Warp], *, counted: bool, control: bool) -> None:
-        configuration, fold = trial.configuration, self.plan.benchmark.split.folds[trial.fold]
-        method, images = configuration.method, self.plan.benchmark.dataset.images_key
-        training = {warp: self._describe(configuration, warp) for warp in method.training_warps()}
-        shared = []
-        if stage := method.fold_stage():
-            for number, rows in enumerate(fitted_rows(fold, refit=method.refit)):
-                job = FoldJob(stage, stage.among(configuration.files), rows, trial.seed, training)
-                shared.append(job.key(images, list(training.items()), fold.key, number, trial.seed))
-                self.fold_stages[shared[-1]] = job
-        scored = {warp: self._describe(configuration, warp) for warp in (NO_WARP, *warps)}
-        self.trials.append(TrialJob(trial, warps, training | scored, shared, counted, control))
+    def add(
+        self, trial: Trial, warps: list[Warp], *, fitted: bool, counted: bool, control: bool
+    ) -> None:
+        configuration = trial.configuration
+        described: Descriptions = {}
+        shared: list[str] = []
+        if not fitted:
+            training = configuration.method.training_warps()
+            described = {warp: self._describe(configuration, warp) for warp in training}
+            shared = self._share(trial, described)
+        for warp in warps if fitted else (NO_WARP, *warps):
+            described = described | {warp: self._describe(configuration, warp)}
+        self.trials.append(TrialJob(trial, warps, described, shared, fitted, counted, control))
+
+    def _share(self, trial: Trial, training: Descriptions) -> list[str]:
+        """Adds the trial's fold stage for each of its fits, and gives their keys."""
+        method, files = trial.configuration.method, trial.configuration.files
+        if not (stage := method.fold_stage()):
+            return []
+        benchmark, module, keys = self.plan.benchmark, type(method).__module__, []
+        fold, images = benchmark.split.folds[trial.fold], benchmark.dataset.images_key
+        for number, rows in enumerate(fitted_rows(fold, refit=method.refit)):
+            job = FoldJob(stage, stage.among(files), module, rows, trial.seed, training)
+            keys.append(job.key(images, list(training.items()), fold.key, number, trial.seed))
+            self.fold_stages[keys[-1]] = job
+        return keys
 
     def _describe(self, configuration: Configuration, warp: Warp) -> list[str]:
         images = self.plan.benchmark.dataset.images_key
@@ -103,7 +121,8 @@ class Agenda:
 def image_jobs(
     method: Method, files: Mapping[str, Path], images_key: str, warp: Warp
 ) -> dict[str, ImageJob]:
-    jobs = [ImageJob(stage, stage.among(files), warp) for stage in method.image_stages()]
+    module = type(method).__module__
+    jobs = [ImageJob(stage, stage.among(files), module, warp) for stage in method.image_stages()]
     return {job.key(images_key, warp): job for job in jobs}
 
 
@@ -132,6 +151,7 @@ def make_agenda(plan: Plan, workspace: Workspace, failed: Container[str] = ()) -
         warps = [*(plan.sweep.test_warp if counted else ()), *([NO_WARP] * (key in controls))]
         missing = [w for w in dict.fromkeys(warps) if not workspace.result(trial.result_id(w))]
         if missing and key not in failed:
-            agenda.add(trial, missing, counted=counted, control=key in controls)
+            fitted = key in workspace.fits
+            agenda.add(trial, missing, fitted=fitted, counted=counted, control=key in controls)
         agenda.cached += counted and not missing
     return agenda

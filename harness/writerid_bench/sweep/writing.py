@@ -1,6 +1,6 @@
 """Writing a trial into a workspace."""
 
-from collections.abc import Mapping
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -52,6 +52,15 @@ class ResultWriter:
         for key in _checkpoint_keys(trial):
             self._workspace.checkpoints.discard(key)
 
+    def stored_fit(self, trial: Trial) -> Arrays | None:
+        """None if it is missing or damaged. A damaged one is deleted, to be fitted again."""
+        if arrays := self._workspace.fits.get(trial.key):
+            with suppress(KeyError, TypeError, ValueError):
+                Fit.from_arrays(arrays)
+                return arrays
+        self._workspace.fits.discard(trial.key)
+        return None
+
     def write_fit(self, trial: Trial, fit: Fit) -> None:
         """With the marks of all that it has learnt from, directly or through its source."""
         seen = self._marks[trial.fold]
@@ -69,7 +78,6 @@ class ResultWriter:
         fit: Fit,
         test: Scored,
         hardware: str,
-        stage_seconds: Mapping[str, float] | None = None,
     ) -> None:
         fold, configuration = self._benchmark.split.folds[trial.fold], trial.configuration
         info = ResultInfo(
@@ -82,7 +90,7 @@ class ResultWriter:
             seed=trial.seed,
             length_bin=1 if self._benchmark.dataset.holds_words else LINE_LENGTH_BIN,
             fit_seconds=fit.notes.seconds,
-            stage_seconds=dict(stage_seconds or {}),
+            stage_seconds=fit.notes.stage_seconds,
             curves=fit.notes.curves,
             verification=test.verification,
             code=configuration.code,

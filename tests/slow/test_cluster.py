@@ -59,6 +59,16 @@ def test_a_grid_gives_the_ranks_that_it_gives_on_one_machine(site, study):
     assert samples == study.results("--samples", "--workspace", "here")
 
 
+def test_a_user_s_helpers_reach_nodes_that_cannot_see_them(site, study):
+    shutil.copy(Path(__file__).parents[1] / "end_to_end/own_methods.py", study.folder)
+    for helper in (study.folder / "helpers/extra.py", study.folder / "lib/late.py"):
+        helper.parent.mkdir()
+        helper.write_text("N = 1\n")
+    study.write(dataset=SMALL, methods=[{"method": "own_methods.py:Sound"}])
+    study.run("--address", site[0].address, "--folds", "0")
+    assert [row["entry"] for row in study.results()] == ["Sound"]
+
+
 def test_a_two_worker_trial_trains_one_model_and_scores_each_sample_once(site, study):
     ray, _, observed = site
     entry = {"method": "observed_team.py:Team", **ENCODER, "epochs": 6}

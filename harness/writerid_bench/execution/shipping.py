@@ -1,6 +1,5 @@
 """Data for nodes that share no disk. Ray's object store brings each piece to a node once."""
 
-import importlib
 import pickle
 import sys
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeAlias, TypeVar
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped]
 import numpy as np
 import ray
 import ray.cloudpickle
@@ -75,18 +74,20 @@ class Packed(Generic[Content]):
         """Within the block, the user's imports are answered from the snapshot."""
         if isinstance(self.pickled, Exception):
             raise self.pickled
-        with _imported(self.importer).active() if self.importer else nullcontext():
-            yield pickle.loads(self.pickled)
+        importer = _fetched(self.importer) if self.importer else None
+        with importer.active() if importer else nullcontext():
+            # This imports only what the content needs, so a stage that several methods share
+            # does not fail with one of them.
+            content = pickle.loads(self.pickled)
+            # Processes that the method starts through joblib could not import these.
+            for name in filter(sys.modules.__contains__, importer.files if importer else ()):
+                cloudpickle.register_pickle_by_value(sys.modules[name])
+            yield content
 
 
 @cache
-def _imported(reference: Reference) -> Importer:
+def _fetched(reference: Reference) -> Importer:
     importer: Importer = ray.get(reference)
-    with importer.active():
-        importlib.import_module(importer.main)
-        # For processes that the method starts through joblib, which cannot import these.
-        for name in importer.files.keys() & sys.modules.keys():
-            cloudpickle.register_pickle_by_value(sys.modules[name])
     return importer
 
 

@@ -34,7 +34,7 @@ def _print_plan(plan: Plan, runner: Runner) -> None:
     for entry in record.entries:
         trials = {trial.key for trial in entry.trials() if trial.fold in plan.folds}
         counts = len(entry.configurations), len(trials), len(trials - pending)
-        rows.append([entry.name, entry.method, *counts, wanted[entry.method]])
+        rows.append([entry.name, entry.method, *counts, wanted[entry.name]])
     print_table(["entry", "method", "configurations", "trials", "cached", "each takes"], rows)
     _print_work(agenda, runner.workspace)
     print(f"resources: {runner.address or 'embedded Ray'} on {described(machines)}")

@@ -3,9 +3,7 @@
 import errno
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from writerid_bench.arrays import Arrays, Indices
@@ -15,6 +13,7 @@ from writerid_bench.data.readers.registry import READERS
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.entries import SweepEntry
 from writerid_bench.evaluation.in_process import fetched_files
+from writerid_bench.evaluation.stage_outputs import merged, title_of
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.methods.base import Batch, Method
 from writerid_bench.models.card import own_code_of, stored_method
@@ -22,7 +21,7 @@ from writerid_bench.protocols.benchmark import Benchmark, load_benchmark
 from writerid_bench.protocols.protocol import Protocol
 from writerid_bench.results.record import ConfigurationRecord
 from writerid_bench.results.workspace import Workspace
-from writerid_bench.sweep.agenda import image_jobs
+from writerid_bench.sweep.agenda import ImageJob, image_jobs
 from writerid_bench.sweep.configuration import Configuration
 
 READ_ONLY = (errno.EROFS, errno.EACCES, errno.EPERM)
@@ -104,10 +103,11 @@ def describe_rows(
     warp: Warp = NO_WARP,
 ) -> Arrays:
     """What the method's image stages give, computing only those that the workspace lacks."""
-    described: dict[str, NDArray[Any]] = {}
-    for key, job in image_jobs(method, files, dataset.images_key, warp).items():
+
+    def output(key: str, job: ImageJob) -> Arrays:
         if (stored := workspace.stages.get(key)) is not None:
-            described |= {name: array[rows] for name, array in stored.items()}
-        else:
-            described |= job.stage.run(files, Batch(dataset.images.take(rows), warps=[warp]))
-    return described
+            return {name: array[rows] for name, array in stored.items()}
+        return job.stage.run(files, Batch(dataset.images.take(rows), warps=[warp]))
+
+    jobs = image_jobs(method, files, dataset.images_key, warp)
+    return merged((title_of(job.stage), output(key, job)) for key, job in jobs.items())

@@ -2,6 +2,7 @@
 
 from statistics import fmean
 
+from writerid_bench.evaluation.fit import CURVE_NAME
 from writerid_bench.evaluation.metrics import (
     accuracy,
     accuracy_by_length,
@@ -44,9 +45,10 @@ def curves_of(standing: Standing) -> Metrics:
     """Each fold's training curves, as the mean over the seeds that reached each epoch."""
     metrics: Metrics = {}
     for fold, seeds in standing.folds.items():
-        for name, curve in seeds[0].info.curves.items():
+        # Version 0.1.0 stored names that make MLflow reject a whole batch.
+        for name in filter(CURVE_NAME.fullmatch, seeds[0].info.curves):
             curves = [result.info.curves.get(name, {}) for result in seeds]
-            for epoch in curve:
+            for epoch in curves[0]:
                 value = fmean(each[epoch] for each in curves if epoch in each)
                 metrics.setdefault(f"epoch/{name}/fold_{fold}", {})[epoch] = value
     return metrics

@@ -21,7 +21,7 @@ step() {
 
 status=0
 step run "$sweeps" --address "$head" || status=$?
-# After a failed trial, the others still deserve their leaderboard.
-[[ $status -le 1 ]] || exit "$status"
-step leaderboard --out "$site" --fail-on-regression
-exit "$status"
+# However the run ended, the site shows it. This also fails if only MLflow's writes did.
+gate=0
+step leaderboard --out "$site" --fail-on-regression || gate=$?
+exit $((status ? status : gate))

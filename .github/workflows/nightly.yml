@@ -38,7 +38,7 @@ jobs:
       - name: Run what is new
         timeout-minutes: 1140
         run: .venv/bin/writerid-bench run "$SWEEPS" --workspace "$WORKSPACE"
-      # A failed trial or a regression fails the job, and the site still shows the night.
+      # A failed run, lost results or a regression fails the job, and the site still shows the night.
       - name: Regenerate the leaderboard
         id: leaderboard
         if: ${{ !cancelled() && steps.install.outcome == 'success' }}

@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from writerid_bench.errors import InputError, RunError
+from writerid_bench.errors import InputError, RunError, access_explained
 from writerid_bench.files import DEFAULT_WORKSPACE
 from writerid_bench.progress import Progress
 
@@ -35,16 +36,25 @@ def run_sweep(
     """
     from writerid_bench.results.workspace import Workspace
     from writerid_bench.runner import Runner
-    from writerid_bench.sweep.loading import find_sweep, load_sweep
+    from writerid_bench.sweep.requests import Request, requests_for
 
     if (ray := sys.modules.get("ray")) and ray.is_initialized():
         raise InputError("This process has started Ray, and a sweep starts its own. Shut it down.")
-    loaded = _sweep(sweep) if isinstance(sweep, Mapping) else load_sweep(find_sweep(fspath(sweep)))
+    if isinstance(sweep, Mapping):
+        try:
+            requests = [Request((loaded := _sweep(sweep)).name, None, loaded)]
+        except InputError as error:
+            if not isinstance(name := sweep.get("name"), str):
+                raise
+            requests = [Request(name, None, error=error)]
+    elif (requests := requests_for([fspath(sweep)]))[0].in_folder:
+        raise InputError(f"{fspath(sweep)} is a folder. Give one sweep file.")
     progress = Progress() if quiet else _Told()
-    runner = Runner([loaded], Workspace(Path(workspace)), progress, folds, address, tracking_uri)
     hook = sys.excepthook
     try:
-        (finished,) = runner.run()
+        with access_explained():
+            folder = Workspace(Path(workspace))
+            (finished,) = Runner(requests, folder, progress, folds, address, tracking_uri).run()
     finally:
         # Importing Ray replaces it.
         sys.excepthook = hook
@@ -54,7 +64,7 @@ def run_sweep(
             f"{failed[0][0]}:\n{failed[0][1].traceback}"
         )
     results = load_results(workspace)
-    return results[results["sweep"] == loaded.name].reset_index(drop=True)
+    return results[results["sweep"] == finished.board.record.name].reset_index(drop=True)
 
 
 def load_results(
@@ -103,7 +113,9 @@ class _Told(Progress):
     """Plain lines, which every kind of notebook shows."""
 
     def say(self, message: str) -> None:
-        print(message, file=sys.stderr, flush=True)
+        # A reader that has gone must not stop the sweep.
+        with suppress(BrokenPipeError):
+            print(message, file=sys.stderr, flush=True)
 
     def advance(self, message: str = "") -> None:
         if message:

@@ -1,24 +1,27 @@
 """Running sweeps: sweep file -> plan -> trials -> result files -> MLflow."""
 
+import shlex
 import sys
-from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from contextlib import ExitStack, redirect_stdout
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from writerid_bench.errors import InputError, RunError
+from writerid_bench.errors import InputError, RunError, access_explained
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.execution.resources import Machine, refuse_unmet, shares
 from writerid_bench.progress import Progress
 from writerid_bench.protocols.benchmark import load_benchmark
+from writerid_bench.results.attempt import Outcome
 from writerid_bench.results.record import SweepRecord
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.sweep.agenda import Ledger, make_agenda
 from writerid_bench.sweep.model import Sweep
 from writerid_bench.sweep.plan import Plan, make_plan
 from writerid_bench.sweep.recording import record_of
+from writerid_bench.sweep.requests import Request
+from writerid_bench.tracking.attempt_log import AttemptLog
 from writerid_bench.tracking.drivers import driving
 from writerid_bench.tracking.live import Tracker
 
@@ -35,9 +38,13 @@ class Finished:
 
 @dataclass
 class Runner:
-    """Sweeps are checked up front unless they await a model. Ray starts only if there is work."""
+    """Sweeps are checked up front unless they await a model. Ray starts only if there is work.
 
-    sweeps: Sequence[Sweep]
+    A mistake in a sweep that was named itself refuses the whole run. One in a folder of sweeps
+    skips only that sweep.
+    """
+
+    requests: Sequence[Request]
     workspace: Workspace
     progress: Progress
     folds: Collection[int] | None = None
@@ -46,38 +53,99 @@ class Runner:
     tracking_uri: str | None = None
 
     def __post_init__(self) -> None:
-        ((name, count),) = Counter(sweep.name for sweep in self.sweeps).most_common(1)
-        if count > 1:
-            raise InputError(f"Two sweeps are named '{name}'. Give each its own name.")
-        self._tracker = Tracker(self.workspace, self.tracking_uri)
         self.resources = ExitStack()
         """Holds Ray, once `machines` or a run has needed it."""
+        self.skipped: list[Request] = []
+        """The sweeps of folders that had a mistake."""
+        self._refusals = [r.error for r in self.requests if r.error and not r.in_folder]
+        try:
+            self._tracker = Tracker(self.workspace, self.tracking_uri)
+        except InputError as error:
+            self._tracker = Tracker(self.workspace, None)
+            self._refusals.append(error)
 
     def run(self, on_finish: Callable[[Finished], None] = lambda finished: None) -> list[Finished]:
-        for sweep in self.sweeps:
+        sweeps = [request.sweep for request in self.requests if request.sweep]
+        for sweep in sweeps:
             sweep.dataset.refuse_to_write(self.workspace.root, "--workspace")
-        self.workspace.create()
-        # From the first image on, so that the cache is not pruned under it.
-        with driving(self.workspace), self.resources:
-            plans = list(map(self._plan_ahead, range(len(self.sweeps))))
-            finished: list[Finished] = []
-            for sweep, plan in zip(self.sweeps, plans, strict=True):
-                try:
-                    plan = plan or self._plan(sweep)
-                except InputError as error:
-                    if any(each.ledger.failed for each in finished):
-                        raise RunError(f"{sweep.name} cannot start. {error}") from error
-                    raise
-                finished.append(self._run(plan))
-                on_finish(finished[-1])
-            return finished
+        self.workspace.require_writable()
+        if sweeps and not self._refusals:
+            self.workspace.create()
+        log = AttemptLog.started(self.requests, self.workspace, self._tracker)
+        try:
+            for name in log.missing():
+                self.progress.say(
+                    f"The file of the sweep {name} has gone, which counts as a failure. Put it "
+                    f"back, or run `writerid-bench retire {shlex.quote(name)}`."
+                )
+            return self._run_all(log, on_finish)
+        except BaseException as error:
+            outcome: Outcome = "refused" if isinstance(error, InputError) else "crashed"
+            # On a full disk the attempts stay unfinished, which is a failure too.
+            with suppress(OSError):
+                log.end(list(log.open), outcome if isinstance(error, Exception) else "interrupted")
+            raise
+
+    def named(self, log: AttemptLog | None = None) -> list[tuple[Request, Sweep]]:
+        """The sweeps that load, under their own names. A dry run has no `log`."""
+        if self._refusals:
+            raise self._refusals[0]
+        log = log or AttemptLog(self.requests, self.workspace, Tracker(self.workspace, None))
+        named = []
+        for request, name in zip(self.requests, log.names, strict=True):
+            with self.skipping(request):
+                if not request.sweep:
+                    raise request.error or AssertionError
+                _refuse_other_source(request.sweep, log.renamed_beside(request))
+                named.append((request, request.sweep.model_copy(update={"name": name})))
+                if name != request.name:
+                    self.progress.say(
+                        f"Another sweep is named '{request.name}', so this one runs as '{name}'. "
+                        f"To choose its name, set `name:` in {request.file or 'its mapping'}."
+                    )
+        return named
+
+    @contextmanager
+    def skipping(self, request: Request) -> Iterator[None]:
+        """Reports a mistake in a folder's sweep and goes on, for as long as any sweep is left."""
+        try:
+            with access_explained():
+                yield
+        except InputError as error:
+            if not request.in_folder or len(self.skipped) + 1 == len(self.requests):
+                raise
+            self.skipped.append(request)
+            self.progress.say(f"Skipping {request.file}. {error}")
 
     def machines(self) -> list[Machine]:
         return self._cluster.machines() if self.address else [self._here]
 
-    def _plan_ahead(self, number: int) -> Plan | None:
+    def _run_all(self, log: AttemptLog, on_finish: Callable[[Finished], None]) -> list[Finished]:
+        named, finished = self.named(log), list[Finished]()
+        # From the first image on, so that the cache is not pruned under it.
+        with driving(self.workspace), self.resources:
+            plans = []
+            for number, (request, sweep) in enumerate(named):
+                with self.skipping(request):
+                    earlier = [each for _, each in named[:number]]
+                    plans.append((request, sweep, self._plan_ahead(sweep, earlier)))
+            for request, sweep, plan in plans:
+                try:
+                    with self.skipping(request):
+                        plan = plan or self._plan(sweep)
+                except InputError as error:
+                    if any(each.ledger.failed for each in finished):
+                        raise RunError(f"{sweep.name} cannot start. {error}") from error
+                    raise
+                if plan:
+                    finished.append(self._run(plan, log))
+                    on_finish(finished[-1])
+        log.end(list(log.open), "refused")
+        return finished
+
+    def _plan_ahead(self, sweep: Sweep, earlier: Sequence[Sweep]) -> Plan | None:
         """A sweep that awaits a model has only its data and split checked."""
-        if not starts_from(sweep := self.sweeps[number], self.sweeps[:number]):
+        if not starts_from(sweep, earlier):
             return self._plan(sweep)
         load_benchmark(sweep.dataset, sweep.protocol, self.workspace.images)
         return None
@@ -89,7 +157,7 @@ class Runner:
             refuse_unmet(shares(plan, self.machines()), self.machines())
         return plan
 
-    def _run(self, plan: Plan) -> Finished:
+    def _run(self, plan: Plan, log: AttemptLog) -> Finished:
         workspace, progress, ledger = self.workspace, self.progress, Ledger()
         # An earlier sweep may have run some of these trials since they were planned.
         plan.advance()
@@ -99,7 +167,8 @@ class Runner:
             # Before the tracking thread starts, so that the two never import one library at once.
             from writerid_bench.execution.driver import Driver
 
-        with self._tracker.tracked(lambda: record, progress, live=bool(agenda.trials)):
+        live, attempt = bool(agenda.trials), log.open[record.name]
+        with self._tracker.tracked(lambda: record, progress, live=live, attempt=attempt):
             if agenda.trials:
                 wanted = shares(plan, self.machines())
                 driver = Driver(plan, wanted, self._cluster, workspace, progress, ledger)
@@ -109,8 +178,13 @@ class Runner:
                     driver.run(agenda)
                 plan.advance()
                 agenda, record = make_agenda(plan, workspace, ledger.failed), self._record(plan)
-        cached = max(0, agenda.cached - len(ledger.computed))
-        return Finished(Scoreboard(record, workspace), ledger, cached)
+        board = Scoreboard(record, workspace)
+        outcome: Outcome = "tracking failed" if self._tracker.behind else "finished"
+        complete = [entry.name for entry in record.entries if board.of_entry(entry, 0).complete]
+        # The board also has the failures of folds that this run left out.
+        failed = ledger.failed or board.failures
+        log.end([record.name], "trials failed" if failed else outcome, complete)
+        return Finished(board, ledger, max(0, agenda.cached - len(ledger.computed)))
 
     def _record(self, plan: Plan) -> SweepRecord:
         record = record_of(plan)
@@ -119,7 +193,7 @@ class Runner:
 
     @cached_property
     def _here(self) -> Machine:
-        methods = [entry.kind for sweep in self.sweeps for entry in sweep.methods]
+        methods = [entry.kind for r in self.requests if r.sweep for entry in r.sweep.methods]
         return Machine.here(look_for_gpus=any(method.appetite.gpu for method in methods))
 
     @cached_property
@@ -134,5 +208,20 @@ class Runner:
 def starts_from(sweep: Sweep, earlier: Sequence[Sweep]) -> bool:
     """Whether it needs a model of theirs, and so can be planned only once they have run."""
     entries = {f"{other.name}/{entry.name}" for other in earlier for entry in other.methods}
+    return not entries.isdisjoint(_sources(sweep))
+
+
+def _sources(sweep: Sweep) -> Iterator[str]:
+    """The entries whose models it starts from, as `sweep/entry`."""
     methods = (method for entry in sweep.methods for method in entry.configurations(sweep.search))
-    return any((source := method.source()) and source.name in entries for method in methods)
+    return (source.name for method in methods if (source := method.source()))
+
+
+def _refuse_other_source(sweep: Sweep, renamed: Mapping[str, str]) -> None:
+    """A sweep would otherwise start from another study's model in place of its neighbour's."""
+    for declared, name in renamed.items():
+        if any(source.startswith(f"{declared}/") for source in _sources(sweep)):
+            raise InputError(
+                f"{sweep.name} starts from a model of '{declared}', which is another study's "
+                f"sweep. The one in its own folder runs as '{name}'. Write that in init_from."
+            )

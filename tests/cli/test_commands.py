@@ -15,6 +15,7 @@ from tests.trials import SMALL, TINY_ENCODER, fill
 from writerid_bench.cli.app import app
 from writerid_bench.errors import InputError
 from writerid_bench.methods.registry import METHODS
+from writerid_bench.sweep.loading import load_sweep
 
 REFERENCE = Path(__file__).parents[2] / "docs/parameters.md"
 
@@ -44,6 +45,16 @@ def test_init_writes_a_sweep_that_plans_and_never_overwrites(command, workspace,
     assert not workspace.root.exists()
     with pytest.raises(InputError, match="exists"):
         command("init", tmp_path / "new.yaml")
+
+
+@pytest.mark.parametrize("file", ["sweep.yaml", "a: #b.yaml", "دراسة.yaml"])
+def test_init_gives_each_study_its_own_name(command, tmp_path, file):
+    names = set()
+    for source in ("starter", "demo"):
+        (folder := tmp_path / f"secret-{source}").mkdir()
+        command("init", folder / file, "--from", source)
+        names.add(load_sweep(folder / file).name)
+    assert [name[:-7] for name in names] == [Path(file).stem] * 2
 
 
 def test_a_dry_run_counts_what_is_cached(command, workspace, tmp_path):

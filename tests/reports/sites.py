@@ -20,10 +20,12 @@ class Site:
     moves: list
 
     @classmethod
-    def of(cls, workspace, day=1, name="site"):
+    def of(cls, workspace, day=1, name="site", **options):
         path = workspace.root.parent / name
         address = "http://127.0.0.1:5000/#/runs"
-        moves = regenerate(workspace, SiteFolder(path), date(2030, 1, day), lambda *_: address)
+        moves = regenerate(
+            workspace, SiteFolder(path), date(2030, 1, day), lambda *_: address, **options
+        )
         return cls(path, moves)
 
     def text(self, name):

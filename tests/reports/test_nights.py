@@ -1,14 +1,19 @@
 import errno
 import json
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
+import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from tests.reports.made_up import MadeUp
-from tests.reports.sites import Site
+from tests.reports.sites import TABLES, Site
 from writerid_bench.cli.leaderboard import write_leaderboard
 from writerid_bench.errors import InputError
+from writerid_bench.results.attempt import Attempt
+from writerid_bench.results.workspace import Workspace
 
 
 @pytest.fixture
@@ -28,7 +33,59 @@ def test_what_moved_is_told_from_noise(night):
         **{"s/dropped": "no longer scored", "s/added": "new"},
     }
     assert "regression</span>" in site.text("index.html")
-    assert night(3, fell=0.55, rose=0.85, wobbled=0.701, same=0.6, added=0.3).verdicts == {}
+    site = night(3, fell=0.55, rose=0.85, wobbled=0.701, same=0.6, added=0.3)
+    assert site.verdicts == {"s/fell": "below its best"}
+
+
+def test_a_slow_decline_fails_until_it_is_accepted(night, workspace):
+    def lose(day):
+        """Two more test samples go wrong."""
+        path = workspace.result_path(next(workspace.records()[0].entries[0].trials()).results[0])
+        table = pq.read_table(path)
+        ranks = table["rank"].to_numpy().copy()
+        ranks[np.flatnonzero(ranks == 1)[:2]] = 2
+        column = table.schema.get_field_index("rank")
+        pq.write_table(table.set_column(column, table.field(column), [ranks]), path)
+        return Site.of(Workspace(workspace.root), day)
+
+    best = night(1, a=0.9).entries["a"]["top1"]
+    moves = [lose(day).moves[0] for day in range(2, 12)]
+    assert [moves[0].verdict, moves[-1].verdict] == ["within noise", "below its best"]
+    assert "regression" not in {move.verdict for move in moves}
+    assert (moves[-1].before, moves[-1].since.day, moves[-1].failed) == (best, 1, True)
+
+    fresh = Workspace(workspace.root)
+    with pytest.raises(InputError, match=r"--accept b: .*\n  s/a"):
+        Site.of(fresh, 11, accepted=["b"])
+    assert Site.of(fresh, 11, accepted=["s/a"]).moves == Site.of(fresh, 11).moves == []
+    assert lose(12).verdicts == {"s/a": "within noise"}
+
+
+def test_lost_results_fail_every_night_but_a_removed_entry_does_not(night, workspace):
+    night(1, lost=0.9, removed=0.8)
+    record = MadeUp(workspace, "first").sweep("s", {"lost": 0.9})
+    workspace.result_path(record.trials()[0].results[0]).unlink()
+    fresh = Workspace(workspace.root)
+    failed = {move.name: move.failed for move in Site.of(fresh, 2).moves}
+    assert failed == {"s/lost": True, "s/removed": False}
+    assert Site.of(fresh, 9).verdicts["s/lost"] == "results lost"
+    assert not any(move.failed for move in Site.of(fresh, 9, accepted=["s"]).moves)
+    assert not any(move.failed for move in Site.of(fresh, 10).moves)
+
+
+def test_regenerating_confirms_no_score(workspace):
+    MadeUp(workspace).sweep("s", {"a": 0.9})
+    ran = datetime(2030, 1, 1, tzinfo=UTC)
+    fields = {"sweep": "s", "declared": "s", "origin": None, "confirmed": {"a": ran}}
+    good = Site.of(workspace, 1, attempts={"s": Attempt(time=ran, outcome="finished", **fields)})
+    tables = [good.text(name) for name in TABLES]
+    refused = Attempt(time=ran.replace(day=5), outcome="refused", **fields)
+    site = Site.of(workspace, 5, attempts={"s": refused})
+    assert "confirmed <time>2030-01-01</time>" in (page := site.text("index.html"))
+    assert "The last run of this sweep failed" in page
+    assert "No score has moved" not in page
+    assert list(json.loads(site.text("history.json"))["series"][0]["nights"]) == ["2030-01-01"]
+    assert [site.text(name) for name in TABLES] == tables
 
 
 def test_regenerating_on_the_same_day_keeps_yesterday_s_baseline(night):

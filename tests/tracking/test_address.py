@@ -31,6 +31,14 @@ def test_a_bad_uri_is_refused_without_being_repeated(uri):
     assert "hunter2" not in str(refusal.value)
 
 
+@pytest.mark.parametrize(
+    "uri", ["file:./mlruns", "file:///data/mlruns", "./mlruns", "mlruns", "/a:b/mlruns", "~/mlruns"]
+)
+def test_a_file_store_is_called_unsupported(uri):
+    with pytest.raises(InputError, match=r"file stores are unsupported.*unset MLFLOW_TRACKING_URI"):
+        Address.parse(uri)
+
+
 def test_no_form_of_the_password_is_shown():
     address = Address.parse(uri := "https://ada:hunter%402@host:8443/mlflow/")
     assert (address.public, address.password) == ("https://host:8443/mlflow", "hunter@2")

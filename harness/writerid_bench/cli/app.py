@@ -20,7 +20,8 @@ from writerid_bench.cli.options import (
     UnusedWorkspace,
     WorkspaceOption,
 )
-from writerid_bench.errors import InputError, RunError
+from writerid_bench.cli.streams import survive_closed_streams
+from writerid_bench.errors import InputError, RunError, access_explained
 from writerid_bench.files import DEFAULT_WORKSPACE
 
 app = typer.Typer(
@@ -186,11 +187,12 @@ def main() -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    survive_closed_streams()
     # Nearly all that a command imports or reads lives to the end, so sweeping it only takes time.
     gc.set_threshold(100_000)
     try:
-        app(prog_name="writerid-bench")
+        with access_explained():
+            app(prog_name="writerid-bench")
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -1,4 +1,4 @@
-"""`leaderboard` and `compare`. Each imports what it needs when it runs, so that help is instant."""
+"""`leaderboard`, `retire` and `compare`. Each imports what it needs when it runs."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -20,16 +20,36 @@ def leaderboard(
         ),
     ] = None,
     fail_on_regression: Annotated[
-        bool, typer.Option("--fail-on-regression", help="Exit 1 if a score fell significantly.")
+        bool,
+        typer.Option(
+            "--fail-on-regression",
+            help="Exit 1 if a sweep's last run failed, a score fell or an entry lost its results.",
+        ),
     ] = False,
+    accept: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SWEEP[/ENTRY]", help="Take its present scores as the baseline."),
+    ] = None,
     tracking_uri: TrackingUri = None,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
     """Write the leaderboard: a page, tables, and what moved."""
     from writerid_bench.cli.leaderboard import write_leaderboard
 
-    regressed = write_leaderboard(workspace, out, tracking_uri)
-    raise typer.Exit(int(regressed and fail_on_regression))
+    failed = write_leaderboard(workspace, out, tracking_uri, accept or [])
+    raise typer.Exit(int(failed and fail_on_regression))
+
+
+@board.command()
+def retire(
+    sweep: Annotated[str, typer.Argument(metavar="SWEEP", help="A sweep's name, or its file.")],
+    tracking_uri: TrackingUri = None,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Take a sweep off the leaderboard. Its results stay."""
+    from writerid_bench.cli.retire import retire_sweep
+
+    retire_sweep(sweep, workspace, tracking_uri)
 
 
 @board.command()

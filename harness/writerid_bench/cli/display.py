@@ -16,14 +16,14 @@ from writerid_bench.progress import Progress
 @contextmanager
 def displayed() -> Iterator[Progress]:
     if not sys.stderr.isatty():
-        yield _Lines()
+        yield Lines()
         return
     display = _Bars()
     with display.live:
         yield display
 
 
-class _Lines(Progress):
+class Lines(Progress):
     _done = _steps = 0
 
     def say(self, message: str) -> None:

@@ -11,16 +11,18 @@ from writerid_bench.sweep.recording import record_of
 
 
 def print_dry_run(runner: Runner) -> None:
+    named = runner.named()
     with runner.resources:
-        for number, sweep in enumerate(runner.sweeps):
-            try:
-                plan = make_plan(sweep, runner.workspace, runner.folds, dry=True)
-            except InputError as error:
-                if not starts_from(sweep, runner.sweeps[:number]):
-                    raise
-                print(printable(f"\n{sweep.name} cannot be planned yet. {error}"))
-            else:
-                _print_plan(plan, runner)
+        for number, (request, sweep) in enumerate(named):
+            with runner.skipping(request):
+                try:
+                    plan = make_plan(sweep, runner.workspace, runner.folds, dry=True)
+                except InputError as error:
+                    if not starts_from(sweep, [each for _, each in named[:number]]):
+                        raise
+                    print(printable(f"\n{sweep.name} cannot be planned yet. {error}"))
+                else:
+                    _print_plan(plan, runner)
 
 
 def _print_plan(plan: Plan, runner: Runner) -> None:

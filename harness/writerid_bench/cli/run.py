@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from shutil import which
 
-from writerid_bench.cli.display import displayed
+from writerid_bench.cli.display import Lines, displayed
 from writerid_bench.cli.dry_run import print_dry_run
+from writerid_bench.cli.output import printable
 from writerid_bench.cli.summary import print_summary
 from writerid_bench.errors import InputError
 from writerid_bench.files import DEFAULT_WORKSPACE
-from writerid_bench.progress import Progress
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.runner import Runner
-from writerid_bench.sweep.loading import find_sweeps, load_sweep
+from writerid_bench.sweep.requests import requests_for
 from writerid_bench.tracking.address import Address
 
 
@@ -30,11 +30,11 @@ def run_command(
     root: Path,
 ) -> int:
     folds = None if fold_list is None else _folds(fold_list)
-    sweeps = [load_sweep(path, overrides) for name in names for path in find_sweeps(name)]
-    runner = Runner(sweeps, Workspace(root), Progress(), folds, address, tracking_uri)
+    requests = requests_for(names, overrides)
+    runner = Runner(requests, Workspace(root), Lines(), folds, address, tracking_uri)
     if dry:
         print_dry_run(runner)
-        return 0
+        return 2 if runner.skipped else 0
 
     def command(*words: str) -> str:
         where = [] if root == DEFAULT_WORKSPACE else ["--workspace", str(root)]
@@ -47,7 +47,10 @@ def run_command(
         print("Interrupted. Finished trials are kept; the same command resumes.", file=sys.stderr)
         raise
 
-    failed = any(each.ledger.failed for each in finished)
+    if runner.skipped:
+        files = "".join(f"\n  {request.file}" for request in runner.skipped)
+        print(printable(f"\nSkipped for the mistakes above:{files}"), file=sys.stderr)
+    failed = bool(runner.skipped) or any(each.ledger.failed for each in finished)
     steps = {} if tracking_uri else {command("ui"): "compare runs in MLflow"}
     steps |= {command("leaderboard"): "rank the entries", command("results"): "list every result"}
     if failed or folds is not None:

@@ -12,6 +12,7 @@ from writerid_bench.tracking.ui import serve
 def show_ui(root: Path, port: int, browser: bool) -> int:
     workspace = Workspace(root)
     workspace.require()
+    workspace.require_writable()
 
     def announce(address: str) -> None:
         print(address, flush=True)

@@ -1,17 +1,24 @@
 """The folder that holds results, sweep records, caches and the embedded MLflow store."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from writerid_bench.errors import InputError
 from writerid_bench.files import expanded_path
 from writerid_bench.keys import key_of
+from writerid_bench.results.attempt import Attempt
 from writerid_bench.results.cache import ArrayCache
 from writerid_bench.results.record import Failure, SweepRecord
 from writerid_bench.results.result import DAMAGE, Result
 from writerid_bench.results.stored import Stored
+
+Kind = TypeVar("Kind", bound=Stored)
+
+WRITTEN_BY_RUNS = (".", "attempts", "cache", "drivers", "models", "results", "sweeps")
 
 
 class Workspace:
@@ -25,11 +32,22 @@ class Workspace:
         self.checkpoints = ArrayCache(self.root / "cache" / "checkpoints")
         self._marker = self.root / "workspace.json"
         self._results: dict[str, Result] = {}
-        if self._marker.is_file():
+        if self.exists:
             Stored.read(self._marker)
 
+    @property
+    def exists(self) -> bool:
+        return self._marker.is_file()
+
+    @property
+    def read_only(self) -> bool:
+        parts = (self.root / part for part in WRITTEN_BY_RUNS)
+        return any(part.exists() and not os.access(part, os.W_OK) for part in parts)
+
     def create(self) -> None:
-        if self._marker.is_file():
+        """Make the workspace if there is none, for a command that will write to it."""
+        self.require_writable()
+        if self.exists:
             return
         try:
             self.root.mkdir(parents=True, exist_ok=True)
@@ -44,9 +62,16 @@ class Workspace:
             ) from error
 
     def require(self) -> None:
-        if not self._marker.is_file():
+        if not self.exists:
             raise InputError(
                 f"There is no workspace at {self.root}. Run a sweep first, or give --workspace."
+            )
+
+    def require_writable(self) -> None:
+        if self.read_only:
+            raise InputError(
+                f"The workspace {self.root} is read-only, and this command writes to it. "
+                "Make it writable, or choose another --workspace."
             )
 
     def result_path(self, result_id: str) -> Path:
@@ -76,6 +101,26 @@ class Workspace:
         """Each sweep's latest."""
         return [SweepRecord.read(path) for path in sorted(self.root.glob("sweeps/[!.]*.json"))]
 
+    def readable_records(self) -> dict[str, SweepRecord]:
+        """The records by name, without any that is damaged and that its next run will replace."""
+        return {record.name: record for record in _readable(SweepRecord, self.root / "sweeps")}
+
+    def attempt_path(self, sweep: str) -> Path:
+        return self.root / "attempts" / self.record_path(sweep).name
+
+    def attempts(self) -> dict[str, Attempt]:
+        """Each sweep's last, by the sweep's name."""
+        attempts = map(Attempt.read, sorted(self.root.glob("attempts/[!.]*.json")))
+        return {attempt.sweep: attempt for attempt in attempts}
+
+    def readable_attempts(self) -> dict[str, Attempt]:
+        return {attempt.sweep: attempt for attempt in _readable(Attempt, self.root / "attempts")}
+
+    def forget(self, sweep: str) -> None:
+        """Delete a sweep's record and last attempt. Its results stay."""
+        self.record_path(sweep).unlink(missing_ok=True)
+        self.attempt_path(sweep).unlink(missing_ok=True)
+
     def pruned_path(self, key: str) -> Path:
         return self.root / "pruned" / f"{key}.json"
 
@@ -88,3 +133,9 @@ class Workspace:
             with suppress(FileNotFoundError):
                 failures[key] = Failure.read(self.failure_path(key))
         return failures
+
+
+def _readable(kind: type[Kind], folder: Path) -> Iterator[Kind]:
+    for path in sorted(folder.glob("[!.]*.json")):
+        with suppress(InputError, FileNotFoundError):
+            yield kind.read(path)

@@ -14,6 +14,11 @@ FORMS = (
     "Give http(s)://[USER:PASSWORD@]HOST[:PORT], postgresql://USER:PASSWORD@HOST/DATABASE or "
     "sqlite:///FILE, with any @ / ? # in a password percent-encoded."
 )
+FILE_STORE = (
+    "The tracking URI in MLFLOW_TRACKING_URI or --tracking-uri names a folder, and MLflow's file "
+    "stores are unsupported. To use the workspace's own store, run `unset MLFLOW_TRACKING_URI` "
+    "and leave out the option. For a shared one, give sqlite:///FILE or http(s)://HOST[:PORT]."
+)
 DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 VARIABLES = tuple(f"MLFLOW_TRACKING_{name}" for name in ("USERNAME", "PASSWORD", "TOKEN", "URI"))
 
@@ -30,6 +35,8 @@ class Address:
     @classmethod
     def parse(cls, uri: str) -> "Address":
         """Its errors never repeat the URI: in a malformed one, any part may be the password."""
+        if re.fullmatch(r"(?is)file:.*|[./~].*|[a-z]:[\\/].*|[^:@]*", uri):
+            raise InputError(FILE_STORE)
         try:
             public = _public(uri)
         except ValueError:

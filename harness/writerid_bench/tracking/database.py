@@ -4,6 +4,7 @@ Runs are read and written as rows of MLflow's tables, many in one transaction. M
 take seven transactions for each run, and can leave one half written.
 """
 
+import os
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
@@ -50,6 +51,7 @@ class Database(Store):
 
     def __init__(self, uri: str, name: str, artifacts: str, watch: Watch) -> None:
         """`artifacts` is where new experiments keep theirs."""
+        os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
         with watch:
             # MLflow would try a dead database for minutes.
             create_engine(uri, poolclass=NullPool).connect().close()

@@ -12,6 +12,7 @@ from writerid_bench.results.record import SweepRecord, TrialRecord
 from writerid_bench.results.result import DAMAGE, Result
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking import tags
+from writerid_bench.tracking.attempts import attempt_of, sweep_runs
 from writerid_bench.tracking.connecting import connected
 from writerid_bench.tracking.store import Store, StoredRun
 
@@ -19,18 +20,12 @@ KEY = re.compile("[0-9a-f]{24}")
 
 
 def download_workspace(uri: str, into: Workspace) -> dict[str, str]:
-    """Fetch what `into` lacks of every sweep that is not deleted, and give their experiment ids.
+    """Fetch what `into` lacks of every sweep still in use, and give their experiment ids.
 
     The keys are sweep names. Records of other sweeps in `into` are left as they are.
     """
     with connected(uri, into) as store:
-        parents = [
-            run
-            for run in store.runs(tags.KIND, "sweep")
-            if not run.deleted and tags.WRITTEN in run.tags and tags.CONTENT in run.tags
-        ]
-        parents.sort(key=lambda run: run.tags[tags.WRITTEN])
-        latest = {run.tags[tags.SWEEP]: run for run in parents}
+        latest = sweep_runs(store)
         into.create()
         for name, parent in latest.items():
             try:
@@ -59,6 +54,10 @@ def _download_sweep(store: Store, parent: StoredRun, into: Workspace) -> None:
         _download_results(store, parent, record, lacking, into)
     _download_failures(store, parent, trials, into)
     record.write(path)
+    if attempt := attempt_of(store, parent):
+        attempt.write(into.attempt_path(name))
+    else:
+        into.attempt_path(name).unlink(missing_ok=True)
 
 
 def _download_results(

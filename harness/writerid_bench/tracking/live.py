@@ -3,22 +3,27 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from math import inf
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.progress import Progress
+from writerid_bench.results.attempt import Attempt
 from writerid_bench.results.record import SweepRecord
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.address import Address, credentials_withheld
+from writerid_bench.tracking.attempts import publish
 from writerid_bench.tracking.connecting import connect, explained, is_collision
 from writerid_bench.tracking.drivers import DriverLock, driving
 from writerid_bench.tracking.watch import Watch
 
 if TYPE_CHECKING:
     from writerid_bench.tracking.mirror import Status
+    from writerid_bench.tracking.store import Store
+
+Answer = TypeVar("Answer")
 
 SHORTEST_PAUSE = 15.0
 PAUSE_PER_SECOND_OF_WORK = 20
@@ -36,23 +41,52 @@ class Tracker:
 
     def __init__(self, workspace: Workspace, uri: str | None) -> None:
         self._workspace, self._address = workspace, Address.parse(uri) if uri else None
-        self._behind = False
+        self.server = self._address.public if self._address else None
+        """The shared store, without credentials."""
+        self.behind = False
+        """Whether the store failed at the last thing that it was asked."""
+
+    def ask(self, question: Callable[["Store"], Answer], *, hurry: bool = False) -> Answer | None:
+        """Call `question` with the store. The answer is None if the store fails or hangs."""
+        watch, answers = Watch(), list[Answer]()
+
+        def work() -> None:
+            for _ in range(ATTEMPTS):
+                with suppress(Exception):
+                    answers.append(question(connect(self._address, self._workspace, watch)))
+                    return
+
+        patience = SHORT_PATIENCE if hurry or self.behind else PATIENCE
+        (thread := threading.Thread(target=work, daemon=True)).start()
+        while thread.is_alive() and watch.waited < patience:
+            time.sleep(0.01)
+        self.behind = not answers
+        return answers[0] if answers else None
 
     @contextmanager
     def tracked(
-        self, record: Callable[[], SweepRecord], progress: Progress, *, live: bool
+        self,
+        record: Callable[[], SweepRecord],
+        progress: Progress,
+        *,
+        live: bool,
+        attempt: Attempt | None = None,
     ) -> Iterator[None]:
-        """Mirrors the sweep when the block ends, however it does, and if `live` while it runs."""
+        """Mirrors the sweep when the block ends, however it does, and if `live` while it runs.
+
+        A shared store gets the unfinished `attempt`, which is all that it has of a killed run.
+        """
         with credentials_withheld(), driving(self._workspace) as driver:
             follower = _Follower(self._address, self._workspace, driver, record, progress, live)
+            follower.attempt = attempt if self._address else None
             follower.start()
             status: Status = "KILLED"
             try:
                 yield
                 status = "FINISHED"
             finally:
-                follower.finish(status, hurry=self._behind)
-                self._behind = follower.behind
+                follower.finish(status, hurry=self.behind)
+                self.behind = follower.behind
 
 
 class _Follower(threading.Thread):
@@ -74,6 +108,7 @@ class _Follower(threading.Thread):
         self._deadline = inf
         """When it stops writing children, and only closes what is open."""
         self._mirrored: object = None
+        self.attempt: Attempt | None = None
         self.behind = False
 
     def run(self) -> None:
@@ -134,6 +169,9 @@ class _Follower(threading.Thread):
             store = connect(self._address, self._workspace, self._watch)
             own = not self._address
             Mirror(store, board, self._driver, status, self._out_of_time, pictures=own).update()
+            if self.attempt and status == "RUNNING":
+                publish(store, [self.attempt])
+                self.attempt = None
             self._mirrored = state
 
     def _out_of_time(self) -> bool:

@@ -97,6 +97,10 @@ class Store(ABC):
             )
         return str(found.experiment_id)
 
+    def tag(self, run: StoredRun, name: str, value: str) -> None:
+        with self._watch:
+            self._api.set_tag(run.id, RunTag(name, value))
+
     def close(self, run: StoredRun) -> None:
         """A run that nobody will finish."""
         if run.status == "RUNNING" and not run.deleted:
@@ -106,8 +110,8 @@ class Store(ABC):
     def discard(self, run: StoredRun) -> None:
         """MLflow cannot take a metric back, so an outdated run goes to its bin."""
         self.close(run)
+        self.tag(run, REPLACED, "true")
         with self._watch:
-            self._api.set_tag(run.id, RunTag(REPLACED, "true"))
             self._api.delete_run(run.id)
 
 

@@ -1,8 +1,11 @@
 """What every format says about a table."""
 
+from collections.abc import Iterable
+
 from writerid_bench.reports.leaderboard.row import Row
 from writerid_bench.reports.leaderboard.table import Table
 from writerid_bench.reports.numbers import percent
+from writerid_bench.results.attempt import Attempt, Outcome
 
 CONTROL = "Pen and paper (control)"
 TIED = "\N{DAGGER}"
@@ -15,6 +18,21 @@ METHOD = (
     "Trials and compute count the whole search. With refit, the winner also trained on validation."
 )
 PUBLISHED = "Others measured these under their own protocols, so they are not ranked with ours."
+FAILURES: dict[Outcome, str] = {
+    "unfinished": "It did not finish: it was killed, or is still running on another machine.",
+    "interrupted": "It was interrupted.",
+    "refused": "It could not start, because of a mistake in a sweep file, its data or an option.",
+    "crashed": "An error stopped it.",
+    "trials failed": "Some of its trials failed.",
+    "tracking failed": "Its results could not be written to MLflow.",
+    "file missing": "Its file has left the folder of sweeps, and it has not been retired.",
+}
+"""The errors themselves are never published, since they name paths, writers and samples."""
+
+
+def last_run(attempts: Iterable[Attempt]) -> str:
+    times = [time for attempt in attempts for time in (attempt.confirmed or {}).values()]
+    return f"A run last confirmed a score on {max(times):%Y-%m-%d at %H:%M} UTC." if times else ""
 
 
 def place_of(row: Row) -> str:

@@ -1,0 +1,164 @@
+"""Keeping the attempts of one run, in the workspace and in a shared MLflow store."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import nullcontext
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+import psutil
+from filelock import FileLock
+
+from writerid_bench.results.attempt import Attempt, Outcome
+from writerid_bench.results.workspace import Workspace
+from writerid_bench.sweep.naming import Claim, Known, assign_names
+from writerid_bench.sweep.requests import Request
+from writerid_bench.tracking.attempts import known_sweeps, publish
+from writerid_bench.tracking.live import Tracker
+
+
+class AttemptLog:
+    """Gives each request its name, and records how its attempt goes. Making one writes nothing."""
+
+    def __init__(self, requests: Sequence[Request], workspace: Workspace, tracker: Tracker) -> None:
+        self._workspace, self._tracker = workspace, tracker
+        self._claims = [Claim(request, workspace) for request in requests]
+        self._never_ran: list[str] = []
+        """Sweeps with an attempt but no record, whose files are gone or about to be tried again."""
+        self._known = self._look_up()
+        self.names = assign_names(self._claims, self._known)
+        """Each request's."""
+        self.open: dict[str, Attempt] = {}
+        """The attempts that have not ended, by their sweeps' names."""
+
+    @classmethod
+    def started(cls, requests: Sequence[Request], workspace: Workspace, tracker: Tracker) -> Self:
+        """With an attempt open for each request, under names that no other run can take."""
+        lock = FileLock(workspace.root / "attempts" / ".lock")
+        with lock if workspace.exists else nullcontext():
+            (log := cls(requests, workspace, tracker))._start()
+        return log
+
+    def _start(self) -> None:
+        for name in self._never_ran:
+            self._workspace.attempt_path(name).unlink(missing_ok=True)
+        for claim, name in zip(self._claims, self.names, strict=True):
+            request, holders = claim.request, self._known.get(name, [])
+            if holders or not request.file or request.file.is_file():
+                self._open(name, request.name, claim)
+
+    def missing(self) -> list[str]:
+        """End the attempts of the sweeps whose files have left the folders, and name them."""
+        folders = {claim.request.folder for claim in self._claims}
+        names = []
+        for name, (known, *_) in self._known.items():
+            places = known.origin.places(self._workspace.root) if known.origin else []
+            listed = [place for place in places if place.parent in folders]
+            # Deleting a sweep's record retires it.
+            active = known.record or not known.local
+            if listed and active and name not in self.names and not any(map(Path.exists, listed)):
+                self._open(name, name, None)
+                names.append(name)
+        self.end(names, "file missing")
+        return names
+
+    def end(
+        self, names: Collection[str], outcome: Outcome, complete: Collection[str] | None = None
+    ) -> None:
+        """`complete` names the entries that have all their results, if the run reached its end."""
+        now = datetime.now(UTC)
+        changes: dict[str, object] = {"outcome": outcome, "time": now}
+        if complete is not None:
+            changes["confirmed"] = dict.fromkeys(complete, now)
+        ended = [self.open.pop(n).model_copy(update=changes) for n in names if n in self.open]
+        for attempt in ended:
+            self._write(attempt)
+            if complete is not None:
+                self._forget_earlier_name(attempt)
+        if not (ended and self._tracker.server):
+            return
+        hurry = outcome == "interrupted"
+        reached = self._tracker.ask(lambda store: publish(store, ended), hurry=hurry)
+        for attempt in ended:
+            if reached is None and outcome == "finished":
+                self._write(attempt.model_copy(update={"outcome": "tracking failed"}))
+            elif reached and attempt.sweep in reached:
+                self._write(attempt.model_copy(update={"mirrored": True}))
+
+    def renamed_beside(self, request: Request) -> dict[str, str]:
+        """For the sweeps in a request's folder that did not get the names that they asked for."""
+        attempts = (each.attempt for holders in self._known.values() for each in holders)
+        return {
+            each.declared: each.sweep
+            for each in (*attempts, *self.open.values())
+            if each and each.sweep != each.declared and each.origin and request.file
+            if request.file.parent == each.origin.places(self._workspace.root)[0].parent
+        }
+
+    def _look_up(self) -> dict[str, list[Known]]:
+        """The workspace's sweeps, and the server's unless it already knows these files."""
+        workspace, server = self._workspace, self._tracker.server
+        attempts = workspace.readable_attempts()
+        known = defaultdict[str, list[Known]](list)
+        for name, record in (records := workspace.readable_records()).items():
+            known[name].append(Known(attempts.get(name), record))
+        for name in attempts.keys() - records.keys():
+            holder = Known(attempts[name], None)
+            if any(claim.owns(holder) or not claim.present_file(holder) for claim in self._claims):
+                self._never_ran.append(name)
+            else:
+                known[name].append(holder)
+        told = {
+            (each.declared, each.origin and each.origin.file)
+            for name, each in attempts.items()
+            if each.mirrored and each.server == server and name in records
+        }
+        asked = {(c.request.name, c.origin and c.origin.file) for c in self._claims}
+        if server and not asked <= told:
+            names = {name for name, _ in asked}
+            shared = self._tracker.ask(lambda store: known_sweeps(store, names)) or {}
+            for name, holder in shared.items():
+                # The workspace follows its own file through a move better than the server can.
+                if not any(_left_behind(each, holder) for each in known[name]):
+                    known[name].append(holder)
+        return dict(known)
+
+    def _open(self, name: str, declared: str, claim: Claim | None) -> None:
+        known = next(iter(self._known.get(name, [])), Known(None, None))
+        last, process = known.attempt, psutil.Process()
+        # Only a file that loads can take a name over, and a copy does not while its original lasts.
+        owner = claim if claim and claim.request.sweep else None
+        origin = claim.origin if claim and not (last or known.record) else known.origin
+        if owner and (owner.owns(known) or not owner.present_file(known)):
+            origin = owner.origin
+        self.open[name] = Attempt(
+            sweep=name,
+            declared=last.declared if last and not owner else declared,
+            origin=origin,
+            time=datetime.now(UTC),
+            confirmed=last.confirmed if last else None,
+            process=(process.pid, process.create_time()),
+            server=self._tracker.server,
+        )
+        self._write(self.open[name])
+
+    def _forget_earlier_name(self, attempt: Attempt) -> None:
+        """A sweep gives up its name in the workspace when a server has it for another sweep."""
+        claim = self._claims[self.names.index(attempt.sweep)]
+        for name, (known, *_) in self._known.items():
+            same = known.local and known.declared == attempt.declared and claim.owns(known)
+            if same and name not in self.names:
+                self._workspace.forget(name)
+
+    def _write(self, attempt: Attempt) -> None:
+        # A refused run makes no workspace.
+        if self._workspace.exists:
+            attempt.write(self._workspace.attempt_path(attempt.sweep))
+
+
+def _left_behind(local: Known, shared: Known) -> bool:
+    """Whether both name the same file, which is no longer there."""
+    if not (local.origin and shared.origin):
+        return False
+    return local.origin.file == shared.origin.file and not Path(local.origin.file).exists()

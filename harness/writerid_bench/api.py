@@ -7,9 +7,10 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from writerid_bench.errors import InputError, RunError, access_explained
+from writerid_bench.errors import InputError, RunError
 from writerid_bench.files import DEFAULT_WORKSPACE
 from writerid_bench.progress import Progress
+from writerid_bench.results.access import access_explained
 
 if TYPE_CHECKING:
     import pandas as pd

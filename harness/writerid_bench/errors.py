@@ -1,8 +1,6 @@
 """The errors that users can fix."""
 
-import errno
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from difflib import get_close_matches
 
 
@@ -12,20 +10,6 @@ class InputError(Exception):
 
 class RunError(Exception):
     """Trouble outside the sweep has cut it short. It is shown in the same way."""
-
-
-@contextmanager
-def access_explained() -> Iterator[None]:
-    """Turns a read-only disk or a missing permission into an InputError."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.EROFS, errno.EACCES, errno.EPERM) or not error.filename:
-            raise
-        raise InputError(
-            f"Cannot use {error.filename}: {error.strerror}. "
-            "Change its permissions, or work on a copy that you can write to."
-        ) from error
 
 
 def suggestion(wrong: object, valid: Iterable[str]) -> str:

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from writerid_bench.errors import InputError, RunError, access_explained
+from writerid_bench.errors import InputError, RunError
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.execution.resources import Machine, refuse_unmet, shares
 from writerid_bench.progress import Progress
 from writerid_bench.protocols.benchmark import load_benchmark
+from writerid_bench.results.access import access_explained
 from writerid_bench.results.attempt import Outcome
 from writerid_bench.results.record import SweepRecord
 from writerid_bench.results.workspace import Workspace
@@ -129,6 +130,7 @@ class Runner:
                 with self.skipping(request):
                     earlier = [each for _, each in named[:number]]
                     plans.append((request, sweep, self._plan_ahead(sweep, earlier)))
+            log.end(log.open.keys() - {sweep.name for _, sweep, _ in plans}, "refused")
             for request, sweep, plan in plans:
                 try:
                     with self.skipping(request):
@@ -137,10 +139,11 @@ class Runner:
                     if any(each.ledger.failed for each in finished):
                         raise RunError(f"{sweep.name} cannot start. {error}") from error
                     raise
-                if plan:
+                if not plan:
+                    log.end([sweep.name], "refused")
+                else:
                     finished.append(self._run(plan, log))
                     on_finish(finished[-1])
-        log.end(list(log.open), "refused")
         return finished
 
     def _plan_ahead(self, sweep: Sweep, earlier: Sequence[Sweep]) -> Plan | None:

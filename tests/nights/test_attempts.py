@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -141,6 +142,16 @@ def test_failed_writes_to_mlflow_fail_the_gate_but_not_the_run(lab, where, monke
     assert "could not be written to MLflow" in lab.gate(*run, status=1)
     lab.call("run", "a.yaml", *run)
     lab.gate(*run)
+
+
+def test_a_first_night_that_never_reaches_the_server_fails_the_gate(lab, monkeypatch):
+    uri = ["--tracking-uri", lab.new_server()]
+    lab.write("a.yaml")
+    with monkeypatch.context() as patch:
+        patch.setattr(Database, "write", Mock(side_effect=OSError("read-only")))
+        lab.call("run", "a.yaml", *uri)
+    assert "could not be written to MLflow" in lab.gate(*uri, status=1)
+    assert "The last run of this sweep failed" in lab.published()
 
 
 def test_some_folds_are_no_failure_and_hide_none(lab):

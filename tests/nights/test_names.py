@@ -1,6 +1,7 @@
 """Two studies never share a name, and one study keeps its own."""
 
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -38,6 +39,19 @@ def test_equal_files_with_other_scans_are_two_studies(lab):
     assert "sweep on" in lab.call("run", B, "--dry-run")
     next(Path("secret-b").rglob("*.png")).unlink()
     assert "sweep-2 on" in lab.call("run", B, "--dry-run")
+
+
+def test_a_folder_s_name_may_be_any_bytes(lab):
+    lab.write(A)
+    (folder := Path(os.fsdecode(b"caf\xe9 50%41"))).mkdir()
+    for entries in "xy":
+        lab.write(
+            A,
+            entries,
+            dataset=json.loads(Path(A).read_text())["dataset"] | {"path": "../secret-a/scans"},
+        )
+        lab.call("run", shutil.copy(A, folder))
+    assert lab.ranked() == ["sweep/y"]
 
 
 def test_python_keeps_files_and_mappings_apart(lab):

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.end_to_end.program import Study
+from tests.manual import ROOT
 from writerid_bench.results.workspace import Workspace
 
 
@@ -44,6 +45,19 @@ def test_a_killed_run_fails_the_gate_and_a_live_one_does_not(lab):
         finally:
             process.kill()
     assert "did not finish" in lab.gate(status=1)
+
+
+@pytest.mark.parametrize(("run", "gate", "job"), [(0, 0, 0), (0, 1, 1), (1, 0, 1), (2, 1, 2)])
+def test_compose_s_job_always_writes_the_site_and_fails_with_either_step(tmp_path, run, gate, job):
+    (program := tmp_path / "writerid-bench").write_text(
+        "#!/bin/sh\ncase $1 in node) echo block forever; exec sleep 600;; "
+        f"run) exit {run};; leaderboard) touch site; exit {gate};; esac"
+    )
+    program.chmod(0o755)
+    command = [ROOT / "docker/nightly.sh", "head", "mlflow", "sweeps", "workspace", "site"]
+    path = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    assert subprocess.run(command, cwd=tmp_path, env=path).returncode == job
+    assert (tmp_path / "site").exists()
 
 
 def test_a_read_only_workspace_is_read_and_refuses_writers(lab):

@@ -21,8 +21,9 @@ from writerid_bench.cli.options import (
     WorkspaceOption,
 )
 from writerid_bench.cli.streams import survive_closed_streams
-from writerid_bench.errors import InputError, RunError, access_explained
+from writerid_bench.errors import InputError, RunError
 from writerid_bench.files import DEFAULT_WORKSPACE
+from writerid_bench.results.access import access_explained
 
 app = typer.Typer(
     add_completion=False,

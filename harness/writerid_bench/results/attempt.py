@@ -1,9 +1,11 @@
 """A sweep's last attempt: when it was, how it ended, and which file it came from."""
 
+import os
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
+from urllib.parse import quote, unquote_to_bytes
 
 import psutil
 
@@ -24,7 +26,7 @@ Outcome = Literal[
 
 
 class Origin(Frozen):
-    """Where a sweep file lies. It is never published."""
+    """Where a sweep file lies. Its paths are percent-encoded, and are never published."""
 
     file: str
     from_workspace: str | None = None
@@ -32,10 +34,17 @@ class Origin(Frozen):
     checkout: str | None = None
     """A key that the file has in every checkout of its repository."""
 
+    @classmethod
+    def of(cls, file: Path, workspace: Path, checkout: str | None) -> Self:
+        paths = (file, os.path.relpath(file, workspace))
+        absolute, relative = (quote(os.fsencode(path)) for path in paths)
+        return cls(file=absolute, from_workspace=relative, checkout=checkout)
+
     def places(self, workspace: Path) -> list[Path]:
         """Where the file may be now, with the likelier place first."""
-        moved = [(workspace / self.from_workspace).resolve()] if self.from_workspace else []
-        return [*moved, Path(self.file)]
+        paths = filter(None, (self.from_workspace, self.file))
+        decoded = (os.fsdecode(unquote_to_bytes(path)) for path in paths)
+        return [Path(os.path.normpath(workspace / path)) for path in decoded]
 
 
 class Attempt(Stored):

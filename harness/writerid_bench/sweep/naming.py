@@ -48,6 +48,11 @@ class Known:
             return self.attempt.declared
         return self.record.name if self.record else None
 
+    def present_file(self, workspace: Workspace) -> Path | None:
+        """The sweep's file, if it is still there."""
+        places = self.origin.places(workspace.root) if self.origin else []
+        return next(filter(os.path.isfile, places), None)
+
 
 @dataclass(frozen=True, eq=False)
 class Claim:
@@ -58,10 +63,8 @@ class Claim:
 
     @cached_property
     def origin(self) -> Origin | None:
-        if not (file := self.request.file):
-            return None
-        relative = os.path.relpath(file, self.workspace.root)
-        return Origin(file=str(file), from_workspace=relative, checkout=_checkout_key(file))
+        file = self.request.file
+        return Origin.of(file, self.workspace.root, _checkout_key(file)) if file else None
 
     def owns(self, known: Known) -> bool:
         """Whether the known sweep came from this very file, or like it from a mapping."""
@@ -76,7 +79,7 @@ class Claim:
         file, sweep, record = self.request.file, self.request.sweep, known.record
         if self.owns(known):
             return True
-        other = self.present_file(known)
+        other = known.present_file(self.workspace)
         if not (sweep and record):
             return not other
         if other and file:
@@ -85,11 +88,6 @@ class Claim:
             return True
         shared = {entry.name for entry in sweep.methods} & {entry.name for entry in record.entries}
         return bool(shared) and self._reads_data_of(record)
-
-    def present_file(self, known: Known) -> Path | None:
-        """The known sweep's file, if it is still there."""
-        places = known.origin.places(self.workspace.root) if known.origin else []
-        return next(filter(os.path.isfile, places), None)
 
     def _reads_data_of(self, record: SweepRecord) -> bool:
         assert self.request.sweep

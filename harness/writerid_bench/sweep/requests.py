@@ -9,8 +9,9 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, ScalarNode
 
-from writerid_bench.errors import InputError, access_explained
+from writerid_bench.errors import InputError
 from writerid_bench.files import expanded_path
+from writerid_bench.results.access import access_explained
 from writerid_bench.sweep.loading import LARGEST_FILE, find_sweeps, load_sweep
 from writerid_bench.sweep.model import Sweep
 
@@ -69,4 +70,4 @@ def _declared_name(file: Path) -> str:
         for key, value in document.value if isinstance(document, MappingNode) else ():
             if key.value == "name" and isinstance(value, ScalarNode) and value.value:
                 return str(value.value)
-    return file.stem
+    return file.stem.encode(errors="replace").decode()

@@ -105,7 +105,7 @@ class AttemptLog:
             known[name].append(Known(attempts.get(name), record))
         for name in attempts.keys() - records.keys():
             holder = Known(attempts[name], None)
-            if any(claim.owns(holder) or not claim.present_file(holder) for claim in self._claims):
+            if not holder.present_file(workspace) or any(c.owns(holder) for c in self._claims):
                 self._never_ran.append(name)
             else:
                 known[name].append(holder)
@@ -120,7 +120,9 @@ class AttemptLog:
             shared = self._tracker.ask(lambda store: known_sweeps(store, names)) or {}
             for name, holder in shared.items():
                 # The workspace follows its own file through a move better than the server can.
-                if not any(_left_behind(each, holder) for each in known[name]):
+                files = {each.origin.file for each in known[name] if each.origin}
+                ours = holder.origin and holder.origin.file in files
+                if not ours or holder.present_file(workspace):
                     known[name].append(holder)
         return dict(known)
 
@@ -130,7 +132,7 @@ class AttemptLog:
         # Only a file that loads can take a name over, and a copy does not while its original lasts.
         owner = claim if claim and claim.request.sweep else None
         origin = claim.origin if claim and not (last or known.record) else known.origin
-        if owner and (owner.owns(known) or not owner.present_file(known)):
+        if owner and (owner.owns(known) or not known.present_file(self._workspace)):
             origin = owner.origin
         self.open[name] = Attempt(
             sweep=name,
@@ -155,10 +157,3 @@ class AttemptLog:
         # A refused run makes no workspace.
         if self._workspace.exists:
             attempt.write(self._workspace.attempt_path(attempt.sweep))
-
-
-def _left_behind(local: Known, shared: Known) -> bool:
-    """Whether both name the same file, which is no longer there."""
-    if not (local.origin and shared.origin):
-        return False
-    return local.origin.file == shared.origin.file and not Path(local.origin.file).exists()

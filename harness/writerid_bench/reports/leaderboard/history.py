@@ -114,7 +114,8 @@ def advance(
         score = Score(day=today, hits=tally.hits.tolist(), seeds=tally.seeds)
         held = None if identity[:3] in afresh else last
         rivals = _baselines(held.recent if held else [], tally, today)
-        best = _highest([*filter(None, [held and held.best]), *rivals, score], tally)
+        earlier_best = [held.best] if held and held.best else []
+        best = _highest([*earlier_best, *rivals, score], tally)
         series[identity] = each = Series(
             identity=identity,
             benchmark=table.benchmark.name,

@@ -62,3 +62,9 @@ def test_a_guess_never_takes_another_rows_file(tmp_path):
     found = listing(tmp_path, ["a.png", "img/a.png"])
     assert [(each.name, each.writer) for each in found.samples] == [("img/a.png", "1")]
     assert "fits another row" in found.skipped[0].reason
+
+
+def test_a_missing_training_image_is_not_taken_for_its_namesake_among_the_tests(tmp_path):
+    write_layout(tmp_path, "test/{w}/{p}{n}.png")
+    assert not listing(tmp_path, paths("train/{w}/{p}{n}.png")).samples
+    assert len(listing(tmp_path, paths("/home/dev/test/{w}/{p}{n}.png")).samples) == 24

@@ -176,3 +176,15 @@ def test_our_own_csv_loads_with_the_same_samples(read, capsys):
     rows = [(each.name, each.writer, each.page, each.text, *each.parts) for each in samples]
     print_csv(fields, (dict(zip(fields, row, strict=True)) for row in rows))
     assert read(capsys.readouterr().out) == samples
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "image_id,file_name,writer_id,writer_name,phase\n1,a.png,7,Jo,test",
+        "file_name,file_path,author,Writer No.,Usage\nb,a.png,Homer,7,Test",
+        "path,writer,set,subset\na.png,7,letters,test",
+    ],
+)
+def test_the_surest_of_several_usual_columns_is_read(read, table):
+    assert read(table) == [Sample("a.png", "7", parts=("test",))]

@@ -12,6 +12,7 @@ from writerid_bench.data.readers.ahawp import Ahawp
 from writerid_bench.data.readers.iam import Iam
 from writerid_bench.data.readers.own import Folder
 from writerid_bench.data.synthetic import VOCABULARY, write_word
+from writerid_bench.errors import InputError
 from writerid_bench.imaging.matching import landmarks_of
 from writerid_bench.protocols.groups import by_sheet
 from writerid_bench.protocols.protocol import Protocol, make_split
@@ -173,6 +174,14 @@ def test_a_page_that_was_saved_again_is_one_page_with_its_plainest_marks(twice):
     split = make_split(dataset.samples, Protocol())
     assert (len(split.folds), split.pages) == (3, "pages apart")
     assert "96 images are near-copies" in dataset.notes[0]
+
+
+def test_a_refusal_says_that_copies_have_joined_pages(scans):
+    for writer, page in product(range(2), range(3)):
+        save(scans / f"{writer}/p{page}/{page}.png", word(writer, page, page))
+        save(scans / f"{writer}/jpegs/{page}.jpg", word(writer, page, page))
+    with pytest.raises(InputError, match=r"these have 1\. Near-copies count as one sample"):
+        make_split(load(scans, pattern=PATTERN).samples, Protocol())
 
 
 def test_a_near_copy_is_no_further_shot(twice):

@@ -161,3 +161,12 @@ def test_the_texts_tell_words_from_lines(root, text, words):
     manifest = write_manifest(root)
     manifest.write_text(manifest.read_text().replace("hand", text))
     assert Manifest(path=manifest).listing().holds_words == words
+
+
+def test_a_writer_who_is_lost_with_their_files_is_not_blamed_on_the_folders(load, root):
+    for number in range(3):
+        write_image(root / f"a/{number}.png", 0, 0, number)
+    (root / "b").mkdir()
+    (root / "b/0.png").touch()
+    with pytest.raises(InputError, match=r"all by one writer\. For example, b/0\.png: an empty"):
+        load(Folder(path=root))

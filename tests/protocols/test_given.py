@@ -3,6 +3,7 @@ from itertools import product
 
 import pytest
 
+from writerid_bench.data.readers.own import Folder
 from writerid_bench.data.samples import Sample
 from writerid_bench.errors import InputError
 from writerid_bench.protocols.protocol import Protocol, make_split
@@ -109,3 +110,9 @@ def test_a_file_for_another_dataset_is_refused(tmp_path):
     (file := tmp_path / "split.csv").write_text("path,writer,split\nother.png,w,train\n")
     with pytest.raises(InputError, match=r"paths must be like 0/0/0\.png"):
         make_split(listed(by_page), Protocol(split="given", file=file))
+
+
+@pytest.mark.parametrize("part", ["train", None])
+def test_a_split_column_that_holds_nothing_out_is_not_the_default(part, tmp_path):
+    split = make_split(listed(lambda *each: (part,)), Protocol(), Folder(path=tmp_path))
+    assert (split.name, split.lists_unused) == ("page", False)

@@ -1,7 +1,7 @@
 """Decides which column of a manifest holds the path, writer, page, text and split."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from writerid_bench.errors import InputError
 from writerid_bench.settings import Settings
@@ -17,8 +17,10 @@ SYNONYMS = {
     "page": f"(page|folio){ID}|(form|sheet|doc|document)(id|no|nr|number|name)?",
     "text": "transcript(ion)?|(gt|groundtruth|line|word)text|word|sentence",
     "split": "(data|dataset)?(set|subset|split|partition)(?<!^dataset)(name)?"
-    "|train(val)?test(split)?",
+    "|train(val)?test(split)?|phase|stage|usage|mode",
 }
+SUREST = {"path": [".*path", ".*(file|name)"], "writer": ["writer(id|no|nr|num|number)"]}
+"""Synonyms that win over the others, the surest first: `file_path`, `file_name`, `image_id`."""
 FOLD = re.compile(r"fold(\d+)")
 
 
@@ -41,12 +43,18 @@ class Columns(Settings):
         own = [index for index, name in free.items() if name == role]
         if role == "split":
             own += [index for index, name in free.items() if FOLD.fullmatch(name)]
-        return own or [index for index, name in free.items() if re.fullmatch(SYNONYMS[role], name)]
+        alike = [index for index, name in free.items() if re.fullmatch(SYNONYMS[role], name)]
+        ranks = ([i for i in alike if re.fullmatch(x, names[i])] for x in SUREST.get(role, ()))
+        return own or next(filter(None, ranks), alike)
 
-    def find(self, header: Sequence[str], where: str) -> dict[str, list[int]]:
+    def find(
+        self, header: Sequence[str], where: str, gives_a_split: Callable[[int], bool]
+    ) -> dict[str, list[int]]:
         """Returns each role's column, if it has one. The split has a column for each fold."""
         found = {role: self.candidates(role, header) for role in SYNONYMS}
         for role, indices in found.items():
+            if role == "split" and self.split == "auto":
+                indices = found[role] = list(filter(gives_a_split, indices))
             names = [header[index] for index in indices]
             if not names and (role in REQUIRED or getattr(self, role) not in ("auto", None)):
                 raise InputError(f"{where}: {self._lacking(role, header)}")

@@ -53,7 +53,7 @@ def load_dataset(reader: Reader, cache: Path, *, keep: bool = True) -> Dataset:
 def examine_dataset(
     reader: Reader, cache: Path, *, keep: bool = True
 ) -> tuple[Dataset, str | None]:
-    """Whatever is usable, and the reason to refuse it if that is under half."""
+    """Whatever is usable, and the reason to refuse it if that is under half, or by one writer."""
     listing = reader.listing()
     distinct, repeated = _once_each(listing.samples)
     distinct = reader.split_into_pages(distinct)
@@ -94,7 +94,8 @@ def examine_dataset(
     )
     # Unlabelled files passed through no filter, so they count in the share that the filters kept.
     lost = len(unusable) + len(listing.skipped) * (len(listed) / len(distinct) if distinct else 1)
-    return dataset, _refusal(dataset) if len(rows) < lost else None
+    one_left = len({s.writer for s in samples}) == 1 < len({s.writer for s in listed})
+    return dataset, _refusal(dataset, one_left) if len(rows) < lost or one_left else None
 
 
 def _once_each(samples: Sequence[Sample]) -> tuple[list[Sample], list[Skipped]]:
@@ -152,13 +153,14 @@ def _marks(reader: Reader, sample: Sample, image: Decoded) -> tuple[int, int]:
     return int(image.origin[:16], 16), int(page[:16], 16)
 
 
-def _refusal(dataset: Dataset) -> str:
+def _refusal(dataset: Dataset, one_writer_left: bool) -> str:
     usable, skipped = len(dataset.samples), dataset.skipped
     ((reason, _),) = Counter(each.reason for each in skipped).most_common(1)
     example = next(each.path for each in skipped if each.reason == reason)
     step = "Check that the dataset is whole and its paths are right. " * (reason == "no such file")
+    whose = ", all by one writer" * one_writer_left
     return (
-        f"Only {usable} of the {usable + len(skipped)} images of {dataset.title} are usable. "
-        f"For example, {example}: {reason}. {step}`writerid-bench data check` lists every image "
-        "that is left out."
+        f"Only {usable} of the {usable + len(skipped)} images of {dataset.title} are usable"
+        f"{whose}. For example, {example}: {reason}. {step}`writerid-bench data check` lists every "
+        "image that is left out."
     )

@@ -7,9 +7,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 from writerid_bench.data.names import file_finder, name_of
+from writerid_bench.data.part_names import part_named
 from writerid_bench.data.samples import Sample, Skipped
 from writerid_bench.data.walking import IMAGE_FILE, files_in, images_among
 
@@ -83,8 +85,16 @@ def _matches(written: dict[str, str], folder: Path) -> dict[str, list[str]]:
             for name in names:
                 path, page = _without_page(name)
                 tried = (endings.get(end.casefold()) for end in _endings(path)[: shared + 1])
-                matches[name] = [file + page for file in next(filter(None, tried), [])[:2]]
+                files = (f for f in next(filter(None, tried), []) if not _in_other_part(path, f))
+                matches[name] = [file + page for file in islice(files, 2)]
     return matches
+
+
+def _in_other_part(path: str, file: str) -> bool:
+    """Whether two paths lie in different parts of a split, as `train/0.png` and `test/0.png`."""
+    folders = (reversed(each.split("/")[:-1]) for each in (path, file))
+    differing = next((pair for pair in zip(*folders, strict=False) if pair[0] != pair[1]), ())
+    return len(set(map(part_named, differing)) - {None}) > 1
 
 
 def _place_finder(folder: Path) -> Callable[[str], list[str]]:

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from datetime import date, time, timedelta
+from functools import cache, partial
 from pathlib import Path
 
 from writerid_bench.data.columns import REQUIRED, Columns
@@ -31,10 +32,12 @@ def read_with_notes(
 ) -> tuple[list[Sample], list[str]]:
     """Returns a sample for each row, and sentences on how the table was read."""
     table = _table(file, columns, sheet)
-    found = columns.find(table.header, table.place(table.number))
-    rows = _filled_rows(table)
-    if columns.split == "auto" and not _gives_a_split(table, found["split"], rows):
-        found["split"] = []
+    # The rows are read only once the header has passed, since a wrong header spoils them all.
+    filled = cache(partial(_filled_rows, table))
+    found = columns.find(
+        table.header, table.place(table.number), lambda i: _gives_a_split(table, i, filled())
+    )
+    rows = filled()
     samples = []
     first_rows: dict[str, tuple[int, Sample]] = {}
     for number, cells in rows:
@@ -93,12 +96,10 @@ def _filled(cells: Sequence[object]) -> bool:
     return any(cell != "" for cell in cells)
 
 
-def _gives_a_split(table: Table, indices: list[int], rows: list[Row]) -> bool:
+def _gives_a_split(table: Table, index: int, rows: list[Row]) -> bool:
     """A column with a name such as `set` may hold something else, such as a collection's name."""
-    return any(
-        table.header[index].casefold().startswith(("split", "fold"))
-        or any(part_named(str(cells[index])) for _, cells in rows)
-        for index in indices
+    return table.header[index].casefold().startswith(("split", "fold")) or any(
+        part_named(str(cells[index])) for _, cells in rows
     )
 
 

@@ -53,7 +53,9 @@ def landmarks_of(image: Image) -> Landmarks:
     middle = ink[height // 8 : -height // 8, width // 8 : -width // 8] if step > 2 else ink
     inked = ink > cv2.threshold(middle, 0, 1, cv2.THRESH_OTSU)[0]
     boxes = np.array([_box_around(inked * ink), *_largest_blobs(ink, inked, 2 + step)])
-    descriptors = unit_rows(np.array([_descriptor(ink, box) for box in boxes]))
+    # OpenCV repeats the outermost pixels for a box that juts out, which would smear a cut stroke.
+    framed = cv2.copyMakeBorder(ink, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    descriptors = unit_rows(np.array([_descriptor(framed, box) for box in boxes + 1]))
     size = image.shape[1], image.shape[0]
     return Landmarks(descriptors.astype(np.float16), (boxes * step).astype(np.float32), size)
 
@@ -73,7 +75,7 @@ def _largest_blobs(ink: Matrix, inked: Mask, most: int) -> list[Boxes]:
     worth = area * usable * np.where(cut, 0.3, 1)
     boxes = []
     for blob in np.argsort(-worth)[:most]:
-        if worth[blob] > worth.max() / 5 and area[blob] < 0.9 * area.sum():
+        if worth[blob] > worth.max() / 5:
             x, y = left[blob], top[blob]
             window = np.s_[y : y + height[blob], x : x + width[blob]]
             boxes.append(np.add(_box_around((labels[window] == blob + 1) * ink[window]), (x, y)))

@@ -29,6 +29,10 @@ CAVEATS = {
     "random": ", but may test on pages that it trains on",
 }
 """The splits to suggest when another does not fit, in order, with what sets each apart."""
+ONE_WITH_ITS_COPIES = (
+    "Near-copies count as one sample, and pages that consist of them as one page: "
+    "`writerid-bench data check` lists them, so that you can remove them. "
+)
 
 
 class Protocol(Settings):
@@ -99,12 +103,13 @@ def make_split(
         if name == "given":
             raise
         step = next(_alternatives(samples, name, protocol), "Add handwriting, as no split fits.")
-        raise InputError(f"{error} {step}") from None
+        copies = ONE_WITH_ITS_COPIES if any(sample.original for sample in samples) else ""
+        raise InputError(f"{error} {copies}{step}") from None
 
     pages: Pages = "pages apart" if pages_known else "pages unknown"
     if any(shared_pages(samples, fold.fitted, fold.test) for fold in cut.folds):
         pages = "pages shared"
-    folds, unused = cut.folds, listed and not protocol.split and name != "given"
+    folds, unused = cut.folds, not protocol.split and name != "given" and _own_folds(samples) > 0
     if shots := protocol.shots:
         folds = [
             replace(fold, train=limit_shots(samples, fold.train, shots, (protocol.seed, number)))
@@ -115,13 +120,18 @@ def make_split(
 
 def _default_split(samples: Sequence[Sample], protocol: Protocol, reader: Reader | None) -> str:
     with_pages = sum(sample.page is not None for sample in samples)
-    own_folds = max(len(sample.parts) for sample in samples)
+    own_folds = _own_folds(samples)
     # Users mark their test rows to keep them out of training, unless they ask for other folds.
     meant = reader and reader.split_is_default and protocol.folds in (None, own_folds)
     if own_folds and (meant or with_pages < len(samples)):
         return "given"
     # A few missing page ids are a mistake to name, and no reason to share pages.
     return "page" if with_pages else "random"
+
+
+def _own_folds(samples: Sequence[Sample]) -> int:
+    """How many folds the dataset's own split has, or 0 if it holds no sample out of training."""
+    return max(len(each.parts) if {*each.parts} - {None, "train"} else 0 for each in samples)
 
 
 def _alternatives(samples: Sequence[Sample], refused: str, protocol: Protocol) -> Iterator[str]:

@@ -124,6 +124,17 @@ def test_a_dash_is_a_copy_only_of_its_namesake(scans):
     assert groups_of(load(scans)) == [["0/a.jpg", "0/a.png"]]
 
 
+def test_copies_of_short_words_whose_strokes_touch_the_edges_are_found(scans):
+    for writer, text in product(range(2, 8), ("and", "just")):
+        image = word(writer, 0, 0, text)
+        rows, columns = np.nonzero(image < 128)
+        tight = image[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+        save(scans / f"{writer}/{text}.png", tight)
+        save(scans / f"{writer}/{text} cut.png", tight[2:, 3:-2])
+        save(scans / f"{writer}/{text} small.png", resized(tight, 0.75))
+    assert list(map(len, groups_of(load(scans)))) == [3] * 12
+
+
 def test_near_copies_by_different_writers_are_left_out(scans):
     for writer, page in product(range(2), range(3)):
         save(scans / f"{writer}/{page}.png", word(writer, page, 0))

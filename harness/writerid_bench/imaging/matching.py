@@ -197,7 +197,7 @@ def _compared(one: Matrix, two: Matrix) -> tuple[float, float]:
     The outline is measured in its rarest direction, so a straight stroke of any length is simple.
     """
     one, two = one[1:-1, 1:-1], two[1:-1, 1:-1]
-    if (both := np.isfinite(two)).sum() < 9:
+    if (both := np.isfinite(two)).sum() < 9 or min(one.shape) < 3:
         return math.inf, 0
     gain = one[both].std() / max(two[both].std(), 1e-6)
     two = np.where(both, (two - two[both].mean()) * gain + one[both].mean(), one)
@@ -207,4 +207,6 @@ def _compared(one: Matrix, two: Matrix) -> tuple[float, float]:
     slopes = np.stack(np.gradient(ink)).reshape(2, -1)
     weakest = np.linalg.eigh(slopes @ slopes.T).eigenvectors[:, 0]
     outline = 2 * float(np.abs(weakest @ slopes).sum())
-    return float((np.abs(one - two) / nearby).max()), outline**2 / max(ink.sum() * darkest, 1)
+    # The blur has mixed each image's rim with its own mirror image, which need not be the other's.
+    mismatch = (np.abs(one - two) / nearby)[1:-1, 1:-1].max()
+    return float(mismatch), outline**2 / max(ink.sum() * darkest, 1)

@@ -127,7 +127,7 @@ def _groups(
 
 def _identical(samples: Sequence[Sample], copies: list[list[int]]) -> dict[int, str]:
     """The reason to leave out each identical image. It would add nothing but a way to leak."""
-    problems = {}
+    problems: dict[int, str] = {}
     for group in copies:
         problems |= dict.fromkeys(group[1:], f"identical to {samples[group[0]].name}")
         if _disputed(samples, group):

@@ -172,7 +172,7 @@ def tied_to_originals(samples: Sequence[Sample], groups: Sequence[Sequence[int]]
         if listed[one][1] and listed[other][1]
         if 2 * count > min(sizes[listed[one]], sizes[listed[other]])
     ]
-    merged = {}
+    merged: dict[tuple[str, str | None], str | None] = {}
     for same in rows_by(_connected(len(listed), links)):
         name = min((listed[each][1] for each in same), key=lambda page: len(page or ""))
         merged |= {listed[each]: name for each in same}

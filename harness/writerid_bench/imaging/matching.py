@@ -48,13 +48,14 @@ def landmarks_of(image: Image) -> Landmarks:
     step = max(1, min(round((image.size / 20_000) ** 0.25), *image.shape))
     height, width = (side // step for side in image.shape)
     whole_cells = image[: height * step, : width * step]
-    ink = _ink(cv2.resize(whole_cells, (width, height), interpolation=cv2.INTER_AREA))
+    small = cv2.resize(whole_cells, (width, height), interpolation=cv2.INTER_AREA)
+    ink = _ink(np.asarray(small, np.uint8))
     # A page's edges and the desk around it would raise the threshold above its writing.
     middle = ink[height // 8 : -height // 8, width // 8 : -width // 8] if step > 2 else ink
     inked = ink > cv2.threshold(middle, 0, 1, cv2.THRESH_OTSU)[0]
     boxes = np.array([_box_around(inked * ink), *_largest_blobs(ink, inked, 2 + step)])
     # OpenCV repeats the outermost pixels for a box that juts out, which would smear a cut stroke.
-    framed = cv2.copyMakeBorder(ink, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    framed = np.asarray(cv2.copyMakeBorder(ink, 1, 1, 1, 1, cv2.BORDER_CONSTANT), ink.dtype)
     descriptors = unit_rows(np.array([_descriptor(framed, box) for box in boxes + 1]))
     size = image.shape[1], image.shape[0]
     return Landmarks(descriptors.astype(np.float16), (boxes * step).astype(np.float32), size)
@@ -174,7 +175,8 @@ def _overlaid(
         warp[0, 1] = warp[1, 0] = 0
         if whole and finest:
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-            return one, cv2.warpAffine(two, warp, one.shape[::-1], flags=flags, borderValue=np.nan)
+            aligned = cv2.warpAffine(two, warp, one.shape[::-1], flags=flags, borderValue=np.nan)
+            return one, np.asarray(aligned)
         corners = np.array([[0, 0], size])
         moved = (corners - 0.5) * warp.diagonal() + warp[:, 2] + 0.5
         box, other_box = window, _carried(moved, corners, other_window)
@@ -204,7 +206,7 @@ def _compared(one: Matrix, two: Matrix) -> tuple[float, float]:
     ink = np.maximum(_ink(one), _ink(two))
     darkest = max(float(ink.max()), 1)
     nearby = cv2.dilate(ink, np.ones((9, 9), np.uint8)).clip(darkest / 4)
-    slopes = np.stack(np.gradient(ink)).reshape(2, -1)
+    slopes = np.array(np.gradient(ink)).reshape(2, -1)
     weakest = np.linalg.eigh(slopes @ slopes.T).eigenvectors[:, 0]
     outline = 2 * float(np.abs(weakest @ slopes).sum())
     # The blur has mixed each image's rim with its own mirror image, which need not be the other's.

@@ -67,7 +67,8 @@ class Runner:
 
     def run(self, on_finish: Callable[[Finished], None] = lambda finished: None) -> list[Finished]:
         sweeps = [request.sweep for request in self.requests if request.sweep]
-        for sweep in sweeps:
+        # An existing workspace must record the refusal, so `named` makes it for each sweep.
+        for sweep in () if self.workspace.exists else sweeps:
             sweep.dataset.refuse_to_write(self.workspace.root, "--workspace")
         self.workspace.require_writable()
         if sweeps and not self._refusals:
@@ -97,6 +98,7 @@ class Runner:
             with self.skipping(request):
                 if not request.sweep:
                     raise request.error or AssertionError
+                request.sweep.dataset.refuse_to_write(self.workspace.root, "--workspace")
                 _refuse_other_source(request.sweep, log.renamed_beside(request))
                 named.append((request, request.sweep.model_copy(update={"name": name})))
                 if name != request.name:

@@ -188,3 +188,13 @@ def test_a_bad_tracking_uri_is_a_failed_attempt(lab):
     lab.call("run", "a.yaml")
     assert "unsupported" in lab.call("run", "a.yaml", "--tracking-uri", "./mlruns", status=2)
     lab.gate(status=1)
+
+
+def test_a_dataset_that_holds_the_workspace_fails_only_its_own_sweep(lab):
+    lab.write("sweeps/a.yaml")
+    lab.write("sweeps/b.yaml")
+    lab.call("run", "sweeps")
+    lab.write("sweeps/a.yaml", dataset={"format": "folder", "path": ".."})
+    assert "--workspace" in lab.call("run", "sweeps", status=1)
+    assert [name for name, it in own().attempts().items() if it.failed] == ["a"]
+    lab.gate(status=1)

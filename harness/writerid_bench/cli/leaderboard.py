@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import gettempdir
 
 from writerid_bench.cli.output import print_table, printable
 from writerid_bench.errors import InputError
@@ -18,8 +18,10 @@ from writerid_bench.reports.leaderboard.site import regenerate
 from writerid_bench.reports.leaderboard.wording import FAILURES, last_run
 from writerid_bench.reports.numbers import percent, points_with_interval
 from writerid_bench.results.attempt import Attempt
+from writerid_bench.results.temporary import temporary_folder
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.address import Address
+from writerid_bench.tracking.drivers import using
 from writerid_bench.tracking.links import embedded_experiments, entry_link
 
 
@@ -38,15 +40,18 @@ def write_leaderboard(
     def link(sweep: str, entry: str) -> str | None:
         return entry_link(experiments[sweep], sweep, entry, uri) if sweep in experiments else None
 
+    server = Address.parse(uri).public if uri else None
+    if uri and not workspace.read_only:
+        workspace.create()
     with ExitStack() as stack:
+        if workspace.exists or not uri:
+            stack.enter_context(using(workspace, folder.path))
         if uri:
-            server = Address.parse(uri).public
             ranked, experiments = _copy_of_server(uri, workspace, stack)
             # The server cannot know of a run that failed to reach it.
             untold = [a for a in _attempts(workspace) if a.server == server and not a.mirrored]
             found = [*_attempts(ranked), *untold]
         else:
-            workspace.require()
             ranked, found = workspace, _attempts(workspace)
             experiments = embedded_experiments(workspace, workspace.records())
         attempts = {each.sweep: each for each in sorted(found, key=lambda each: each.time)}
@@ -80,9 +85,8 @@ def _copy_of_server(
     from writerid_bench.tracking.download import download_workspace
 
     if workspace.read_only:
-        copy = Workspace(Path(stack.enter_context(TemporaryDirectory())))
+        copy = Workspace(stack.enter_context(temporary_folder(Path(gettempdir()))))
     else:
-        workspace.create()
         copy = Workspace(workspace.servers / key_of(uri))
     experiments = download_workspace(uri, copy)
     for deleted in {record.name for record in copy.records()} - experiments.keys():

@@ -37,7 +37,7 @@ class Stored(Frozen):
     def read(cls, path: Path) -> Self:
         try:
             return cls.parse(path.read_bytes(), path)
-        except (ValueError, KeyError) as error:
+        except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged. Delete it and run its sweep again.") from error
 
     def write(self, path: Path) -> None:

@@ -19,6 +19,7 @@ from writerid_bench.results.stored import Stored
 Kind = TypeVar("Kind", bound=Stored)
 
 WRITTEN_BY_RUNS = (".", "attempts", "cache", "drivers", "models", "results", "sweeps")
+HEX = "[0-9a-f]"
 
 
 class Workspace:
@@ -33,7 +34,16 @@ class Workspace:
         self._marker = self.root / "workspace.json"
         self._results: dict[str, Result] = {}
         if self.exists:
-            Stored.read(self._marker)
+            self._check_marker()
+
+    def _check_marker(self) -> None:
+        try:
+            Stored.parse(self._marker.read_bytes(), self._marker)
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{self._marker} is another program's file, or is damaged. Choose another "
+                "--workspace. If this is your workspace, move that file away and run a sweep."
+            ) from error
 
     @property
     def exists(self) -> bool:
@@ -49,6 +59,11 @@ class Workspace:
         self.require_writable()
         if self.exists:
             return
+        if (database := self.root / "mlflow.db").exists() and not self._was_run_in():
+            raise InputError(
+                f"{self.root} is not a workspace, and making it one would change your {database}. "
+                "Choose another --workspace."
+            )
         try:
             self.root.mkdir(parents=True, exist_ok=True)
             if not any(self.root.iterdir()):
@@ -60,6 +75,11 @@ class Workspace:
                 f"Cannot make a workspace at {self.root}: {error.strerror}. "
                 "Choose another --workspace."
             ) from error
+
+    def _was_run_in(self) -> bool:
+        """Whether the folder is a workspace that has only lost its marker."""
+        traces = ("drivers/family", f"results/{HEX * 24}.parquet")
+        return any(any(self.root.glob(each)) for each in traces) or bool(self.readable_records())
 
     def require(self) -> None:
         if not self.exists:
@@ -99,7 +119,7 @@ class Workspace:
 
     def records(self) -> list[SweepRecord]:
         """Each sweep's latest."""
-        return [SweepRecord.read(path) for path in sorted(self.root.glob("sweeps/[!.]*.json"))]
+        return [SweepRecord.read(path) for path in _stored_files(self.root / "sweeps")]
 
     def readable_records(self) -> dict[str, SweepRecord]:
         """The records by name, without any that is damaged and that its next run will replace."""
@@ -110,7 +130,7 @@ class Workspace:
 
     def attempts(self) -> dict[str, Attempt]:
         """Each sweep's last, by the sweep's name."""
-        attempts = map(Attempt.read, sorted(self.root.glob("attempts/[!.]*.json")))
+        attempts = map(Attempt.read, _stored_files(self.root / "attempts"))
         return {attempt.sweep: attempt for attempt in attempts}
 
     def readable_attempts(self) -> dict[str, Attempt]:
@@ -135,7 +155,13 @@ class Workspace:
         return failures
 
 
+def _stored_files(folder: Path) -> list[Path]:
+    """The files that are named as `record_path` names them. Any others are the user's."""
+    patterns = (f"[!.]*.{HEX * 8}.json", f"{HEX * 8}.json")
+    return sorted(path for pattern in patterns for path in folder.glob(pattern))
+
+
 def _readable(kind: type[Kind], folder: Path) -> Iterator[Kind]:
-    for path in sorted(folder.glob("[!.]*.json")):
+    for path in _stored_files(folder):
         with suppress(InputError, FileNotFoundError):
             yield kind.read(path)

@@ -2,17 +2,20 @@
 
 import ctypes
 import errno
+import hashlib
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from writerid_bench.errors import InputError
-from writerid_bench.files import expanded_path, written_by_rename
+from writerid_bench.files import checksum, expanded_path
 from writerid_bench.reports.leaderboard.history import NO_HISTORY, History
+from writerid_bench.results.folders import COPYING_SECONDS
+from writerid_bench.results.scratch import delete_abandoned, renamed_into_place
+from writerid_bench.results.temporary import temporary_folder
 
 HISTORY = "history.json"
 AT_FDCWD, RENAME_EXCHANGE = -100, 2
@@ -22,11 +25,13 @@ class SiteFolder:
     def __init__(self, path: Path) -> None:
         """Refuses any folder but a leaderboard, a new one, or one with only hidden files."""
         self.path = expanded_path(path).resolve()
-        self.history = NO_HISTORY
+        self.history = self._stored_history()
+
+    def _stored_history(self) -> History:
         try:
             if (stored := self.path / HISTORY).is_file():
-                self.history = History.parse(stored.read_bytes(), stored)
-            elif any(not name.startswith(".") for name in self._names()):
+                return History.parse(stored.read_bytes(), stored)
+            if any(not name.startswith(".") for name in self._names()):
                 raise InputError(
                     f"{self.path} holds other files and is not a leaderboard. "
                     "Give --out a new or empty folder."
@@ -38,19 +43,46 @@ class SiteFolder:
             ) from error
         except OSError as error:
             raise self._unusable(error) from error
+        return NO_HISTORY
 
-    def replace(self, files: Mapping[str, str]) -> None:
-        """Nothing changes until every file is written, and no other file is ever removed."""
+    def replace(self, history: History, pages: Mapping[str, str]) -> None:
+        """Nothing changes until every file is written, and no file of the user's is ever lost."""
         try:
+            # The history is renamed first and lists the old files too, so that a command which is
+            # killed between two renames leaves none that looks like the user's.
+            earlier = self._stored_history()
+            checksums = {
+                name: [hashlib.sha256(text.encode()).hexdigest(), *self._replaced(name, earlier)]
+                for name, text in pages.items()
+            }
+            stored = history.model_copy(update={"checksums": checksums}).model_dump_json()
+            files = {**pages, HISTORY: stored}
             self.path.mkdir(parents=True, exist_ok=True)
+            delete_abandoned(self.path)
             if not self._swapped(files):
                 with ExitStack() as renames:
                     for name, text in files.items():
-                        _write(renames.enter_context(written_by_rename(self.path / name)), text)
+                        _write(renames.enter_context(renamed_into_place(self.path / name)), text)
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise
             raise self._unusable(error) from error
+
+    def _replaced(self, name: str, earlier: History) -> list[str]:
+        """The checksum of the site's file, if it exists. Refuses a file that we did not write."""
+        if not os.path.lexists(file := self.path / name):
+            return []
+        if file.is_file() and not file.is_symlink():
+            found = checksum(file)
+            if earlier.checksums is None:
+                if file.stat().st_mtime <= (self.path / HISTORY).stat().st_mtime + COPYING_SECONDS:
+                    return [found]
+            elif found in earlier.checksums.get(name, ()):
+                return [found]
+        raise InputError(
+            f"{file} has changed since the leaderboard was written, and would be lost. "
+            "Move that file away or delete it, and the leaderboard keeps its history."
+        )
 
     def _swapped(self, files: Mapping[str, str]) -> bool:
         """Whether the whole folder could be exchanged in one step.
@@ -60,13 +92,12 @@ class SiteFolder:
         """
         if sys.platform != "linux" or self._names() - files.keys() or Path.cwd() == self.path:
             return False
-        scratch = tempfile.TemporaryDirectory
-        with suppress(OSError, AttributeError), scratch(prefix=".", dir=self.path.parent) as fresh:
+        with suppress(OSError, AttributeError), temporary_folder(self.path.parent) as fresh:
             status = self.path.stat()
             os.chown(fresh, status.st_uid, status.st_gid)
             shutil.copystat(self.path, fresh)
             for name, text in files.items():
-                _write(Path(fresh, name), text)
+                _write(fresh / name, text)
             ends = (AT_FDCWD, os.fsencode(fresh), AT_FDCWD, os.fsencode(self.path))
             return not ctypes.CDLL(None).renameat2(*ends, RENAME_EXCHANGE)
         return False

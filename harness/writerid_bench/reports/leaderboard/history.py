@@ -43,6 +43,8 @@ class Series(Frozen):
 class History(Stored):
     kind: Literal["writerid-bench leaderboard"]
     series: list[Series]
+    checksums: dict[str, list[str]] | None = None
+    """Those that each other file of the site may have. Version 0.1.0 recorded none."""
 
 
 NO_HISTORY = History(kind="writerid-bench leaderboard", series=[])

@@ -12,7 +12,7 @@ from writerid_bench.reports.leaderboard import wording
 from writerid_bench.reports.leaderboard.columns import cells_of, columns_of
 from writerid_bench.reports.leaderboard.data import as_csv, as_json
 from writerid_bench.reports.leaderboard.documents import as_latex, as_markdown
-from writerid_bench.reports.leaderboard.folder import HISTORY, SiteFolder
+from writerid_bench.reports.leaderboard.folder import SiteFolder
 from writerid_bench.reports.leaderboard.history import (
     History,
     Move,
@@ -44,14 +44,14 @@ def regenerate(
         raise InputError("There is no sweep to rank. Run one first.")
     history, moves = advance(folder.history, tables, today, attempts, accepted)
     folder.replace(
+        history,
         {
             "index.html": _page(tables, history, moves, attempts, today, link),
             "leaderboard.md": as_markdown(tables),
             "leaderboard.csv": as_csv(tables),
             "leaderboard.json": as_json(tables),
             "leaderboard.tex": as_latex(tables),
-            HISTORY: history.model_dump_json(),
-        }
+        },
     )
     return moves
 

@@ -32,10 +32,33 @@ def test_two_studies_of_one_name_both_survive(lab, keys, commands):
     assert lab.ranked() == ["sweep-2/y"]
 
 
-def test_equal_files_with_other_scans_are_two_studies(lab):
+def test_an_edit_of_one_of_two_equal_files_spares_the_other_s_winners(lab):
     lab.write(A)
     lab.write(B)
     lab.call("run", A)
+    lab.call("run", B)
+    lab.write(A, "y")
+    lab.call("run", A)
+    assert lab.ranked() == ["sweep-2/x", "sweep/y"]
+    assert not spares(Workspace(Path("writerid-runs")))["unlisted"]
+
+
+def test_equal_files_in_two_workspaces_are_one_sweep_on_a_server(lab):
+    uri = ["--tracking-uri", lab.new_server()]
+    lab.write(A)
+    lab.write(B)
+    lab.call("run", A, *uri)
+    second = ["--workspace", lab.new_workspace("second").root]
+    for _ in range(2):
+        lab.call("run", B, *second, *uri)
+    assert lab.ranked(*uri) == ["sweep/x"]
+
+
+def test_a_file_with_other_scans_is_no_moved_study(lab):
+    lab.write(A)
+    lab.write(B)
+    lab.call("run", A)
+    Path(A).unlink()
     assert "sweep on" in lab.call("run", B, "--dry-run")
     next(Path("secret-b").rglob("*.png")).unlink()
     assert "sweep-2 on" in lab.call("run", B, "--dry-run")

@@ -83,7 +83,11 @@ class Claim:
         if not (sweep and record):
             return not other
         if other and file:
-            return _same_content(file, other) and self._reads_data_of(record)
+            # Within one workspace a copy is a study of its own: if the two shared a record, an edit
+            # of the first would leave the copy's winners unlisted.
+            elsewhere = known.origin and not known.origin.from_workspace
+            same = _same_content(file, other) if elsewhere else file.samefile(other)
+            return same and self._reads_data_of(record)
         if known.predates_attempts and file and file.parent == self.workspace.root.parent:
             return True
         shared = {entry.name for entry in sweep.methods} & {entry.name for entry in record.entries}

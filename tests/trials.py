@@ -29,7 +29,8 @@ def trial_of(method, dataset, fold=None, warps=(), seed=0, **options):
     fold = fold or make_split(dataset.samples, Protocol()).folds[0]
     corpus = Corpus.of(dataset.images, dataset.samples)
     files, warps = fetched_files(method), {NO_WARP, *warps, *method.training_warps()}
-    parts = Parts(corpus, {warp: describe(method, corpus.images, files, warp) for warp in warps})
+    stages = method.image_stages()
+    parts = Parts(corpus, {warp: describe(stages, corpus.images, files, warp) for warp in warps})
     return replace(trial_on(method, parts, fold, seed, files), **options)
 
 

@@ -133,9 +133,9 @@ def test_two_stages_cannot_share_an_output_name_unless_they_are_equal(dataset):
         def image_stages(self):
             return [Stage(filled, {"value": value}) for value in (1, self.second)]
 
-    assert list(describe(Two(second=1), dataset.images, {})) == ["x"]
+    assert list(describe(Two(second=1).image_stages(), dataset.images, {})) == ["x"]
     with pytest.raises(InputError, match=r"filled\(value=1\) and filled\(value=2\).*'x'"):
-        describe(Two(second=2), dataset.images, {})
+        describe(Two(second=2).image_stages(), dataset.images, {})
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,12 @@ SQUARE = {"channels": 2, "height": 16, "width": 16, "fragment": 16, "epochs": 1}
 DENOISER = {"style_from": "same_image", "text_condition": False, "vae": "no/such"}
 DENOISER |= {"denoiser_width": 16, "denoiser_batch": 2}
 GENERATING = {"generated_noise": 0.9, "generated_words": "any"}
+SUBCLASSES = """
+from writerid_bench.methods.style_svm.method import StyleSvm
+class Silent(StyleSvm): pass
+class Declaring(StyleSvm):
+    def unused_parameters(self): return super().unused_parameters()
+"""
 
 WITHOUT_EFFECT = [
     ("style_svm", {"styles": "none"}, {"topics": 3, "with_features": False}),
@@ -76,3 +82,15 @@ def test_a_wrong_name_from_a_method_is_told_as_its_mistake(workspace, monkeypatc
     monkeypatch.setattr(Texture, "unused_parameters", lambda self: ["shrinkag"])
     with pytest.raises(InputError, match=r"Texture\.unused_parameters .*Did you mean 'shrinkage'"):
         plan_of(workspace, methods=[{"method": "texture"}])
+
+
+def test_a_subclass_keeps_the_parameters_that_the_built_in_method_leaves_unused(
+    workspace, tmp_path
+):
+    (file := tmp_path / "mine.py").write_text(SUBCLASSES)
+
+    def topics(name):
+        entry = {"method": f"{file}:{name}", "styles": "none", "topics": {"grid": [3, 4]}}
+        return [each.params["topics"] for each in configurations(workspace, entry)]
+
+    assert (topics("Silent"), topics("Declaring")) == ([3, 4], [10])

@@ -1,6 +1,6 @@
 """Running a trial in this process, with no Ray and no cache."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from writerid_bench.arrays import Arrays
@@ -10,16 +10,16 @@ from writerid_bench.evaluation.stage_outputs import merged, title_of
 from writerid_bench.evaluation.trial import TrialRun
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.methods import weights
-from writerid_bench.methods.base import Batch, Method
+from writerid_bench.methods.base import Batch, Method, Stage
 from writerid_bench.protocols.fold import Fold
 
 
 def describe(
-    method: Method, images: ImageStore, files: Mapping[str, Path], warp: Warp = NO_WARP
+    stages: Iterable[Stage], images: ImageStore, files: Mapping[str, Path], warp: Warp = NO_WARP
 ) -> Arrays:
-    """What the method's image stages give, with its pretrained files."""
+    """What a method's image stages give, with its pretrained files."""
     batch = Batch(images, warps=[warp])
-    return merged((title_of(stage), stage.run(files, batch)) for stage in method.image_stages())
+    return merged((title_of(stage), stage.run(files, batch)) for stage in stages)
 
 
 def fetched_files(method: Method) -> dict[str, Path]:

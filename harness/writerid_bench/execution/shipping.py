@@ -1,7 +1,6 @@
 """Data for nodes that share no disk. Ray's object store brings each piece to a node once."""
 
 import pickle
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -9,7 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeAlias, TypeVar
 
-import cloudpickle  # type: ignore[import-untyped]
 import numpy as np
 import ray
 import ray.cloudpickle
@@ -78,11 +76,7 @@ class Packed(Generic[Content]):
         with importer.active() if importer else nullcontext():
             # This imports only what the content needs, so a stage that several methods share
             # does not fail with one of them.
-            content = pickle.loads(self.pickled)
-            # Processes that the method starts through joblib could not import these.
-            for name in filter(sys.modules.__contains__, importer.files if importer else ()):
-                cloudpickle.register_pickle_by_value(sys.modules[name])
-            yield content
+            yield pickle.loads(self.pickled)
 
 
 @cache

@@ -12,12 +12,15 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from itertools import count
+from itertools import chain, count
 from os import PathLike
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+import cloudpickle  # type: ignore[import-untyped]
+
+from writerid_bench.keys import key_of
 from writerid_bench.source import (
     OwnSource,
     SourceFile,
@@ -27,7 +30,6 @@ from writerid_bench.source import (
     with_parents,
 )
 
-_numbers = count()
 _latest: dict[Path | str, "Importer"] = {}
 importers: dict[str, "Importer"] = {}
 """By the name of the method's module."""
@@ -37,10 +39,16 @@ def load_file(file: Path, content: bytes) -> "Importer":
     """Runs a file as a module of its own, which may import the modules beside it."""
     known = _latest.get(file)
     if not (known and known.files[known.main].content == content and known.is_current()):
-        main = f"method_{next(_numbers)}"
-        files = {main: SourceFile(str(file), content, "")}
-        known = _latest[file] = Importer(main, files, [str(file.parent)]).load()
+        main = _free_name(source := SourceFile(str(file), content, ""))
+        known = _latest[file] = Importer(main, {main: source}, [str(file.parent)]).load()
     return known
+
+
+def _free_name(file: SourceFile) -> str:
+    """Names a module after its code, since pickles and numba's cache outlive the process."""
+    name = f"method_{key_of(file.parsed.code)}"
+    names = chain([name], (f"{name}_{number}" for number in count(2)))
+    return next(each for each in names if each not in importers)
 
 
 def load_installed(module: str) -> "Importer":
@@ -239,6 +247,9 @@ class _Loader(SourceFileLoader):
 
     def exec_module(self, module: ModuleType) -> None:
         vars(module)["__builtins__"] = vars(builtins) | {"__import__": self.importer._import}
+        if module.__name__ in sys.modules:
+            # Processes that the method starts through joblib could not import it.
+            cloudpickle.register_pickle_by_value(module)
         exec(self.get_code(None), vars(module))
 
 

@@ -86,7 +86,7 @@ def stored_method(
         raise InputError(f"--method {own} is the method '{kind.name}', and '{name}' is needed.")
     try:
         # Version 0.1.0 stored no precision, and took the one that suited the machine.
-        return kind.model_validate(params).for_machine()
+        return kind.model_validate(params).for_machine([params])
     except ValidationError as error:
         raise InputError(
             f"The method '{name}' no longer takes the stored parameters "

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from writerid_bench.data.images import ImageStore
 from writerid_bench.evaluation.in_process import describe
 from writerid_bench.evaluation.ranking import require_finite
 from writerid_bench.methods.base import Batch, Method
+from writerid_bench.methods.probe.method import in_precision, is_probe_stage
 
 DRIFT = 0.15
 """Of an output's length. Another device or precision moves a network's by a few hundredths."""
@@ -41,11 +42,15 @@ class Scorer:
     method: Method
     model: Arrays
     files: Mapping[str, Path]
+    bfloat16: bool | None = None
+    """The precision of all of the method's probes, if its parameters do not give it."""
 
     def apply(self, images: Sequence[Image]) -> tuple[Matrix, Matrix]:
         """Their scores and their embeddings."""
-        store = _ImagesInMemory.of(images)
-        batch = Batch(store, describe(self.method, store, self.files))
+        store, stages = _ImagesInMemory.of(images), self.method.image_stages()
+        if self.bfloat16 is not None:
+            stages = [in_precision(stage, bfloat16=self.bfloat16) for stage in stages]
+        batch = Batch(store, describe(stages, store, self.files))
         scores = require_finite(self.method.score(self.model, batch))
         return scores, require_finite(self.method.embed(self.model, batch))
 
@@ -53,6 +58,21 @@ class Scorer:
         """What it makes of these images of one shape, for `reproduces` to hold later code to."""
         scores, embeddings = self.apply(images)
         return {"images": np.stack(images), "scores": scores, "embeddings": embeddings}
+
+    def in_precision_of(self, witness: Arrays) -> "Scorer":
+        """This scorer with its probes in the precision that comes nearest to the witness.
+
+        Version 0.1.0 did not record the precision, and a user's method may hold its probes where
+        no parameter reaches them.
+        """
+
+        def gap(scorer: Scorer) -> float:
+            _, embeddings = scorer.apply(list(witness["images"]))
+            return float(np.linalg.norm(embeddings - witness["embeddings"]))
+
+        if not any(map(is_probe_stage, self.method.image_stages())):
+            return self
+        return min((replace(self, bfloat16=each) for each in (False, True)), key=gap)
 
     def reproduces(self, witness: Arrays, drift: float) -> bool:
         now = self.witness(list(witness["images"]))

@@ -19,6 +19,7 @@ from writerid_bench.arrays import Arrays, nested, prefixed
 from writerid_bench.errors import InputError
 from writerid_bench.files import checksum, expanded_path
 from writerid_bench.keys import key_of
+from writerid_bench.methods.base import Method
 from writerid_bench.models.card import CARD, Card, own_code_of, stored_method
 from writerid_bench.models.consistency import contradiction
 from writerid_bench.models.known import KnownSamples
@@ -68,27 +69,30 @@ def read_model(place: Path, own_method: str | None = None) -> Model:
         ) from error
 
     scorer = Scorer(method, nested(arrays, "fitted"), files)
-    if card.checksums and own_code_of(method) != card.own_code:
-        drift, why = ROUNDING, f"The code of the method '{card.method}' is not the same"
-    else:
-        drift, why = (
-            DRIFT,
-            (
-                f"Either a file is damaged, or the method '{card.method}' has changed (from "
-                f"writerid-bench {card.version} to {__version__})"
-            ),
-        )
+    drift, why = _allowance(card, method)
     changed = InputError(
         f"{folder} no longer gives the scores that it gave when it was exported. {why}. "
         "Export it again, or use the code that exported it."
     )
     try:
+        if not card.checksums:
+            scorer = scorer.in_precision_of(witness)
         faithful = scorer.reproduces(witness, drift)
     except Exception as error:
         raise changed from error
     if not faithful:
         raise changed
     return Model(card, scorer, known, names, witness)
+
+
+def _allowance(card: Card, method: Method) -> tuple[float, str]:
+    """How far the model's scores may have moved, and the cause to name if they moved further."""
+    if card.checksums and own_code_of(method) != card.own_code:
+        return ROUNDING, f"The code of the method '{card.method}' is not the same"
+    return DRIFT, (
+        f"Either a file is damaged, or the method '{card.method}' has changed (from "
+        f"writerid-bench {card.version} to {__version__})"
+    )
 
 
 def _checksums(folder: Path, card: Card, names: list[str], of_arrays: str) -> dict[str, str]:

@@ -27,6 +27,7 @@ from writerid_bench.protocols.dealing import DEFAULT_FOLDS
 from writerid_bench.protocols.named import named_benchmarks
 from writerid_bench.protocols.protocol import Protocol
 from writerid_bench.settings import BadSetting, Settings, refuse_unknown
+from writerid_bench.source import is_ours
 from writerid_bench.sweep.mistakes import mistakes
 from writerid_bench.sweep.sections import Resources, Search
 from writerid_bench.sweep.spaces import Space
@@ -72,7 +73,10 @@ class Entry(Settings):
 
 
 def _unused(method: Method) -> list[str]:
-    """A user's method may get its `unused_parameters` wrong."""
+    """The parameters without effect. A user's method may get its `unused_parameters` wrong."""
+    if is_ours(method.unused_parameters.__module__) and not is_ours(type(method).__module__):
+        # A subclass may use a parameter that the built-in method leaves unused.
+        return []
     try:
         names = list(method.unused_parameters())
         refuse_unknown(names, type(method).model_fields)

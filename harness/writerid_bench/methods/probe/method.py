@@ -1,6 +1,7 @@
 """The `probe` method. Torch is imported only when a network is needed."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
@@ -93,3 +94,15 @@ class Probe(Method):
     def _label(self) -> str:
         """Keeps apart the descriptions of several probes in one method."""
         return f"probe {key_of(self._arguments, self.pretrained)}"
+
+
+def is_probe_stage(stage: Stage) -> bool:
+    """Whether it is a probe's stage. Comparing the function itself would import torch."""
+    return stage.function.__module__ == f"{__package__}.description"
+
+
+def in_precision(stage: Stage, *, bfloat16: bool) -> Stage:
+    """A probe's stage in this precision, under the same label. Any other stage is unchanged."""
+    if not is_probe_stage(stage):
+        return stage
+    return replace(stage, arguments={**stage.arguments, "bfloat16": bfloat16})

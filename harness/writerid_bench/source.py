@@ -64,7 +64,8 @@ class OwnSource:
     @cached_property
     def key(self) -> str:
         names = [name.rpartition(".")[2] for name in sorted(self.computed)]
-        return key_of([*(file.parsed.code for file in self.files.values()), *names])
+        # A namespace package has no code, and workspaces from version 0.1.0 are keyed without it.
+        return key_of([*(file.parsed.code for file in self.files.values() if file.path), *names])
 
     @cached_property
     def imported(self) -> list[str]:

@@ -188,3 +188,8 @@ def test_another_method_s_helper_does_not_stand_in_for_a_missing_one(tmp_path):
 def test_a_file_that_exits_is_a_mistake_in_it(tmp_path):
     with pytest.raises(InputError, match=r"mine\.py, line 6: SystemExit"):
         loaded(study(tmp_path, top="sys.exit(0)"))
+
+
+def test_a_method_with_a_folder_of_helpers_has_the_key_that_the_first_release_gave_it(tmp_path):
+    method = loaded(study(tmp_path, "aids/aid.py", "import aids.aid", "return aids.aid.N"))
+    assert code_of(method).own == "255cb2765bc1a2bca2f2112e"

@@ -163,7 +163,11 @@ def test_a_split_says_whether_pages_are_shared():
         (grid(4, 1, 2), Protocol(split="random"), "needs 3 samples; these have 2"),
         (grid(pages=1), Protocol(), r"needs 2 pages.*these have 1\. `.*split: random}` fits"),
         (grid(pages=1), Protocol(split="closed_vocabulary"), "written a word twice"),
-        (grid(words=3), Protocol(split="open_vocabulary"), "only 3 of.*5 folds.*folds: 3}` fits"),
+        (
+            grid(words=3),
+            Protocol(split="open_vocabulary", folds=5),
+            "only 3 of.*5 folds.*vocabulary}` fits",
+        ),
         (grid(writers=1), Protocol(), "only one writer was found: w0"),
         ([Sample("a", "w"), Sample("b", "v")], Protocol(split="page"), "needs each sample's page"),
         ([*grid(), Sample("blank", "w0")], Protocol(), "does not give for blank"),
@@ -192,6 +196,10 @@ def test_the_protocol_that_a_refusal_suggests_works(sizes, folds):
             assert make_split(grid(*sizes), Protocol(split=step[1], folds=step[2])).folds
         else:
             assert "Add handwriting" in refusal
+
+
+def test_the_default_has_no_more_folds_than_the_data_fills():
+    assert len(make_split(grid(words=3), Protocol(split="open_vocabulary")).folds) == 3
 
 
 def test_shots_limit_training_alone_and_cover_each_word_first():

@@ -18,7 +18,7 @@ from writerid_bench.reports.leaderboard.site import regenerate
 from writerid_bench.reports.leaderboard.wording import FAILURES, last_run
 from writerid_bench.reports.numbers import percent, points_with_interval
 from writerid_bench.results.attempt import Attempt
-from writerid_bench.results.temporary import temporary_folder
+from writerid_bench.results.scratch import temporary_folder
 from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.address import Address
 from writerid_bench.tracking.drivers import using

@@ -24,7 +24,7 @@ LEAST_OVERLAP = 0.7
 """Of the width and of the height that two copies cover together, the share that both show."""
 FIRST_PIXELS, MOST_PIXELS = 1_500, 600_000
 """The resolutions at which two images are first and last compared."""
-LEAST_CORRELATION = 0.8
+LEAST_CORRELATION = 0.9
 ALIGNMENT_STEPS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 1e-3)
 MOST_MISMATCH = 0.4
 """How much two copies may differ at any spot, as a share of the darkness of the ink there."""

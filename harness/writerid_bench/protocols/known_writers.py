@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from writerid_bench.arrays import Indices
 from writerid_bench.data.samples import Sample
 from writerid_bench.errors import InputError
 from writerid_bench.protocols.dealing import DEALERS, LEFT_OUT, NEVER_TESTED
@@ -22,6 +23,8 @@ def cut_samples(samples: Sequence[Sample], split: str, folds: int | None, seed: 
     originals, places = originals_among(samples)
     count = folds or dealer.default_folds(originals)
     dealt = dealer.deal(originals, count, seed)
+    while not folds and count > 2 and _filled(dealt) < count:
+        dealt = dealer.deal(originals, count := count - 1, seed)
 
     writers = np.array([sample.writer for sample in originals])
     # Training and validation each need a sample of the writer in every fold.
@@ -38,7 +41,7 @@ def cut_samples(samples: Sequence[Sample], split: str, folds: int | None, seed: 
             f"The {split} split leaves out {len(lacking_writers):,} of the {len(set(writers)):,} "
             f"writers, with {(~kept).sum():,} of the {len(kept):,} samples: {cause}."
         )
-    if (filled := len(set(dealt.tolist()) - {LEFT_OUT, NEVER_TESTED})) < count:
+    if (filled := _filled(dealt)) < count:
         raise InputError(f"This dataset fills only {filled} of the {split} split's {count} folds.")
 
     cut = Cut([], dict.fromkeys(lacking_writers, f"lacks {dealer.need.format(folds=count)}"))
@@ -48,3 +51,8 @@ def cut_samples(samples: Sequence[Sample], split: str, folds: int | None, seed: 
         held = carve_validation([samples[row] for row in fitted.tolist()], split, (seed, fold))
         cut.folds.append(Fold(fitted[~held], fitted[held], np.flatnonzero(dealt == fold)))
     return cut
+
+
+def _filled(dealt: Indices) -> int:
+    """How many folds have a sample to test."""
+    return len(set(dealt.tolist()) - {LEFT_OUT, NEVER_TESTED})

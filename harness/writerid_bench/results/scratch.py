@@ -15,21 +15,20 @@ PREFIX = ".writerid-bench-"
 
 
 @contextmanager
+def temporary_folder(parent: Path) -> Iterator[Path]:
+    """Gives a private folder under `parent`, and deletes those that killed commands left there."""
+    with _scratch_folder(parent) as scratch:
+        (folder := scratch / "new").mkdir()
+        yield folder
+
+
+@contextmanager
 def renamed_into_place(place: Path) -> Iterator[Path]:
     """Gives a private path for a new file or folder, which replaces `place` after the block.
 
     Nothing is replaced if the block raises.
     """
-    place.parent.mkdir(parents=True, exist_ok=True)
-    delete_abandoned(place.parent)
-    scratch = place.with_name(f"{PREFIX}{uuid.uuid4().hex}")
-    with ExitStack() as stack:
-        stack.callback(_discard, scratch)
-        # It takes the name that `delete_abandoned` looks for only once it is locked.
-        (unlocked := scratch.with_suffix(".new")).mkdir(0o700)
-        stack.callback(_discard, unlocked)
-        stack.enter_context(_locked(unlocked))
-        unlocked.rename(scratch)
+    with _scratch_folder(place.parent) as scratch:
         yield (new := scratch / "new")
         if place.exists():
             shutil.copymode(place, new)
@@ -38,6 +37,21 @@ def renamed_into_place(place: Path) -> Iterator[Path]:
                 (scratch / "old").mkdir()
                 place.rename(scratch / "old" / place.name)
         new.replace(place)
+
+
+@contextmanager
+def _scratch_folder(parent: Path) -> Iterator[Path]:
+    parent.mkdir(parents=True, exist_ok=True)
+    delete_abandoned(parent)
+    scratch = parent / f"{PREFIX}{uuid.uuid4().hex}"
+    with ExitStack() as stack:
+        stack.callback(_discard, scratch)
+        # It takes the name that `delete_abandoned` looks for only once it is locked.
+        (unlocked := scratch.with_suffix(".new")).mkdir(0o700)
+        stack.callback(_discard, unlocked)
+        stack.enter_context(_locked(unlocked))
+        unlocked.rename(scratch)
+        yield scratch
 
 
 def delete_abandoned(parent: Path) -> None:

@@ -23,7 +23,7 @@ from writerid_bench.results.workspace import Workspace
 
 MARKER = "workspace.json"
 UUID = "[0-9a-f]" * 32
-WRITTEN_TO = ("cache/*", "models", "results", "sweeps", "failures", "pruned")
+WRITTEN_TO = ("cache/*", "models", "results", "sweeps", "attempts", "failures", "pruned")
 """The folders that every command checks for unfinished files. Pruning checks the larger trees."""
 LARGER_TREES = ("pictures/**", "mlflow-artifacts/**")
 

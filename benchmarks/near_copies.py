@@ -13,11 +13,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from writerid_bench.arrays import spread_rows
+from writerid_bench.arrays import evenly_spaced_rows
+from writerid_bench.config.loading import find_sweep, load_sweep
 from writerid_bench.data.dataset import load_dataset
 from writerid_bench.data.near_copies import near_copy_groups
 from writerid_bench.imaging.matching import landmarks_of
-from writerid_bench.sweep.loading import find_sweep, load_sweep
 
 
 def compressed(image, quality):
@@ -44,7 +44,7 @@ KINDS = {
 
 
 def measure(originals):
-    rows = spread_rows(len(originals), 100 * len(KINDS))
+    rows = evenly_spaced_rows(len(originals), 100 * len(KINDS))
     kinds = np.resize(list(KINDS), len(rows))
     images = originals + [KINDS[k](originals[row]) for k, row in zip(kinds, rows, strict=True)]
 

@@ -15,7 +15,7 @@ import psutil
 from ruamel.yaml import YAML
 
 from writerid_bench import load_results
-from writerid_bench.sweep.loading import find_sweep
+from writerid_bench.config.loading import find_sweep
 
 PROGRAM = Path(sys.executable).with_name("writerid-bench")
 

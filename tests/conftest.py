@@ -5,7 +5,7 @@ import pytest
 
 from writerid_bench.data.dataset import load_dataset
 from writerid_bench.data.readers.synthetic import Synthetic
-from writerid_bench.results.workspace import Workspace
+from writerid_bench.workspace.workspace import Workspace
 
 # `make setup` has fetched the weights. No test may depend on the hub.
 os.environ["HF_HUB_OFFLINE"] = "1"

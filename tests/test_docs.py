@@ -8,8 +8,8 @@ from typer.main import get_command
 
 from tests.manual import PAGES, ROOT, blocks, commands
 from writerid_bench.cli.app import app
-from writerid_bench.protocols.named import named_benchmarks
-from writerid_bench.sweep.loading import load_sweep, ready_sweeps
+from writerid_bench.config.loading import load_sweep, ready_sweeps
+from writerid_bench.protocols.benchmark import named_benchmarks
 
 SWEEPS = blocks("yaml")
 

@@ -10,7 +10,7 @@ def test_the_wheel_holds_the_ready_sweeps_and_all_other_data(tmp_path):
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     package = ROOT / "harness/writerid_bench"
     data = [each for each in package.rglob("*.*") if "__pycache__" not in each.parts]
-    data += package.glob("sweep/ready/*")
+    data += package.glob("config/ready/*")
     with zipfile.ZipFile(wheel) as files:
         for file in data:
             assert files.read(file.relative_to(package.parent).as_posix()) == file.read_bytes()

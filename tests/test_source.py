@@ -6,7 +6,7 @@ from writerid_bench import source
 
 METHOD = "writerid_bench.methods.style_svm.method"
 ENCODER = "writerid_bench.methods.diffusion_encoder.method"
-TRIAL = "writerid_bench.evaluation.trial"
+TRIAL = "writerid_bench.trials.runner"
 
 
 @pytest.fixture

@@ -2,15 +2,14 @@
 
 from dataclasses import replace
 
-from writerid_bench.evaluation.in_process import describe, fetched_files, trial_on
-from writerid_bench.evaluation.parts import Corpus, Parts
+from writerid_bench.config.sweep_file import Sweep
 from writerid_bench.imaging.warp import NO_WARP
+from writerid_bench.planning.pending_work import pending_work_of
+from writerid_bench.planning.plan import make_plan, record_of
 from writerid_bench.protocols.protocol import Protocol, make_split
-from writerid_bench.sweep.agenda import make_agenda
-from writerid_bench.sweep.model import Sweep
-from writerid_bench.sweep.plan import make_plan
-from writerid_bench.sweep.recording import record_of
-from writerid_bench.sweep.writing import ResultWriter
+from writerid_bench.trials.stages import describe, fetched_files, trial_on
+from writerid_bench.trials.trial_data import Corpus, TrialData
+from writerid_bench.workspace.writer import ResultWriter
 
 SMALL = {"format": "synthetic", "writers": 6, "pages": 3, "words": 8}
 TINY_ENCODER = {
@@ -30,7 +29,9 @@ def trial_of(method, dataset, fold=None, warps=(), seed=0, **options):
     corpus = Corpus.of(dataset.images, dataset.samples)
     files, warps = fetched_files(method), {NO_WARP, *warps, *method.training_warps()}
     stages = method.image_stages()
-    parts = Parts(corpus, {warp: describe(stages, corpus.images, files, warp) for warp in warps})
+    parts = TrialData(
+        corpus, {warp: describe(stages, corpus.images, files, warp) for warp in warps}
+    )
     return replace(trial_on(method, parts, fold, seed, files), **options)
 
 
@@ -44,7 +45,7 @@ def fill(workspace, folds=None, **keys):
     plan = plan_of(workspace, folds, **keys)
     record, writer = record_of(plan), ResultWriter(plan, workspace)
     record.write(workspace.record_path(record.name))
-    for job in make_agenda(plan, workspace).trials:
+    for job in pending_work_of(plan, workspace).trials:
         trial, fold = job.trial, plan.benchmark.split.folds[job.trial.fold]
         method = trial.configuration.method
         run = trial_of(method, plan.benchmark.dataset, fold, job.warps, trial.seed)

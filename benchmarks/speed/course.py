@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.speed.timing import PROGRAM, timed
+from writerid_bench.config.loading import find_sweep, load_sweep
 from writerid_bench.protocols.benchmark import Benchmark, load_benchmark
-from writerid_bench.sweep.loading import find_sweep, load_sweep
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.speed.timing import PROGRAM
 from tests.reports.made_up import STRONG, WEAK, MadeUp
 from writerid_bench.imaging.warp import NO_WARP, Warp
-from writerid_bench.results.workspace import Workspace
+from writerid_bench.workspace.workspace import Workspace
 
 WARPS = (NO_WARP, WEAK, Warp(alpha=90, sigma=5), STRONG)
 SHAPES = {

@@ -12,12 +12,12 @@ import pyarrow.parquet as pq
 
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.keys import key_of
-from writerid_bench.results.record import SweepRecord
-from writerid_bench.results.result import write_result
-from writerid_bench.results.workspace import Workspace
-from writerid_bench.tracking.drivers import driving
 from writerid_bench.tracking.mirror import Mirror
 from writerid_bench.tracking.sqlite import embedded_store
+from writerid_bench.workspace.locks import driving
+from writerid_bench.workspace.records import SweepRecord
+from writerid_bench.workspace.results import write_result
+from writerid_bench.workspace.workspace import Workspace
 
 
 def multiplied(source: Workspace, into: Workspace, count: int) -> SweepRecord:

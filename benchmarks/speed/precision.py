@@ -10,7 +10,7 @@ import torch
 
 from writerid_bench.methods.diffusion_encoder.encoder import Encoder
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
-from writerid_bench.methods.networks.device import placed, visible_device
+from writerid_bench.nn.device import to_device, visible_device
 
 WARM_UP_STEPS = 2
 SECONDS = 1.5
@@ -18,7 +18,7 @@ SECONDS = 1.5
 
 def crops_a_second(backbone: str, precision: str) -> float:
     params = DiffusionEncoder(backbone=backbone, precision=precision)
-    encoder = placed(Encoder(params, bins=0, writers=2))
+    encoder = to_device(Encoder(params, bins=0, writers=2))
     ink = torch.rand(params.batch_size, 1, *params.size, device=visible_device())
 
     def step() -> None:

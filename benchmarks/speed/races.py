@@ -20,16 +20,16 @@ from benchmarks.speed.by_hand import encoder as plain
 from benchmarks.speed.by_hand.features import four_features
 from benchmarks.speed.course import Course
 from benchmarks.speed.timing import timed
-from writerid_bench.arrays import spread_rows
-from writerid_bench.evaluation.in_process import fetched_files
-from writerid_bench.evaluation.parts import Corpus, Parts
-from writerid_bench.features.extraction import FEATURES, count_features
+from writerid_bench.arrays import evenly_spaced_rows
+from writerid_bench.features.histograms import FEATURES, count_features
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.methods.base import Fitting
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
-from writerid_bench.methods.diffusion_encoder.training import Training
+from writerid_bench.methods.diffusion_encoder.training import EncoderTrainer
 from writerid_bench.methods.style_svm.lda import DenseLda
 from writerid_bench.methods.style_svm.variational import PRIOR
+from writerid_bench.trials.stages import fetched_files
+from writerid_bench.trials.trial_data import Corpus, TrialData
 
 Row = tuple[float, float, str]
 """The script's seconds, ours, and what each achieved."""
@@ -56,7 +56,7 @@ def sweep(course: Course) -> Row:
 
 def lda(course: Course) -> Row:
     fold, images = course.benchmark.split.folds[0], course.benchmark.dataset.images
-    rows = fold.fitted[spread_rows(len(fold.fitted), LDA_DOCUMENTS)]
+    rows = fold.fitted[evenly_spaced_rows(len(fold.fitted), LDA_DOCUMENTS)]
     train, test = (count_features(images.take(r), ["angles"])["angles"] for r in (rows, fold.test))
     train, test = train.astype(float), test.astype(float)
     shared = {"doc_topic_prior": PRIOR, "topic_word_prior": PRIOR, "random_state": 0}
@@ -75,7 +75,7 @@ def lda(course: Course) -> Row:
 
 def features(course: Course) -> Row:
     store = course.benchmark.dataset.images
-    images = [image.copy() for image in store.take(spread_rows(len(store), 500))]
+    images = [image.copy() for image in store.take(evenly_spaced_rows(len(store), 500))]
     cv2.setNumThreads(1)
     theirs = fastest(lambda: list(map(four_features, images)))
     ours = fastest(lambda: count_features(images, list(FEATURES)))
@@ -124,8 +124,8 @@ def throughput(course: Course) -> Row:
     method = DiffusionEncoder(framing="box", handcrafted=(), **ENCODER)
     dataset, rows = course.benchmark.dataset, course.benchmark.split.folds[0].train
     corpus = Corpus.of(dataset.images, dataset.samples)
-    train = Parts(corpus, {NO_WARP: {}}).labelled(rows, np.unique(corpus.writers))
-    training = Training(method, Fitting(train, files=fetched_files(method)))
+    train = TrialData(corpus, {NO_WARP: {}}).labelled(rows, np.unique(corpus.writers))
+    training = EncoderTrainer(method, Fitting(train, files=fetched_files(method)))
     ours = fastest(lambda: training._train_epoch(0), 2) / len(rows)
 
     model, batches = training.encoder, plain.loader(plain.read_table(course.table), "train")

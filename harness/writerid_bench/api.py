@@ -8,22 +8,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from writerid_bench.errors import InputError, RunError
-from writerid_bench.files import DEFAULT_WORKSPACE
+from writerid_bench.files import DEFAULT_WORKSPACE, access_explained
 from writerid_bench.progress import Progress
-from writerid_bench.results.access import access_explained
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from writerid_bench.models.model import Model
-    from writerid_bench.sweep.model import Sweep
+    from writerid_bench.config.sweep_file import Sweep
+    from writerid_bench.inference.identify import Model
 
-Place = str | PathLike[str]
+PathLikeOrStr = str | PathLike[str]
 
 
 def run_sweep(
-    sweep: Place | Mapping[str, Any],
-    workspace: Place = DEFAULT_WORKSPACE,
+    sweep: PathLikeOrStr | Mapping[str, Any],
+    workspace: PathLikeOrStr = DEFAULT_WORKSPACE,
     *,
     folds: Collection[int] | None = None,
     address: str | None = None,
@@ -35,9 +34,9 @@ def run_sweep(
     `sweep` is a sweep file, a ready sweep's name, or what a sweep file would hold. Progress goes
     to standard error. A mistake raises `InputError`, and a failed trial `RunError`, at the end.
     """
-    from writerid_bench.results.workspace import Workspace
+    from writerid_bench.config.loading import Request, requests_for
     from writerid_bench.runner import Runner
-    from writerid_bench.sweep.requests import Request, requests_for
+    from writerid_bench.workspace.workspace import Workspace
 
     if (ray := sys.modules.get("ray")) and ray.is_initialized():
         raise InputError("This process has started Ray, and a sweep starts its own. Shut it down.")
@@ -59,7 +58,7 @@ def run_sweep(
     finally:
         # Importing Ray replaces it.
         sys.excepthook = hook
-    if failed := list(finished.ledger.failed.values()):
+    if failed := list(finished.run_status.failed.values()):
         raise RunError(
             f"Trials failed: {len(failed):,}. `load_results` has the rest. The first was "
             f"{failed[0][0]}:\n{failed[0][1].traceback}"
@@ -69,7 +68,7 @@ def run_sweep(
 
 
 def load_results(
-    workspace: Place = DEFAULT_WORKSPACE, *, samples: bool = False, controls: bool = False
+    workspace: PathLikeOrStr = DEFAULT_WORKSPACE, *, samples: bool = False, controls: bool = False
 ) -> "pd.DataFrame":
     """A row per entry and result or, with `samples`, per result and test sample.
 
@@ -78,20 +77,22 @@ def load_results(
     """
     import pandas as pd
 
-    from writerid_bench.evaluation import rows
-    from writerid_bench.results.workspace import Workspace
+    from writerid_bench.evaluation import result_rows
+    from writerid_bench.workspace.workspace import Workspace
 
     (folder := Workspace(Path(workspace))).require()
-    results = rows.result_rows(folder, controls=controls)
+    results = result_rows.result_rows(folder, controls=controls)
     if samples:
-        return pd.DataFrame(rows.sample_rows(folder, results), columns=rows.SAMPLE_FIELDS)
+        return pd.DataFrame(
+            result_rows.sample_rows(folder, results), columns=result_rows.SAMPLE_FIELDS
+        )
     spread = pd.json_normalize([{key: r[key] for key in ("test_warp", "params")} for r in results])
-    return pd.DataFrame(results, columns=rows.RESULT_FIELDS).join(spread)
+    return pd.DataFrame(results, columns=result_rows.RESULT_FIELDS).join(spread)
 
 
-def load_model(folder: Place, *, method: str | None = None) -> "Model":
+def load_model(folder: PathLikeOrStr, *, method: str | None = None) -> "Model":
     """What `writerid-bench export` wrote. `method` is `FILE.py:Class`, for a method in a file."""
-    from writerid_bench.models.storage import read_model
+    from writerid_bench.inference.storage import read_model
 
     return read_model(Path(folder), method)
 
@@ -99,13 +100,13 @@ def load_model(folder: Place, *, method: str | None = None) -> "Model":
 def _sweep(given: Mapping[str, Any]) -> "Sweep":
     from pydantic import ValidationError
 
-    from writerid_bench.sweep.mistakes import mistakes
-    from writerid_bench.sweep.model import Sweep
+    from writerid_bench.config.sweep_file import Sweep
+    from writerid_bench.config.validation_errors import validation_messages
 
     try:
         return Sweep.model_validate(dict(given))
     except ValidationError as error:
-        found = mistakes(error, dict(given)).items()
+        found = validation_messages(error, dict(given)).items()
         lines = (f"{'.'.join(map(str, ('sweep', *place)))}: {message}" for place, message in found)
         raise InputError("\n".join(lines)) from None
 

@@ -69,18 +69,18 @@ def sums_by(groups: Indices, rows: Matrix) -> Matrix:
     return np.stack([rows[own].sum(axis=0) for own in rows_by(groups)])
 
 
-def standard_rows(rows: Matrix) -> Matrix:
+def standardise_rows(rows: Matrix) -> Matrix:
     """Each row with a mean of 0 and, unless it is constant, a deviation of 1."""
     centred = rows - rows.mean(axis=1, keepdims=True)
     return np.asarray(centred / centred.std(axis=1, keepdims=True).clip(1e-12))
 
 
-def unit_rows(rows: Matrix) -> Matrix:
+def l2_normalise(rows: Matrix) -> Matrix:
     """Each of length 1, unless it is all zeros."""
     return np.asarray(rows / np.linalg.norm(rows, axis=-1, keepdims=True).clip(1e-12))
 
 
-def slices_of(length: int, step: int) -> list[slice]:
+def batch_slices(length: int, step: int) -> list[slice]:
     """So many rows at a time."""
     return [slice(start, start + step) for start in range(0, length, step)]
 
@@ -89,6 +89,6 @@ def even_slices(length: int, count: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise(length * each // count for each in range(count + 1))]
 
 
-def spread_rows(length: int, most: int) -> Indices:
+def evenly_spaced_rows(length: int, most: int) -> Indices:
     """All the rows, or else so many, evenly spaced from the first to the last."""
     return np.linspace(0, length - 1, min(most, length)).astype(np.int64)

@@ -1,5 +1,6 @@
 """Paths as users type them, and writing, measuring and deleting files."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -7,6 +8,8 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from writerid_bench.errors import InputError
 
 DEFAULT_WORKSPACE = Path("writerid-runs")
 
@@ -50,3 +53,17 @@ def delete(paths: Iterable[Path]) -> None:
             shutil.rmtree(path)
         else:
             path.unlink(missing_ok=True)
+
+
+@contextmanager
+def access_explained() -> Iterator[None]:
+    """Turns a refused file operation into an InputError."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.EROFS, errno.EACCES, errno.EPERM) or not error.filename:
+            raise
+        raise InputError(
+            f"Cannot use {error.filename}: {error.strerror}. "
+            "Change its permissions, or work on a copy that you can write to."
+        ) from error

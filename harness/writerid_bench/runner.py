@@ -8,23 +8,22 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from writerid_bench.config.loading import Request
+from writerid_bench.config.sweep_file import Sweep
 from writerid_bench.errors import InputError, RunError
 from writerid_bench.evaluation.selection import Scoreboard
-from writerid_bench.execution.resources import Machine, refuse_unmet, shares
+from writerid_bench.execution.resources import Machine, refuse_unmet, resources_by_entry
+from writerid_bench.files import access_explained
+from writerid_bench.planning.pending_work import RunStatus, pending_work_of
+from writerid_bench.planning.plan import Plan, make_plan, record_of
 from writerid_bench.progress import Progress
 from writerid_bench.protocols.benchmark import load_benchmark
-from writerid_bench.results.access import access_explained
-from writerid_bench.results.attempt import Outcome
-from writerid_bench.results.record import SweepRecord
-from writerid_bench.results.workspace import Workspace
-from writerid_bench.sweep.agenda import Ledger, make_agenda
-from writerid_bench.sweep.model import Sweep
-from writerid_bench.sweep.plan import Plan, make_plan
-from writerid_bench.sweep.recording import record_of
-from writerid_bench.sweep.requests import Request
 from writerid_bench.tracking.attempt_log import AttemptLog
-from writerid_bench.tracking.drivers import driving
 from writerid_bench.tracking.live import Tracker
+from writerid_bench.workspace.attempts import Outcome
+from writerid_bench.workspace.locks import driving
+from writerid_bench.workspace.records import SweepRecord
+from writerid_bench.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from writerid_bench.execution.cluster import Cluster
@@ -33,7 +32,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Finished:
     board: Scoreboard
-    ledger: Ledger
+    run_status: RunStatus
     cached: int
 
 
@@ -138,7 +137,7 @@ class Runner:
                     with self.skipping(request):
                         plan = plan or self._plan(sweep)
                 except InputError as error:
-                    if any(each.ledger.failed for each in finished):
+                    if any(each.run_status.failed for each in finished):
                         raise RunError(f"{sweep.name} cannot start. {error}") from error
                     raise
                 if not plan:
@@ -158,38 +157,41 @@ class Runner:
     def _plan(self, sweep: Sweep) -> Plan:
         self.progress.say(f"Reading {sweep.dataset.title}")
         plan = make_plan(sweep, self.workspace, self.folds)
-        if make_agenda(plan, self.workspace).trials:
-            refuse_unmet(shares(plan, self.machines()), self.machines())
+        if pending_work_of(plan, self.workspace).trials:
+            refuse_unmet(resources_by_entry(plan, self.machines()), self.machines())
         return plan
 
     def _run(self, plan: Plan, log: AttemptLog) -> Finished:
-        workspace, progress, ledger = self.workspace, self.progress, Ledger()
+        workspace, progress, run_status = self.workspace, self.progress, RunStatus()
         # An earlier sweep may have run some of these trials since they were planned.
         plan.advance()
-        agenda, record = make_agenda(plan, workspace), self._record(plan)
+        pending_work, record = pending_work_of(plan, workspace), self._record(plan)
         progress.say(record.description())
-        if agenda.trials:
+        if pending_work.trials:
             # Before the tracking thread starts, so that the two never import one library at once.
             from writerid_bench.execution.driver import Driver
 
-        live, attempt = bool(agenda.trials), log.open[record.name]
+        live, attempt = bool(pending_work.trials), log.open[record.name]
         with self._tracker.tracked(lambda: record, progress, live=live, attempt=attempt):
-            if agenda.trials:
-                wanted = shares(plan, self.machines())
-                driver = Driver(plan, wanted, self._cluster, workspace, progress, ledger)
-            while agenda.trials:
+            if pending_work.trials:
+                wanted = resources_by_entry(plan, self.machines())
+                driver = Driver(plan, wanted, self._cluster, workspace, progress, run_status)
+            while pending_work.trials:
                 # Ray prints its warnings where only data belongs.
                 with redirect_stdout(sys.stderr):
-                    driver.run(agenda)
+                    driver.run(pending_work)
                 plan.advance()
-                agenda, record = make_agenda(plan, workspace, ledger.failed), self._record(plan)
+                pending_work, record = (
+                    pending_work_of(plan, workspace, run_status.failed),
+                    self._record(plan),
+                )
         board = Scoreboard(record, workspace)
         outcome: Outcome = "tracking failed" if self._tracker.behind else "finished"
         complete = [entry.name for entry in record.entries if board.of_entry(entry, 0).complete]
         # The board also has the failures of folds that this run left out.
-        failed = ledger.failed or board.failures
+        failed = run_status.failed or board.failures
         log.end([record.name], "trials failed" if failed else outcome, complete)
-        return Finished(board, ledger, max(0, agenda.cached - len(ledger.computed)))
+        return Finished(board, run_status, max(0, pending_work.cached - len(run_status.computed)))
 
     def _record(self, plan: Plan) -> SweepRecord:
         record = record_of(plan)

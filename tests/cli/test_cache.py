@@ -4,10 +4,10 @@ from typer.testing import CliRunner
 from tests.trials import fill
 from writerid_bench.cli.app import app
 from writerid_bench.errors import InputError
-from writerid_bench.evaluation.entries import find_entry
-from writerid_bench.evaluation.rows import result_rows
-from writerid_bench.results.workspace import Workspace
-from writerid_bench.tracking.drivers import driving
+from writerid_bench.evaluation.result_rows import result_rows
+from writerid_bench.evaluation.selection import find_entry
+from writerid_bench.workspace.locks import driving
+from writerid_bench.workspace.workspace import Workspace
 
 KEY = "0" * 24
 GRID = [{"method": "style_svm", "C": {"grid": [0.001, 0.002, 10]}}]

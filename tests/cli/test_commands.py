@@ -13,9 +13,9 @@ from typer.testing import CliRunner
 from tests.folders import write_iam
 from tests.trials import SMALL, TINY_ENCODER, fill
 from writerid_bench.cli.app import app
+from writerid_bench.config.loading import load_sweep
 from writerid_bench.errors import InputError
 from writerid_bench.methods.registry import METHODS
-from writerid_bench.sweep.loading import load_sweep
 
 REFERENCE = Path(__file__).parents[2] / "docs/parameters.md"
 

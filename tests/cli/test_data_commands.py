@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from tests.folders import write_ahawp, write_manifest
 from writerid_bench.cli.app import app
-from writerid_bench.data.unusable import reason_for
+from writerid_bench.data.formats.errors import reason_for
 from writerid_bench.errors import InputError
 
 METHODS = "methods: [{method: style_svm}]"

@@ -14,9 +14,9 @@ from tests.end_to_end.program import Study
 from tests.trials import fill
 from writerid_bench.cli import export, report
 from writerid_bench.errors import InputError
-from writerid_bench.results.folders import CONTENTS, written_folder
-from writerid_bench.results.workspace import Workspace
-from writerid_bench.tracking.drivers import pruning, using
+from writerid_bench.output_folders import CONTENTS, written_folder
+from writerid_bench.workspace.locks import pruning, using
+from writerid_bench.workspace.workspace import Workspace
 
 CONTROL = [{"method": "pen_and_paper"}]
 PART = f".{'0' * 32}.part"

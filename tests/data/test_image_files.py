@@ -9,10 +9,10 @@ from PIL import ExifTags, Image
 
 from tests.documents import saved
 from tests.folders import word
-from writerid_bench.data.image_files import UnusableImage, decode_image
-from writerid_bench.data.paper import is_blank
+from writerid_bench.data.formats.image_files import UnusableImage, decode_image
 from writerid_bench.data.readers.ahawp import Ahawp
 from writerid_bench.data.readers.iam import Iam
+from writerid_bench.imaging.ink import is_blank
 
 GREY = np.where(word() > 200, 255, word()).astype(np.uint8)
 DEEP = GREY.astype(np.uint16)

@@ -3,8 +3,7 @@ from itertools import combinations_with_replacement
 import pytest
 
 from writerid_bench.cli.output import print_csv
-from writerid_bench.data.columns import Columns
-from writerid_bench.data.manifest import read_manifest, read_with_notes
+from writerid_bench.data.manifest import Columns, read_manifest, read_with_notes
 from writerid_bench.data.samples import Sample
 from writerid_bench.errors import InputError
 

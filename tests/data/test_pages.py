@@ -8,8 +8,8 @@ import pytest
 
 from tests.documents import scans_as_pdf, scans_as_tiff
 from tests.folders import word, write_image
-from writerid_bench.data import image_files
 from writerid_bench.data.dataset import load_dataset
+from writerid_bench.data.formats import image_files
 from writerid_bench.data.readers.own import Folder, Manifest
 from writerid_bench.protocols.protocol import Protocol, make_split
 

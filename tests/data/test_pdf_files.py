@@ -9,7 +9,7 @@ import pytest
 
 from tests.documents import pdf, pdf_image, pdf_page, saved, scanned_page, scans_as_pdf, stream
 from tests.folders import word
-from writerid_bench.data.image_files import UnusableImage, decode_image, pages_in
+from writerid_bench.data.formats.image_files import UnusableImage, decode_image, pages_in
 
 SCAN = cv2.resize(word(), (600, 300)) - np.random.default_rng(0).integers(0, 3, (300, 600), "u1")
 """144 by 72 points at 300 dpi. Its noise shows any resampling."""
@@ -99,7 +99,7 @@ def test_threads_can_read_several_pdfs_at_once():
 
 def test_reading_a_pdf_prints_nothing_at_exit():
     code = (
-        "import sys; from writerid_bench.data.image_files import decode_image\n"
+        "import sys; from writerid_bench.data.formats.image_files import decode_image\n"
         "decode_image(sys.stdin.buffer.read())"
     )
     content = scans_as_pdf([SCAN])

@@ -8,13 +8,13 @@ from PIL import Image
 from tests import folders
 from tests.folders import write_ahawp, write_iam, write_image, write_layout, write_manifest
 from writerid_bench.data.dataset import load_dataset
+from writerid_bench.data.readers import READERS
 from writerid_bench.data.readers.ahawp import Ahawp
 from writerid_bench.data.readers.cvl import Cvl
 from writerid_bench.data.readers.iam import Iam
 from writerid_bench.data.readers.own import Folder, Manifest
-from writerid_bench.data.readers.registry import READERS
 from writerid_bench.data.readers.synthetic import Synthetic
-from writerid_bench.data.readers.word_zones import Cerug, Firemaker
+from writerid_bench.data.readers.word_lists import Cerug, Firemaker
 from writerid_bench.data.samples import Sample, word_length
 from writerid_bench.errors import InputError
 from writerid_bench.imaging.ink import ink_of

@@ -14,8 +14,7 @@ from writerid_bench.arrays import Image, Mask, Matrix
 from writerid_bench.data.synthetic import VOCABULARY, write_word
 from writerid_bench.data.synthetic.glyphs import CURSIVE, load_glyphs
 from writerid_bench.data.synthetic.hand import draw_hand
-from writerid_bench.data.synthetic.ink import Sheet, render
-from writerid_bench.data.synthetic.trajectory import trace_word
+from writerid_bench.data.synthetic.words import Sheet, render, trace_word
 
 FIRST = {"seed": 0, "writer": 0, "page": 0, "sample": 0}
 HAND = draw_hand(np.random.default_rng(0))

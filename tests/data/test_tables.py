@@ -7,8 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from writerid_bench.data.columns import Columns
-from writerid_bench.data.manifest import read_manifest, read_with_notes
+from writerid_bench.data.manifest import Columns, read_manifest, read_with_notes
 from writerid_bench.data.samples import Sample
 from writerid_bench.errors import InputError
 

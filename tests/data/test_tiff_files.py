@@ -5,8 +5,13 @@ from PIL import Image, ImageCms
 
 from tests.documents import directory, jpeg_thumbnail, saved, scans_as_tiff, tiff
 from tests.folders import word
-from writerid_bench.data.image_files import UnusableImage, count_pages, decode_image, pages_in
-from writerid_bench.data.unusable import MOST_PAGES
+from writerid_bench.data.formats.errors import MOST_PAGES
+from writerid_bench.data.formats.image_files import (
+    UnusableImage,
+    count_pages,
+    decode_image,
+    pages_in,
+)
 
 PAGE, OTHER = (cv2.resize(word(writer), (400, 200)) for writer in range(2))
 COLOUR = np.dstack([PAGE] * 3)

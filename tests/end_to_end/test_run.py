@@ -19,7 +19,7 @@ import pytest
 
 from tests.end_to_end.program import Study
 from tests.trials import SMALL, TINY_ENCODER
-from writerid_bench.results.workspace import Workspace
+from writerid_bench.workspace.workspace import Workspace
 
 WARPS = [{"alpha": 0}, {"alpha": 90, "sigma": 5}]
 SWEEP = {

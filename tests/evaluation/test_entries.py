@@ -2,8 +2,8 @@ import pytest
 
 from tests.trials import plan_of
 from writerid_bench.errors import InputError
-from writerid_bench.evaluation.entries import find_entry
-from writerid_bench.sweep.recording import record_of
+from writerid_bench.evaluation.selection import find_entry
+from writerid_bench.planning.plan import record_of
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from writerid_bench.evaluation.ranking import identify, rank
+from writerid_bench.trials.ranking import identify, rank
 
 
 def test_ties_count_against_the_model():

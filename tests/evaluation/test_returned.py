@@ -11,11 +11,10 @@ from mlflow.utils.validation import _validate_metric_name
 from tests.trials import trial_of
 from writerid_bench.arrays import checked_arrays
 from writerid_bench.errors import InputError
-from writerid_bench.evaluation.fit import FitJournal
-from writerid_bench.evaluation.in_process import describe
-from writerid_bench.evaluation.stage_outputs import concatenated
 from writerid_bench.methods.base import Stage
 from writerid_bench.methods.pen_and_paper import PenAndPaper
+from writerid_bench.trials.fit import FitJournal
+from writerid_bench.trials.stages import concatenated, describe
 
 GREY = np.zeros((4, 4), np.uint8)
 MISTAKE = TypeError, ValueError

@@ -1,14 +1,14 @@
 import numpy as np
 
 from tests.trials import plan_of
-from writerid_bench.evaluation.fit import Fit, Notes
 from writerid_bench.evaluation.metrics import accuracy
-from writerid_bench.evaluation.ranking import Ranking, Scored
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.imaging.warp import NO_WARP
-from writerid_bench.results.record import Failure
-from writerid_bench.sweep.recording import record_of
-from writerid_bench.sweep.writing import ResultWriter
+from writerid_bench.planning.plan import record_of
+from writerid_bench.trials.fit import Fit, Notes
+from writerid_bench.trials.ranking import Ranking, Scored
+from writerid_bench.workspace.records import Failure
+from writerid_bench.workspace.writer import ResultWriter
 
 
 def board_with(workspace, hits, seeds=(0,)):

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from tests.trials import trial_of
-from writerid_bench.evaluation.fit import Fit, FitJournal, Notes
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.methods.base import Method
 from writerid_bench.methods.style_svm.method import StyleSvm
+from writerid_bench.trials.fit import Fit, FitJournal, Notes
 
 
 @pytest.mark.parametrize("refit", [False, True])

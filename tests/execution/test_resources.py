@@ -4,9 +4,14 @@ import torch
 from tests.trials import TINY_ENCODER, plan_of
 from writerid_bench.errors import InputError
 from writerid_bench.execution import resources
-from writerid_bench.execution.lanes import Lanes
-from writerid_bench.execution.limits import gpu_share
-from writerid_bench.execution.resources import Machine, Share, refuse_unmet, shares
+from writerid_bench.execution.resources import (
+    Machine,
+    TrialResources,
+    refuse_unmet,
+    resources_by_entry,
+)
+from writerid_bench.execution.trial_queue import TrialQueue
+from writerid_bench.execution.worker import gpu_share
 from writerid_bench.methods.base import Appetite
 from writerid_bench.methods.style_svm.method import StyleSvm
 
@@ -17,48 +22,62 @@ HEAD = Machine(0, 0, 4)
 @pytest.mark.parametrize(
     ("machines", "folds", "asked", "encoder"),
     [
-        ([Machine(2, 0, 24)], None, {}, Share(1)),
-        ([Machine(2, 0, 24)], [0], {}, Share(2)),
-        ([Machine(8, 0, 6)], None, {}, Share(4)),
-        ([Machine(16, 2, 64)], None, {}, Share(4, 1)),
-        ([Machine(12, 2, 64)], None, {"gpus_per_trial": 0.5}, Share(2, 0.5)),
-        ([Machine(6, 2, 64)], None, {"gpus_per_trial": 0}, Share(2)),
-        ([HEAD, Machine(2, 0, 8), Machine(8, 2, 64)], None, {}, Share(2, 1)),
-        ([HEAD, *[Machine(8, 2, 64)] * 2], None, {"gpus_per_trial": 4}, Share(2, 1, workers=4)),
+        ([Machine(2, 0, 24)], None, {}, TrialResources(1)),
+        ([Machine(2, 0, 24)], [0], {}, TrialResources(2)),
+        ([Machine(8, 0, 6)], None, {}, TrialResources(4)),
+        ([Machine(16, 2, 64)], None, {}, TrialResources(4, 1)),
+        ([Machine(12, 2, 64)], None, {"gpus_per_trial": 0.5}, TrialResources(2, 0.5)),
+        ([Machine(6, 2, 64)], None, {"gpus_per_trial": 0}, TrialResources(2)),
+        ([HEAD, Machine(2, 0, 8), Machine(8, 2, 64)], None, {}, TrialResources(2, 1)),
+        (
+            [HEAD, *[Machine(8, 2, 64)] * 2],
+            None,
+            {"gpus_per_trial": 4},
+            TrialResources(2, 1, workers=4),
+        ),
     ],
 )
 def test_shares_follow_the_method_and_the_machines(workspace, machines, folds, asked, encoder):
     plan = plan_of(workspace, folds, methods=BOTH, resources=asked)
-    assert shares(plan, machines) == {"style_svm": Share(1), "diffusion_encoder": encoder}
+    assert resources_by_entry(plan, machines) == {
+        "style_svm": TrialResources(1),
+        "diffusion_encoder": encoder,
+    }
 
 
 @pytest.mark.parametrize(("memory", "at_once"), [(64, 16), (16, 5), (7, 2), (2, 1)])
 def test_no_more_trials_run_at_once_than_memory_holds(workspace, memory, at_once, monkeypatch):
     monkeypatch.setattr(StyleSvm, "appetite", Appetite(memory_gb=3))
     machines = [Machine(16, 0, memory)]
-    assert shares(plan_of(workspace), machines)["style_svm"].room(machines) == at_once
+    assert resources_by_entry(plan_of(workspace), machines)["style_svm"].room(machines) == at_once
 
 
 def test_larger_data_gets_more_memory_and_the_cpus_that_would_idle(workspace, monkeypatch):
     plan = plan_of(workspace)
     monkeypatch.setattr(resources, "USUAL_SAMPLES", len(plan.benchmark.dataset.samples) / 4)
     machines = [Machine(2, 0, 64), Machine(6, 0, 64), Machine(64, 0, 64), Machine(2, 0, 3)]
-    assert [shares(plan, [each])["style_svm"].cpus for each in machines] == [1, 2, 4, 2]
+    assert [resources_by_entry(plan, [each])["style_svm"].cpus for each in machines] == [1, 2, 4, 2]
 
 
-@pytest.mark.parametrize("share", [Share(3), Share(1, 1, workers=3)])
+@pytest.mark.parametrize("share", [TrialResources(3), TrialResources(1, 1, workers=3)])
 def test_a_share_that_no_node_or_nodes_can_give_is_refused(share):
     with pytest.raises(InputError, match=r"Ray has 2 x \(2 CPUs and 1 GPUs\)"):
         refuse_unmet({"method": share}, [HEAD, *[Machine(2, 1, 8)] * 2])
 
 
 def test_a_fraction_does_not_span_two_gpus():
-    assert [Share(1, part).room([Machine(64, 2, 8)]) for part in (0.6, 0.4, 0.1)] == [2, 4, 20]
+    assert [TrialResources(1, part).room([Machine(64, 2, 8)]) for part in (0.6, 0.4, 0.1)] == [
+        2,
+        4,
+        20,
+    ]
 
 
 def test_gpu_trials_fill_the_gpus_and_the_others_take_the_cpus_that_are_left():
-    wanted = {f"cpu{n}": Share(1) for n in range(9)} | {f"gpu{n}": Share(2, 1) for n in range(3)}
-    lanes, machines = Lanes(wanted), [Machine(6, 2, 64)]
+    wanted = {f"cpu{n}": TrialResources(1) for n in range(9)} | {
+        f"gpu{n}": TrialResources(2, 1) for n in range(3)
+    }
+    lanes, machines = TrialQueue(wanted), [Machine(6, 2, 64)]
     assert list(iter(lambda: lanes.start(machines), None)) == ["gpu0", "gpu1", "cpu0", "cpu1"]
     lanes.end("gpu1")
     lanes.end("cpu0", again=True)
@@ -80,5 +99,5 @@ def test_methods_of_one_name_keep_their_own_shares(workspace, tmp_path):
         "class Copy(StyleSvm):\n    name = 'style_svm'\n    appetite = Appetite(gpu=True)\n"
     )
     methods = [{"method": f"{tmp_path}/copy.py:Copy", "name": "mine"}, {"method": "style_svm"}]
-    wanted = shares(plan_of(workspace, methods=methods), [Machine(4, 1, 64)])
-    assert wanted == {"mine": Share(1, 1), "style_svm": Share(1)}
+    wanted = resources_by_entry(plan_of(workspace, methods=methods), [Machine(4, 1, 64)])
+    assert wanted == {"mine": TrialResources(1, 1), "style_svm": TrialResources(1)}

@@ -5,11 +5,11 @@ from threading import Timer
 
 import ray
 
+from writerid_bench.config.sweep_file import Resources
 from writerid_bench.execution.cluster import embedded
 from writerid_bench.execution.resources import Machine
-from writerid_bench.execution.tasks import run_groups
-from writerid_bench.results.provenance import Code
-from writerid_bench.sweep.sections import Resources
+from writerid_bench.execution.stage_tasks import run_groups
+from writerid_bench.trials.keys import Code
 
 LIMIT = 3
 CODE = Code.of(Code.__module__, Code.__module__)

@@ -6,7 +6,7 @@ from itertools import combinations, groupby, islice, pairwise
 import numpy as np
 import pytest
 
-from writerid_bench.features.extraction import FEATURES, count_features, root_frequencies
+from writerid_bench.features.histograms import FEATURES, count_features, root_frequencies
 from writerid_bench.imaging.contours import trace
 
 

@@ -6,10 +6,12 @@ from itertools import islice, pairwise
 import numpy as np
 import pytest
 
-from writerid_bench.features.hinges import hinges
-from writerid_bench.features.patterns import patterns
-from writerid_bench.features.quill import quill
-from writerid_bench.features.texture import describe_texture
+from writerid_bench.features.texture import (
+    describe_texture,
+    local_binary_patterns,
+    multiscale_hinge,
+    quill,
+)
 from writerid_bench.imaging.contours import trace
 
 
@@ -70,7 +72,7 @@ def images(dataset):
     return [*islice(dataset.images, 4, 6), speckle, np.array([[255, 0]], np.uint8)]
 
 
-@pytest.mark.parametrize(("fast", "slow"), [(hinges, slow_hinges), (quill, slow_quill)])
+@pytest.mark.parametrize(("fast", "slow"), [(multiscale_hinge, slow_hinges), (quill, slow_quill)])
 def test_a_contour_feature_equals_its_twin(fast, slow, images):
     for tracing in map(trace, images):
         np.testing.assert_array_equal(fast(tracing), slow(tracing))
@@ -79,7 +81,7 @@ def test_a_contour_feature_equals_its_twin(fast, slow, images):
 def test_patterns_equal_their_twin(images):
     for image in images:
         ink = trace(image).ink
-        np.testing.assert_array_equal(patterns(image, ink), slow_patterns(image, ink))
+        np.testing.assert_array_equal(local_binary_patterns(image, ink), slow_patterns(image, ink))
 
 
 def test_quill_measures_a_ring_s_width_from_both_of_its_contours():

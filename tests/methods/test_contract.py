@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.trials import TINY_ENCODER, trial_of
-from writerid_bench.data.images import ImageStore
+from writerid_bench.data.image_store import ImageStore
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.methods.registry import METHODS
 from writerid_bench.protocols.protocol import Protocol, make_split

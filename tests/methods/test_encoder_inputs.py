@@ -6,11 +6,11 @@ from scipy.ndimage import map_coordinates
 from tests.trials import TINY_ENCODER
 from writerid_bench.imaging.warp import Warp
 from writerid_bench.methods.diffusion_encoder import crops
-from writerid_bench.methods.diffusion_encoder.denoiser import tokens_of
-from writerid_bench.methods.diffusion_encoder.framing import canvas_of
+from writerid_bench.methods.diffusion_encoder.batches import paired_batches
+from writerid_bench.methods.diffusion_encoder.crops import canvas_of
+from writerid_bench.methods.diffusion_encoder.diffusion import tokens_of
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
-from writerid_bench.methods.diffusion_encoder.pairs import paired_batches
-from writerid_bench.methods.networks import device
+from writerid_bench.nn import device
 
 CPU = torch.device("cpu")
 
@@ -69,9 +69,9 @@ def test_crops_are_windows_of_their_own_sample_and_lines_are_drawn_more_often():
 
 def test_data_too_large_for_the_device_stays_behind_and_is_sent_by_the_batch(monkeypatch):
     rows, elsewhere = torch.zeros(100, 10), torch.device("meta")
-    assert device.Resident(rows, elsewhere).home == elsewhere
+    assert device.DeviceTensor(rows, elsewhere).home == elsewhere
     monkeypatch.setattr(device, "room_on", lambda _: 1000)
-    streamed = device.Resident(rows, elsewhere)
+    streamed = device.DeviceTensor(rows, elsewhere)
     assert (streamed.home, streamed[torch.arange(3)].device) == (CPU, elsewhere)
 
 

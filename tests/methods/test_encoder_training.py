@@ -12,7 +12,7 @@ from writerid_bench.methods.base import Fitting
 from writerid_bench.methods.diffusion_encoder import losses
 from writerid_bench.methods.diffusion_encoder.encoder import Encoder, Pool
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
-from writerid_bench.methods.diffusion_encoder.training import Training
+from writerid_bench.methods.diffusion_encoder.training import EncoderTrainer
 
 
 def encoder(**changes):
@@ -23,7 +23,7 @@ def training(dataset, files=None, source=None, **changes):
     trial = trial_of(encoder(**changes, pretrained=False, vae=None), dataset)
     train = trial.parts.labelled(trial.fold.train, np.unique(trial.parts.corpus.writers))
     fitting = Fitting(train, files=files or {}, source=source or {})
-    return Training(encoder(**changes, vae="local/vae" if files else None), fitting)
+    return EncoderTrainer(encoder(**changes, vae="local/vae" if files else None), fitting)
 
 
 def test_the_denoising_loss_reaches_the_backbone(dataset):

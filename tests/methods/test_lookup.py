@@ -4,10 +4,10 @@ import pytest
 
 from tests.manual import blocks
 from tests.trials import SMALL, trial_of
+from writerid_bench.config.loading import load_sweep
 from writerid_bench.errors import InputError
-from writerid_bench.methods.lookup import find_method, method_names
-from writerid_bench.sweep.loading import load_sweep
-from writerid_bench.sweep.plan import make_plan
+from writerid_bench.methods.plugins import find_method, method_names
+from writerid_bench.planning.plan import make_plan
 
 (EXAMPLE,) = blocks("python", "docs/own-methods.md")
 

@@ -8,12 +8,11 @@ import pytest
 
 from tests.trials import TINY_ENCODER, fill, plan_of, trial_of
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
-from writerid_bench.methods.fragnet.method import FragNet
 from writerid_bench.methods.fusion import Fusion
-from writerid_bench.methods.gr_rnn.method import GrRnn
-from writerid_bench.methods.networks import precision
 from writerid_bench.methods.probe.method import Probe
-from writerid_bench.sweep.agenda import make_agenda
+from writerid_bench.methods.word_networks.methods import FragNet, GrRnn
+from writerid_bench.nn import device
+from writerid_bench.planning.pending_work import pending_work_of
 
 PROBE = {"method": "probe", "backbone": "test_resnet", "channels": 8}
 FUSION = {"method": "fusion", "backbone": "test_resnet"}
@@ -25,7 +24,7 @@ def move_to(monkeypatch):
     """Stands in for a CPU with or without native bfloat16, which any backbone would use."""
 
     def move_to(*, native):
-        monkeypatch.setattr(precision, "bfloat16_suits_cpu", lambda network: native)
+        monkeypatch.setattr(device, "bfloat16_suits_cpu", lambda network: native)
 
     return move_to
 
@@ -41,7 +40,7 @@ def test_the_driver_s_choice_is_in_params_and_in_every_key(entry, workspace, mov
         move_to(native=native)
         plan = plan_of(workspace, methods=[entry])
         assert precisions(plan) == {chosen}
-        jobs = make_agenda(plan, workspace).counted
+        jobs = pending_work_of(plan, workspace).counted
         keys.append({key for job in jobs for key in (job.trial.key, *job.stages)})
     assert keys[0].isdisjoint(keys[1])
 
@@ -53,7 +52,7 @@ def test_a_moved_workspace_resumes_and_a_new_sweep_decides_afresh(native, worksp
     before = precisions(plan_of(workspace, methods=[PROBE]))
     move_to(native=not native)
     plan = plan_of(workspace, methods=[PROBE])
-    assert (precisions(plan), make_agenda(plan, workspace).cached) == (before, 1)
+    assert (precisions(plan), pending_work_of(plan, workspace).cached) == (before, 1)
     assert precisions(plan_of(workspace, name="new", methods=[PROBE])).isdisjoint(before)
     assert precisions(plan_of(workspace, methods=[PROBE | {"precision": "float32"}])) == {"float32"}
 
@@ -71,7 +70,7 @@ def test_a_stage_obeys_its_arguments_on_any_cpu(dataset, move_to):
 
 
 def test_auto_avoids_bfloat16_for_grouped_convolutions(monkeypatch):
-    monkeypatch.setattr(precision, "cpu_has_bfloat16", lambda: True)
+    monkeypatch.setattr(device, "cpu_has_bfloat16", lambda: True)
     assert Fusion(backbone="resnet18").for_machine().precision == "bfloat16"
     assert Fusion(backbone="mobilenetv2_100").for_machine().precision == "float32"
 

@@ -8,11 +8,11 @@ from pydantic import ValidationError
 from scipy.linalg import logm
 
 from tests.trials import trial_of
+from writerid_bench.imaging.tiling import tiles_of
 from writerid_bench.methods.fusion import Fusion
 from writerid_bench.methods.probe.method import Probe
-from writerid_bench.methods.probe.pooling import Moments
-from writerid_bench.methods.probe.tiles import tiles_of
 from writerid_bench.methods.texture import Texture
+from writerid_bench.nn.pooling import Moments
 
 
 def described(images, **parameters):

@@ -4,18 +4,19 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.svm import SVC
 
 from tests.trials import SMALL, plan_of, trial_of
+from writerid_bench.classifiers import svm
 from writerid_bench.data.dataset import load_dataset
 from writerid_bench.data.readers.ahawp import Ahawp
 from writerid_bench.data.readers.synthetic import Synthetic
 from writerid_bench.imaging.warp import NO_WARP, Warp
-from writerid_bench.methods.style_svm import least_squares, pairwise, styles
+from writerid_bench.methods.style_svm import styles
 from writerid_bench.methods.style_svm.method import StyleSvm
 from writerid_bench.protocols.protocol import Protocol, make_split
 
 
 def scores(features, labels, asked):
-    model = pairwise.fit_pairwise(features, labels, 3, 0.02)
-    return pairwise.score_pairwise(model, asked.astype(np.float32), 0.02)
+    model = svm.fit_pairwise(features, labels, 3, 0.02)
+    return svm.score_pairwise(model, asked.astype(np.float32), 0.02)
 
 
 def top1(method, dataset):
@@ -36,8 +37,8 @@ def blobs(writers):
 
 @pytest.mark.parametrize("largest_precomputed", [0, 10_000])
 def test_scores_are_scikit_learn_s_decision_function(largest_precomputed, monkeypatch):
-    monkeypatch.setattr(pairwise, "LARGEST_PRECOMPUTED", largest_precomputed)
-    monkeypatch.setattr(pairwise, "PAIRS_AT_ONCE", 1000)
+    monkeypatch.setattr(svm, "LARGEST_PRECOMPUTED", largest_precomputed)
+    monkeypatch.setattr(svm, "PAIRS_AT_ONCE", 1000)
     features, labels = blobs(7)
     theirs = SVC(C=3, gamma=0.02).fit(features[:200], labels[:200])
     ours = scores(features[:200], labels[:200], features[200:])
@@ -52,10 +53,10 @@ def test_two_writers_get_a_column_each():
 
 
 def test_with_every_sample_a_support_least_squares_is_kernel_ridge_regression(monkeypatch):
-    monkeypatch.setattr(least_squares, "ROWS_AT_ONCE", 64)
+    monkeypatch.setattr(svm, "ROWS_AT_ONCE", 64)
     features, labels = blobs(7)
-    model = least_squares.fit_least_squares(features[:200], labels[:200], 0.5, 0.02)
-    ours = least_squares.score_least_squares(model, features[200:], 0.02)
+    model = svm.fit_least_squares(features[:200], labels[:200], 0.5, 0.02)
+    ours = svm.score_least_squares(model, features[200:], 0.02)
     intercepts = model["weights"][-1]
     ridge = KernelRidge(alpha=1 / (0.5 * 6), kernel="rbf", gamma=0.02)
     ridge.fit(features[:200], np.eye(7)[labels[:200]] - intercepts)
@@ -66,13 +67,13 @@ def test_with_every_sample_a_support_least_squares_is_kernel_ridge_regression(mo
 def test_least_squares_solves_a_kernel_of_low_rank(C, gamma):
     features, labels = blobs(3)
     twice = np.tile(features[:, :2], (2, 1)), np.tile(labels, 2)
-    model = least_squares.fit_least_squares(*twice, C, gamma)
-    named = least_squares.score_least_squares(model, twice[0], gamma).argmax(axis=1)
+    model = svm.fit_least_squares(*twice, C, gamma)
+    named = svm.score_least_squares(model, twice[0], gamma).argmax(axis=1)
     assert np.mean(named == twice[1]) > 0.5
 
 
 def test_least_squares_on_a_quarter_of_the_samples_is_within_5_points(larger, monkeypatch):
-    monkeypatch.setattr(least_squares, "SUPPORTS", 240)
+    monkeypatch.setattr(svm, "SUPPORTS", 240)
     assert top1(StyleSvm(solver="least_squares"), larger) > top1(StyleSvm(), larger) - 0.05
 
 

@@ -2,10 +2,15 @@ import numpy as np
 import pytest
 from scipy.linalg import sqrtm
 
-from writerid_bench.methods import templates, whitening
+from writerid_bench.classifiers import templates
+from writerid_bench.classifiers import templates as whitening
+from writerid_bench.classifiers.templates import (
+    fit_templates,
+    fit_whitening,
+    template_similarity,
+    whiten,
+)
 from writerid_bench.methods.base import Batch, Labelled
-from writerid_bench.methods.templates import fit_templates, likeness
-from writerid_bench.methods.whitening import fit_whitening, whiten
 
 
 def fitted(features, writers, texts, shrinkage=0.4):
@@ -68,7 +73,7 @@ def test_likeness_equals_its_twin(monkeypatch):
     writers, texts = np.arange(40) % 4, rng.choice(["", *"abcdef"], 40).tolist()
     expected = slow_likeness(features, writers, texts, queries)
     np.testing.assert_allclose(
-        likeness(fitted(features, writers, texts), queries), expected, atol=3e-3
+        template_similarity(fitted(features, writers, texts), queries), expected, atol=3e-3
     )
 
 
@@ -81,7 +86,9 @@ def test_a_word_is_not_drawn_to_the_writers_who_wrote_it_in_training():
     queries = hands[writers] + words[1 - known]
 
     def top1(texts):
-        return np.mean(likeness(fitted(features, writers, texts), queries).argmax(1) == writers)
+        return np.mean(
+            template_similarity(fitted(features, writers, texts), queries).argmax(1) == writers
+        )
 
     assert top1(["ab"[each] for each in known]) > 0.9
     assert top1([""] * 200) < 0.3
@@ -95,6 +102,8 @@ def test_a_writer_has_a_bounded_number_of_templates():
 
 def test_one_sample_a_writer_is_enough_and_equal_samples_score_finitely():
     features = np.random.default_rng(0).normal(size=(3, 20))
-    scores = likeness(fitted(features, range(3), [""] * 3), features)
+    scores = template_similarity(fitted(features, range(3), [""] * 3), features)
     assert scores.argmax(1).tolist() == [0, 1, 2]
-    assert np.isfinite(likeness(fitted(np.ones((3, 20)), range(3), [""] * 3), features)).all()
+    assert np.isfinite(
+        template_similarity(fitted(np.ones((3, 20)), range(3), [""] * 3), features)
+    ).all()

@@ -5,11 +5,10 @@ from pydantic import ValidationError
 from torch.nn.functional import max_pool2d
 
 from tests.trials import trial_of
-from writerid_bench.data.images import ImageStore
+from writerid_bench.data.image_store import ImageStore
 from writerid_bench.methods.base import Batch, Fitting, Labelled
-from writerid_bench.methods.fragnet.method import FragNet
-from writerid_bench.methods.gr_rnn.method import GrRnn
 from writerid_bench.methods.word_networks.frames import frames_of, moved, pieces_of, stacked
+from writerid_bench.methods.word_networks.methods import FragNet, GrRnn
 
 TINY = {"channels": 2, "height": 16, "width": 32, "epochs": 1}
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from tests.trials import fill
 from writerid_bench.data.synthetic import VOCABULARY, write_word
-from writerid_bench.evaluation.entries import find_entry
-from writerid_bench.models.storage import write_model
-from writerid_bench.models.training import train_model
+from writerid_bench.evaluation.selection import find_entry
+from writerid_bench.inference.export import train_model
+from writerid_bench.inference.storage import write_model
 from writerid_bench.progress import Progress
 
 FORMAT_1 = Path(__file__).parents[1] / "formats/1/model"

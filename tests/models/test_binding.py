@@ -14,16 +14,18 @@ from tests.models.exporting import export, new_page
 from tests.models.test_export import SVM, scaled
 from tests.trials import SMALL, fill, plan_of
 from writerid_bench import InputError, load_model
-from writerid_bench.evaluation.entries import find_entry
-from writerid_bench.methods import lookup, weights
-from writerid_bench.methods.base import HubFile, Source, Stage
+from writerid_bench.evaluation.selection import find_entry
+from writerid_bench.inference.export import train_model
+from writerid_bench.inference.storage import write_model
+from writerid_bench.methods import plugins
+from writerid_bench.methods.base import Source, Stage
 from writerid_bench.methods.pen_and_paper import PenAndPaper
-from writerid_bench.models.storage import write_model
-from writerid_bench.models.training import train_model
+from writerid_bench.nn import weights
+from writerid_bench.nn.weights import HubFile
+from writerid_bench.planning.init_from import find_source
 from writerid_bench.progress import Progress
 from writerid_bench.reports.figures.subject import Subject
-from writerid_bench.results.workspace import Workspace
-from writerid_bench.sweep.sources import find_source
+from writerid_bench.workspace.workspace import Workspace
 
 FILES = ["model.json", "model.safetensors", "samples.json"]
 COPY = """
@@ -172,8 +174,8 @@ def test_an_installed_method_is_exported_only_if_it_ran(workspace, tmp_path, mon
         names = ("slant",)
 
     own(tmp_path / "installed_slant.py", name="slant")
-    point = EntryPoint("slant", "installed_slant:Copy", lookup.ENTRY_POINTS)
-    monkeypatch.setattr(lookup, "entry_points", lambda **_: Installed([point]))
+    point = EntryPoint("slant", "installed_slant:Copy", plugins.ENTRY_POINTS)
+    monkeypatch.setattr(plugins, "entry_points", lambda **_: Installed([point]))
     monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
     assert load_model(export(workspace, tmp_path / "m", methods=[{"method": "slant"}])).writers
     fill(workspace, {0}, methods=[{"method": own(tmp_path / "copy.py", 2, "slant")}])
@@ -185,7 +187,7 @@ def test_a_method_starts_only_from_a_model_of_its_own_code(workspace, tmp_path):
     copy, benchmark = own(tmp_path / "copy.py"), plan_of(workspace).benchmark
     methods = [{"method": copy, "name": "copy"}, {"method": "pen_and_paper", "name": "built-in"}]
     record = fill(workspace, {0}, name="first", dataset=SMALL | {"seed": 1}, methods=methods)
-    kinds = [lookup.find_method(copy)(), PenAndPaper()]
+    kinds = [plugins.find_method(copy)(), PenAndPaper()]
     for entry, same, other in zip(record.entries, kinds, kinds[::-1], strict=True):
         source = Source(f"first/{entry.name}", [])
         assert find_source(source, same, benchmark, workspace) == next(entry.trials()).key

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from writerid_bench.models.calibration import Calibration
+from writerid_bench.inference.calibration import Calibration
 
 WRITERS = 20
 
@@ -19,8 +19,8 @@ def votes(scores):
 
 
 def chances(fitted_on, tested_on, kind=np.asarray):
-    (scores, likeness, truth), (new, new_likeness, new_truth) = fitted_on, tested_on
-    calibration = Calibration.fit(kind(scores), likeness, truth)
+    (scores, similarity, truth), (new, new_likeness, new_truth) = fitted_on, tested_on
+    calibration = Calibration.fit(kind(scores), similarity, truth)
     shares = np.exp(calibration.log_probabilities(kind(new), new_likeness))
     np.testing.assert_allclose(shares.sum(axis=1), 1)
     in_order = np.take_along_axis(shares, kind(new).argsort(axis=1), axis=1)

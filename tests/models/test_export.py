@@ -12,20 +12,21 @@ from tests.models.exporting import FORMAT_1, export, new_page
 from tests.trials import SMALL, TINY_ENCODER, fill, plan_of
 from writerid_bench import InputError, load_model
 from writerid_bench.cli.app import app
-from writerid_bench.data.paper import binarised
-from writerid_bench.evaluation.entries import find_entry
-from writerid_bench.features import extraction
-from writerid_bench.methods import weights
-from writerid_bench.methods.base import Batch, HubFile, Stage
+from writerid_bench.evaluation.selection import find_entry
+from writerid_bench.features import histograms
+from writerid_bench.imaging.ink import binarised
+from writerid_bench.inference import export as training
+from writerid_bench.inference.export import train_model
+from writerid_bench.inference.storage import write_model
+from writerid_bench.methods.base import Batch, Stage
 from writerid_bench.methods.pen_and_paper import PenAndPaper, grey_levels
 from writerid_bench.methods.registry import METHODS
 from writerid_bench.methods.style_svm.method import StyleSvm
-from writerid_bench.models import training
-from writerid_bench.models.storage import write_model
-from writerid_bench.models.training import train_model
+from writerid_bench.nn import weights
+from writerid_bench.nn.weights import HubFile
+from writerid_bench.output_folders import written_folder
+from writerid_bench.planning.pending_work import pending_work_of
 from writerid_bench.progress import Progress
-from writerid_bench.results.folders import written_folder
-from writerid_bench.sweep.agenda import make_agenda
 
 SVM = [{"method": "style_svm", "styles": "none"}]
 
@@ -103,7 +104,7 @@ def test_it_starts_from_the_entry_s_source(workspace, monkeypatch):
 
 def test_stages_that_the_workspace_holds_are_not_computed_again(workspace, monkeypatch):
     plan = plan_of(workspace, methods=SVM)
-    for key, job in make_agenda(plan, workspace).image_stages.items():
+    for key, job in pending_work_of(plan, workspace).image_stages.items():
         workspace.stages.put(key, job.stage.run({}, Batch(plan.corpus.images)))
     fill(workspace, {0}, methods=SVM)
     sizes, run = [], Stage.run
@@ -182,8 +183,8 @@ def test_a_model_of_the_first_format_still_gives_its_answers():
 
 
 def test_a_model_whose_method_now_computes_otherwise_is_refused(monkeypatch):
-    angles = extraction.FEATURES["angles"]
-    monkeypatch.setitem(extraction.FEATURES, "angles", lambda tracing: angles(tracing)[::-1])
+    angles = histograms.FEATURES["angles"]
+    monkeypatch.setitem(histograms.FEATURES, "angles", lambda tracing: angles(tracing)[::-1])
     with pytest.raises(InputError, match="no longer gives the scores"):
         load_model(FORMAT_1)
 

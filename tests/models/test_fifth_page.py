@@ -13,13 +13,13 @@ from writerid_bench.data.dataset import load_dataset
 from writerid_bench.data.filters import on_first_pages
 from writerid_bench.data.readers.iam import Iam
 from writerid_bench.data.readers.synthetic import Synthetic
-from writerid_bench.evaluation.entries import find_entry
-from writerid_bench.evaluation.fit import Fit
 from writerid_bench.evaluation.metrics import accuracy
+from writerid_bench.evaluation.selection import find_entry
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.methods.registry import METHODS
 from writerid_bench.protocols.fold import Fold
-from writerid_bench.results.workspace import Workspace
+from writerid_bench.trials.fit import Fit
+from writerid_bench.workspace.workspace import Workspace
 
 
 def check(folder, method, four, five, files):

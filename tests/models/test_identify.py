@@ -16,7 +16,7 @@ from tests.models.exporting import FORMAT_1, new_page
 from writerid_bench import load_model
 from writerid_bench.cli.identify import identify_images
 from writerid_bench.errors import InputError
-from writerid_bench.models import model as model_module
+from writerid_bench.inference import identify as model_module
 from writerid_bench.tracking.pyfunc import _load_pyfunc
 
 EMPTY = "an empty file; copy it again, or download it if it is kept in the cloud"

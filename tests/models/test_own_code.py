@@ -76,7 +76,7 @@ def test_a_model_that_pickles_its_own_class_opens_elsewhere_after_another_method
     (other := tmp_path / "other.py").write_text(PARALLEL)
     program = (
         "from writerid_bench import load_model; "
-        "from writerid_bench.methods.lookup import find_method; find_method(sys.argv[1]); "
+        "from writerid_bench.methods.plugins import find_method; find_method(sys.argv[1]); "
         "print(len(load_model(sys.argv[2], method=sys.argv[3]).writers))"
     )
     assert printed_by(program, f"{other}:Mine", folder, f"{moved}:Mine") == "6"
@@ -86,7 +86,7 @@ def test_a_method_s_functions_reach_the_processes_that_it_starts(tmp_path):
     (file := tmp_path / "mine.py").write_text(PARALLEL)
     (tmp_path / "tripling.py").write_text("def tripled(row): return 3 * row")
     program = (
-        "from writerid_bench.methods.lookup import find_method; "
+        "from writerid_bench.methods.plugins import find_method; "
         "print(find_method(sys.argv[1])().answer())"
     )
     assert printed_by(program, f"{file}:Mine") == "[2, 3]"

@@ -13,8 +13,8 @@ from tests.models.exporting import new_page
 from tests.trials import fill
 from writerid_bench.cli.app import app
 from writerid_bench.errors import InputError
-from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.sqlite import embedded_store
+from writerid_bench.workspace.workspace import Workspace
 
 SCANS = {"format": "folder", "path": "scans", "pattern": "(?P<writer>[^/]+)/(?P<page>[^/]+)/"}
 ENTRIES = {name: {"method": "style_svm", "name": name, "C": C} for name, C in (("x", 1), ("y", 9))}

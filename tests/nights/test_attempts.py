@@ -7,10 +7,10 @@ from unittest.mock import Mock
 import pytest
 
 from writerid_bench import InputError, run_sweep
-from writerid_bench.results.record import Failure
-from writerid_bench.results.workspace import Workspace
 from writerid_bench.runner import Runner
 from writerid_bench.tracking.database import Database
+from writerid_bench.workspace.records import Failure
+from writerid_bench.workspace.workspace import Workspace
 
 
 @pytest.fixture(params=["workspace", "server"])

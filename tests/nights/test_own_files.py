@@ -11,8 +11,8 @@ import pytest
 
 from writerid_bench.cli import leaderboard
 from writerid_bench.errors import InputError
-from writerid_bench.results.workspace import Workspace
-from writerid_bench.tracking.drivers import pruning
+from writerid_bench.workspace.locks import pruning
+from writerid_bench.workspace.workspace import Workspace
 
 KILLED = """
 import os, sys

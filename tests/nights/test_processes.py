@@ -11,7 +11,7 @@ import pytest
 
 from tests.end_to_end.program import Study
 from tests.manual import ROOT
-from writerid_bench.results.workspace import Workspace
+from writerid_bench.workspace.workspace import Workspace
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ from writerid_bench.data.readers.iam import Iam
 from writerid_bench.data.readers.own import Manifest
 from writerid_bench.data.readers.synthetic import Synthetic
 from writerid_bench.errors import InputError
-from writerid_bench.evaluation.parts import Corpus
-from writerid_bench.evaluation.retrieval import rank_by_nearest
 from writerid_bench.protocols.benchmark import load_benchmark
 from writerid_bench.protocols.protocol import Protocol
+from writerid_bench.trials.ranking import rank_by_nearest
+from writerid_bench.trials.trial_data import Corpus
 
 
 @pytest.mark.parametrize(("pages", "words", "chance"), [(2, 1, 1 / 7), (3, 2, 4 / 22)])

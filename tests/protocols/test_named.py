@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from writerid_bench.data.dataset import load_dataset
-from writerid_bench.data.readers.registry import READERS
-from writerid_bench.protocols.named import Whole, named_benchmarks
+from writerid_bench.data.readers import READERS
+from writerid_bench.protocols.benchmark import Whole, named_benchmarks
 from writerid_bench.protocols.protocol import Protocol
 
 ROOT = Path(__file__).parents[2]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from writerid_bench.data.samples import Sample
 from writerid_bench.errors import InputError
-from writerid_bench.protocols.dealing import DEALERS
+from writerid_bench.protocols.fold_assignment import FOLD_ASSIGNERS
 from writerid_bench.protocols.protocol import Protocol, SplitName, make_split
 
 
@@ -42,7 +42,7 @@ TWO_FOLDS = [
 ]
 
 
-@pytest.mark.parametrize("name", DEALERS)
+@pytest.mark.parametrize("name", FOLD_ASSIGNERS)
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)
 @given(samples=ragged, folds=st.integers(2, 3))
 def test_parts_are_disjoint_in_what_they_claim(name, samples, folds):
@@ -103,7 +103,7 @@ def test_every_split_keeps_its_promises_whatever_the_files_order_and_format(name
     assert parts(order.sample(others, len(others)))[1] == folds
 
 
-@pytest.mark.parametrize("name", DEALERS)
+@pytest.mark.parametrize("name", FOLD_ASSIGNERS)
 def test_every_sample_is_tested_once_whatever_the_file_order(name):
     def names(samples):
         folds = make_split(samples, Protocol(split=name)).folds
@@ -185,7 +185,7 @@ def test_a_split_that_the_data_cannot_supply_is_refused(samples, protocol, messa
 @settings(deadline=None)
 @given(st.tuples(*[st.integers(2, 7)] + [st.integers(1, 4)] * 2), st.sampled_from([None, 2, 3, 9]))
 def test_the_protocol_that_a_refusal_suggests_works(sizes, folds):
-    for name in [*DEALERS, "writer"]:
+    for name in [*FOLD_ASSIGNERS, "writer"]:
         try:
             make_split(grid(*sizes), Protocol(split=name, folds=folds))
         except InputError as error:

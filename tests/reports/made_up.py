@@ -9,17 +9,18 @@ import pyarrow.parquet as pq
 
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.keys import key_of, seed_of
-from writerid_bench.results.provenance import Code, library_versions
-from writerid_bench.results.record import (
+from writerid_bench.trials.keys import Code
+from writerid_bench.trials.provenance import library_versions
+from writerid_bench.trials.ranking import Verification
+from writerid_bench.workspace.records import (
     BenchmarkRecord,
     ConfigurationRecord,
     EntryRecord,
     SweepRecord,
     TrialRecord,
 )
-from writerid_bench.results.result import ResultInfo, write_result
-from writerid_bench.results.verification import Verification
-from writerid_bench.results.workspace import Workspace
+from writerid_bench.workspace.results import ResultInfo, write_result
+from writerid_bench.workspace.workspace import Workspace
 
 HOSTILE = ["<script>alert(1)</script>", "=1+1", "a|b", "50%_&", "مرحبا بالعالم"]
 WEAK, STRONG = Warp(alpha=30, sigma=5), Warp(alpha=180, sigma=5)

@@ -9,7 +9,7 @@ from tests.reports.sites import TABLES, Site
 from tests.tracking.mirrors import client_of, update
 from writerid_bench.cli.app import app
 from writerid_bench.errors import InputError
-from writerid_bench.results.workspace import Workspace
+from writerid_bench.workspace.workspace import Workspace
 
 
 def leaderboard(workspace, *words):

@@ -13,14 +13,14 @@ from tests.folders import write_image, write_layout
 from tests.trials import SMALL, fill
 from writerid_bench.cli import report as command
 from writerid_bench.errors import InputError
-from writerid_bench.evaluation.entries import find_entry
-from writerid_bench.evaluation.rows import result_rows, sample_rows
+from writerid_bench.evaluation.result_rows import result_rows, sample_rows
+from writerid_bench.evaluation.selection import find_entry
 from writerid_bench.progress import Progress
-from writerid_bench.reports.figures import handcrafted, maps, mistakes, styles, subject
+from writerid_bench.reports.figures import confusions, handcrafted, maps, styles, subject
 from writerid_bench.reports.figures.drawing import house_style, label
 from writerid_bench.reports.figures.report import Report, best_entry
 from writerid_bench.reports.figures.subject import Subject
-from writerid_bench.results.workspace import Workspace
+from writerid_bench.workspace.workspace import Workspace
 
 NAMES = ["$\\x$", "50%_&", "<script>", "_a|b", "غزال"]
 SVM = {"method": "style_svm", "styles": "none"}
@@ -95,10 +95,10 @@ def test_the_curve_and_the_confusions_are_those_of_the_clean_samples(report, fig
     clean = [row for row in result_rows(workspace) if not row["test_warp"]["alpha"]]
     samples = list(sample_rows(workspace, clean))
     wrong = [(row["writer"], row["predicted"]) for row in samples if row["rank"] > 1]
-    found = mistakes.confusions(report.subject)
+    found = confusions.confusions(report.subject)
     assert [each.times for each in found] == [wrong.count((c.writer, c.taken_for)) for c in found]
     assert found[0].times == max(map(wrong.count, wrong))
-    list(mistakes.match_curve(report.subject))
+    list(confusions.match_curve(report.subject))
     (curve,) = (line for line in figures[0].axes[0].lines if line.get_label() == "clean")
     within = [100 * np.mean([row["rank"] <= rank for row in samples]) for rank in range(1, 6)]
     assert curve.get_ydata() == pytest.approx(within)

@@ -6,8 +6,8 @@ from markdown_it import MarkdownIt
 
 from tests.reports.made_up import HOSTILE
 from tests.reports.sites import hostile_site
-from writerid_bench.reports.text import for_latex, for_markdown, one_line
-from writerid_bench.results.workspace import Workspace
+from writerid_bench.reports.formatting import for_latex, for_markdown, one_line
+from writerid_bench.workspace.workspace import Workspace
 
 MARKDOWN = MarkdownIt().enable(["table", "strikethrough"])
 

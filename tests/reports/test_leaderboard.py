@@ -14,8 +14,8 @@ from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.reports.leaderboard.folder import SiteFolder
 from writerid_bench.reports.leaderboard.plots import plots_of
 from writerid_bench.reports.leaderboard.table import tables_of
-from writerid_bench.results.record import Failure, Pruned
-from writerid_bench.results.workspace import Workspace
+from writerid_bench.workspace.records import Failure, Pruned
+from writerid_bench.workspace.workspace import Workspace
 
 
 def winning_trials(workspace, configurations):

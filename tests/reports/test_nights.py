@@ -12,8 +12,8 @@ from tests.reports.made_up import MadeUp
 from tests.reports.sites import TABLES, Site
 from writerid_bench.cli.leaderboard import write_leaderboard
 from writerid_bench.errors import InputError
-from writerid_bench.results.attempt import Attempt
-from writerid_bench.results.workspace import Workspace
+from writerid_bench.workspace.attempts import Attempt
+from writerid_bench.workspace.workspace import Workspace
 
 
 @pytest.fixture

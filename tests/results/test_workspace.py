@@ -5,11 +5,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.trials import fill, plan_of
-from writerid_bench.evaluation.rows import result_rows
-from writerid_bench.results import provenance
-from writerid_bench.results.result import INFO
-from writerid_bench.results.workspace import Workspace
-from writerid_bench.sweep.agenda import make_agenda
+from writerid_bench.evaluation.result_rows import result_rows
+from writerid_bench.planning.pending_work import pending_work_of
+from writerid_bench.trials import provenance
+from writerid_bench.workspace.results import INFO
+from writerid_bench.workspace.workspace import Workspace
 
 
 def test_a_truncated_result_or_model_counts_as_missing(workspace):
@@ -17,7 +17,9 @@ def test_a_truncated_result_or_model_counts_as_missing(workspace):
     os.truncate(workspace.result_path(trial.results[0]), 200)
     os.truncate(next(workspace.fits.folder.glob(f"{trial.key}*")), 200)
     reopened = Workspace(workspace.root)
-    assert [job.trial.key for job in make_agenda(plan_of(reopened), reopened).trials] == [trial.key]
+    assert [job.trial.key for job in pending_work_of(plan_of(reopened), reopened).trials] == [
+        trial.key
+    ]
     assert reopened.fits.get(trial.key) is None
 
 

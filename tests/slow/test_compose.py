@@ -17,8 +17,8 @@ from tests.slow.compose import DOCKER, POSTGRES, Services, configured, script
 from tests.slow.nodes import kill_node, lines, wait_until
 from tests.tracking.mirrors import answers, update
 from tests.trials import SMALL
-from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.download import download_workspace
+from writerid_bench.workspace.workspace import Workspace
 
 PASSWORD = "p@ss/word"
 REQUIRED = {"POSTGRES_PASSWORD": PASSWORD, "RAY_AUTH_TOKEN": os.urandom(32).hex()}

@@ -19,9 +19,9 @@ from tests.tracking.mirrors import answers, update
 from tests.trials import SMALL, fill
 from writerid_bench.errors import InputError
 from writerid_bench.progress import Progress
-from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking import live
 from writerid_bench.tracking.download import download_workspace
+from writerid_bench.workspace.workspace import Workspace
 
 SECRET = PASSWORD[:6]
 WHOLE = dict.fromkeys(("small", "style_svm", "style_svm (fixed)"), "FINISHED")

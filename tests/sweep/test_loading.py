@@ -2,9 +2,9 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
+from writerid_bench.config.loading import find_sweep, load_sweep, ready_sweeps
+from writerid_bench.config.schema import sweep_schema
 from writerid_bench.errors import InputError
-from writerid_bench.sweep.loading import find_sweep, load_sweep, ready_sweeps
-from writerid_bench.sweep.schema import sweep_schema
 
 ENTRY = "methods:\n  - method: style_svm\n"
 

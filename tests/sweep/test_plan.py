@@ -5,11 +5,11 @@ import pytest
 from tests.folders import write_iam
 from tests.trials import SMALL, TINY_ENCODER, fill, plan_of
 from writerid_bench.errors import InputError
-from writerid_bench.methods import weights
-from writerid_bench.methods.base import HubFile
-from writerid_bench.results.workspace import Workspace
-from writerid_bench.sweep.agenda import make_agenda
-from writerid_bench.sweep.recording import record_of
+from writerid_bench.nn import weights
+from writerid_bench.nn.weights import HubFile
+from writerid_bench.planning.pending_work import pending_work_of
+from writerid_bench.planning.plan import record_of
+from writerid_bench.workspace.workspace import Workspace
 
 SVM = {"method": "style_svm"}
 ENCODER = {"method": "diffusion_encoder", **TINY_ENCODER, "epochs": 1, "diffusion_weight": 0}
@@ -23,9 +23,9 @@ def keys(workspace, **changes):
 def test_trials_share_their_stages(workspace):
     entry = SVM | {"topics": {"grid": [5, 10, 20, 40]}, "C": {"grid": [1, 3, 10, 30]}}
     plan = plan_of(workspace, dataset=SMALL | {"pages": 4}, methods=[entry], test_warp=WARPS)
-    agenda = make_agenda(plan, workspace)
-    assert (len(agenda.counted), len(agenda.fold_stages)) == (64, 32)
-    assert len(agenda.image_stages) == len(WARPS) + 1, "the control has one too"
+    pending_work = pending_work_of(plan, workspace)
+    assert (len(pending_work.counted), len(pending_work.fold_stages)) == (64, 32)
+    assert len(pending_work.image_stages) == len(WARPS) + 1, "the control has one too"
 
 
 def test_equal_configurations_merge_within_and_across_entries(workspace):

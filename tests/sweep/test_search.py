@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 from tests.trials import plan_of
-from writerid_bench.evaluation.fit import Epoch, Fit, Notes
-from writerid_bench.evaluation.ranking import Ranking, Scored
-from writerid_bench.evaluation.rows import result_rows
+from writerid_bench.evaluation.result_rows import result_rows
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.imaging.warp import NO_WARP
-from writerid_bench.results.record import Failure, Pruned
-from writerid_bench.sweep.adaptive import Halving
-from writerid_bench.sweep.agenda import make_agenda
-from writerid_bench.sweep.recording import record_of
-from writerid_bench.sweep.writing import ResultWriter
+from writerid_bench.planning.optuna_search import AshaPruner
+from writerid_bench.planning.pending_work import pending_work_of
+from writerid_bench.planning.plan import record_of
+from writerid_bench.trials.fit import Epoch, Fit, Notes
+from writerid_bench.trials.ranking import Ranking, Scored
+from writerid_bench.workspace.records import Failure, Pruned
+from writerid_bench.workspace.writer import ResultWriter
 
 WIDE = {"method": "style_svm", "C": {"loguniform": [1e-3, 1e3]}}
 NINE = {"method": "style_svm", "C": {"grid": [10.0**power for power in range(-4, 5)]}}
@@ -36,7 +36,7 @@ def run(workspace, entry, stop_after=None, test=quality, failed=(), **keys):
     """As the driver does. Returns the board, and the trials in the order of their start."""
     plan, started = plan_of(workspace, methods=[entry], **keys), []
     writer = ResultWriter(plan, workspace)
-    while (jobs := make_agenda(plan, workspace, failed).counted) and len(started) != stop_after:
+    while (jobs := pending_work_of(plan, workspace, failed).counted) and len(started) != stop_after:
         for trial in (job.trial for job in jobs):
             (search,) = plan.searches_with(trial)
             if len(started) == stop_after or not search.wants(trial):
@@ -96,7 +96,7 @@ def test_a_failure_keeps_the_later_draws_until_its_retry_succeeds(workspace, tmp
 
 
 def test_halving_takes_curves_with_gaps():
-    halving = Halving(grace_epochs=1, reduction=2)
+    halving = AshaPruner(grace_epochs=1, reduction=2)
     assert [halving.behind(str(v), {0: 0, 2: v}) for v in (0.9, 0.1)] == [False, True]
 
 

@@ -8,7 +8,7 @@ from tests.trials import TINY_ENCODER, plan_of, trial_of
 from writerid_bench.errors import InputError
 from writerid_bench.methods.registry import METHODS
 from writerid_bench.methods.texture import Texture
-from writerid_bench.sweep.recording import record_of
+from writerid_bench.planning.plan import record_of
 
 ENCODER = TINY_ENCODER | {"epochs": 1}
 FUSION = {"backbone": "test_resnet", "magnified": 0, "levelled": 0}

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from tests.trials import fill
-from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.sqlite import embedded_store
+from writerid_bench.workspace.workspace import Workspace
 
 
 @pytest.fixture(scope="package")

@@ -5,10 +5,10 @@ from mlflow import MlflowClient
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.tracking.address import Address
 from writerid_bench.tracking.connecting import connect
-from writerid_bench.tracking.drivers import driving
 from writerid_bench.tracking.mirror import Mirror
 from writerid_bench.tracking.sqlite import embedded_store
 from writerid_bench.tracking.watch import Watch
+from writerid_bench.workspace.locks import driving
 
 
 def update(record, workspace, status="FINISHED", uri=None):

@@ -6,9 +6,9 @@ from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 from tests.tracking.mirrors import client_of, runs, update
 from tests.trials import fill
 from writerid_bench.progress import Progress
-from writerid_bench.results.record import Failure
-from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.live import Tracker
+from writerid_bench.workspace.records import Failure
+from writerid_bench.workspace.workspace import Workspace
 
 
 def mirror(workspace, values=(1, 10), folds=None, status="FINISHED", **keys):

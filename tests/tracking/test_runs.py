@@ -5,12 +5,12 @@ import pytest
 from tests.tracking.mirrors import client_of, runs, update
 from writerid_bench.evaluation.metrics import accuracy, further_scores
 from writerid_bench.evaluation.selection import Scoreboard
-from writerid_bench.results.record import Pruned
-from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking import sqlite
-from writerid_bench.tracking.drivers import driving
 from writerid_bench.tracking.mirror import Mirror
 from writerid_bench.tracking.sqlite import embedded_store
+from writerid_bench.workspace.locks import driving
+from writerid_bench.workspace.records import Pruned
+from writerid_bench.workspace.workspace import Workspace
 
 
 def changed(model, **fields):

@@ -18,8 +18,7 @@ from torch.utils.data import DataLoader, Dataset
 from benchmarks.speed.by_hand.features import warped
 
 # A diffusers UNet and its scheduler, so that both sides pay for the same one.
-from writerid_bench.methods.diffusion_encoder.denoiser import Denoiser, tokens_of
-from writerid_bench.methods.diffusion_encoder.spaces import Pixels
+from writerid_bench.methods.diffusion_encoder.diffusion import Denoiser, Pixels, tokens_of
 
 BACKBONE, EPOCHS, BATCH, DENOISED, WARP = "mobilenetv2_100", 10, 32, 8, (36, 7)
 HEIGHT, WIDTH = 64, 128

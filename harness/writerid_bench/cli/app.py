@@ -22,8 +22,7 @@ from writerid_bench.cli.options import (
 )
 from writerid_bench.cli.streams import survive_closed_streams
 from writerid_bench.errors import InputError, RunError
-from writerid_bench.files import DEFAULT_WORKSPACE
-from writerid_bench.results.access import access_explained
+from writerid_bench.files import DEFAULT_WORKSPACE, access_explained
 
 app = typer.Typer(
     add_completion=False,
@@ -84,7 +83,7 @@ def run(
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def node(context: typer.Context, workspace: UnusedWorkspace = DEFAULT_WORKSPACE) -> None:
     """Serve as a node of a Ray cluster until stopped. It takes the options of `ray start`."""
-    from writerid_bench.execution.node import serve_node
+    from writerid_bench.execution.cluster import serve_node
 
     serve_node(context.args)
 
@@ -173,7 +172,7 @@ def methods(
 def schema(workspace: UnusedWorkspace = DEFAULT_WORKSPACE) -> None:
     """Print the sweep file's JSON Schema, for editors."""
     from writerid_bench.cli.output import print_json
-    from writerid_bench.sweep.schema import sweep_schema
+    from writerid_bench.config.schema import sweep_schema
 
     print_json(sweep_schema())
 

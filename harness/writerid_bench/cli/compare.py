@@ -5,11 +5,11 @@ from pathlib import Path
 from pydantic_core import to_jsonable_python
 
 from writerid_bench.cli.output import print_json, print_table, printable
-from writerid_bench.evaluation.entries import find_entry
+from writerid_bench.evaluation.selection import find_entry
 from writerid_bench.evaluation.statistics import ALPHA
 from writerid_bench.reports.comparison import Comparison, compare
-from writerid_bench.reports.numbers import percent, points, points_with_interval
-from writerid_bench.results.workspace import Workspace
+from writerid_bench.reports.formatting import percent, points, points_with_interval
+from writerid_bench.workspace.workspace import Workspace
 
 WRITERS_SHOWN = 5
 GAP = "A - B (95% interval)"

@@ -2,12 +2,11 @@
 
 from writerid_bench.cli.output import print_table, printable
 from writerid_bench.errors import InputError
-from writerid_bench.execution.resources import described, refuse_unmet, shares
-from writerid_bench.results.workspace import Workspace
+from writerid_bench.execution.resources import describe_machines, refuse_unmet, resources_by_entry
+from writerid_bench.planning.pending_work import PendingWork, pending_work_of
+from writerid_bench.planning.plan import Plan, make_plan, record_of
 from writerid_bench.runner import Runner, starts_from
-from writerid_bench.sweep.agenda import Agenda, make_agenda
-from writerid_bench.sweep.plan import Plan, make_plan
-from writerid_bench.sweep.recording import record_of
+from writerid_bench.workspace.workspace import Workspace
 
 
 def print_dry_run(runner: Runner) -> None:
@@ -26,10 +25,10 @@ def print_dry_run(runner: Runner) -> None:
 
 
 def _print_plan(plan: Plan, runner: Runner) -> None:
-    agenda, record = make_agenda(plan, runner.workspace), record_of(plan)
+    pending_work, record = pending_work_of(plan, runner.workspace), record_of(plan)
     machines = runner.machines()
-    wanted = shares(plan, machines)
-    pending = {job.trial.key for job in agenda.counted}
+    wanted = resources_by_entry(plan, machines)
+    pending = {job.trial.key for job in pending_work.counted}
 
     print(printable(record.description()), end="\n\n")
     rows = []
@@ -38,20 +37,20 @@ def _print_plan(plan: Plan, runner: Runner) -> None:
         counts = len(entry.configurations), len(trials), len(trials - pending)
         rows.append([entry.name, entry.method, *counts, wanted[entry.name]])
     print_table(["entry", "method", "configurations", "trials", "cached", "each takes"], rows)
-    _print_work(agenda, runner.workspace)
-    print(f"resources: {runner.address or 'embedded Ray'} on {described(machines)}")
+    _print_work(pending_work, runner.workspace)
+    print(f"resources: {runner.address or 'embedded Ray'} on {describe_machines(machines)}")
     try:
         refuse_unmet(wanted, machines)
     except InputError as error:
         print(f"It would be refused here. {error}")
 
 
-def _print_work(agenda: Agenda, workspace: Workspace) -> None:
-    plan, jobs = agenda.plan, agenda.counted
-    trials = agenda.cached + len(jobs)
+def _print_work(pending_work: PendingWork, workspace: Workspace) -> None:
+    plan, jobs = pending_work.plan, pending_work.counted
+    trials = pending_work.cached + len(jobs)
     print(
         f"\n{trials} trials, {trials * len(plan.sweep.test_warp)} results: "
-        f"{agenda.cached} trials cached, {len(jobs)} to run"
+        f"{pending_work.cached} trials cached, {len(jobs)} to run"
     )
     if draws := sum(
         each[fold].draws_left for each in plan.searches.values() for fold in plan.folds

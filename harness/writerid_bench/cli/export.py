@@ -4,14 +4,14 @@ from pathlib import Path
 
 from writerid_bench.cli.display import displayed
 from writerid_bench.cli.output import printable
-from writerid_bench.evaluation.entries import find_entry
-from writerid_bench.models.origin import reader_of
-from writerid_bench.models.storage import write_model
-from writerid_bench.models.training import train_model
-from writerid_bench.reports.numbers import fine_percent
-from writerid_bench.results.folders import written_folder
-from writerid_bench.results.workspace import Workspace
-from writerid_bench.tracking.drivers import using
+from writerid_bench.evaluation.selection import find_entry
+from writerid_bench.inference.export import train_model
+from writerid_bench.inference.reloading import reader_of
+from writerid_bench.inference.storage import write_model
+from writerid_bench.output_folders import written_folder
+from writerid_bench.reports.formatting import fine_percent
+from writerid_bench.workspace.locks import using
+from writerid_bench.workspace.workspace import Workspace
 
 
 def export_entry(root: Path, name: str, out: Path, own_method: str | None) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 
 from writerid_bench.cli.output import print_csv, print_json_rows, print_table, printable
 from writerid_bench.errors import InputError
-from writerid_bench.models.model import Identification
-from writerid_bench.models.storage import read_model
+from writerid_bench.inference.identify import Identification
+from writerid_bench.inference.storage import read_model
 
 FIELDS = [
     *("image", "rank", "writer", "score"),

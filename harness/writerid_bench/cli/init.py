@@ -7,8 +7,8 @@ import shlex
 import sys
 from pathlib import Path
 
+from writerid_bench.config.loading import find_sweep, ready_sweeps
 from writerid_bench.errors import InputError
-from writerid_bench.sweep.loading import find_sweep, ready_sweeps
 
 
 def write_sweep(file: Path, source: str) -> None:

@@ -12,17 +12,17 @@ from tempfile import gettempdir
 from writerid_bench.cli.output import print_table, printable
 from writerid_bench.errors import InputError
 from writerid_bench.keys import key_of
+from writerid_bench.output_folders import temporary_folder
+from writerid_bench.reports.formatting import percent, points_with_interval
 from writerid_bench.reports.leaderboard.folder import SiteFolder
 from writerid_bench.reports.leaderboard.history import Move
 from writerid_bench.reports.leaderboard.site import regenerate
 from writerid_bench.reports.leaderboard.wording import FAILURES, last_run
-from writerid_bench.reports.numbers import percent, points_with_interval
-from writerid_bench.results.attempt import Attempt
-from writerid_bench.results.scratch import temporary_folder
-from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.address import Address
-from writerid_bench.tracking.drivers import using
 from writerid_bench.tracking.links import embedded_experiments, entry_link
+from writerid_bench.workspace.attempts import Attempt
+from writerid_bench.workspace.locks import using
+from writerid_bench.workspace.workspace import Workspace
 
 
 def write_leaderboard(

@@ -5,7 +5,7 @@ from typing import Any
 
 from writerid_bench.cli.output import print_json, print_prose_table
 from writerid_bench.methods.base import Method
-from writerid_bench.methods.lookup import find_method, method_names
+from writerid_bench.methods.plugins import find_method, method_names
 
 HEADERS = ["parameter", "values", "default", "meaning"]
 BOUNDS = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}

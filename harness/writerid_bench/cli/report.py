@@ -5,15 +5,15 @@ from pathlib import Path
 from writerid_bench.cli.display import displayed
 from writerid_bench.cli.output import printable
 from writerid_bench.errors import InputError
-from writerid_bench.evaluation.entries import find_entry
-from writerid_bench.models.origin import reader_of
+from writerid_bench.evaluation.selection import find_entry
+from writerid_bench.inference.reloading import reader_of
+from writerid_bench.output_folders import written_folder
 from writerid_bench.progress import Progress
 from writerid_bench.reports.figures.report import PAGE, Report, best_entry, default_folder
 from writerid_bench.reports.figures.subject import Subject
-from writerid_bench.results.folders import written_folder
-from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.attach import attach_files
-from writerid_bench.tracking.drivers import using
+from writerid_bench.workspace.locks import using
+from writerid_bench.workspace.workspace import Workspace
 
 
 def write_report(

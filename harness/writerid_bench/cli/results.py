@@ -6,16 +6,16 @@ from itertools import groupby
 from pathlib import Path
 
 from writerid_bench.cli.output import print_csv, print_json_rows, print_table, printable
-from writerid_bench.evaluation.rows import (
+from writerid_bench.evaluation.result_rows import (
     RESULT_FIELDS,
     SAMPLE_FIELDS,
-    Row,
+    ResultRow,
     result_rows,
     sample_rows,
 )
 from writerid_bench.imaging.warp import Warp
-from writerid_bench.reports.numbers import fine_percent
-from writerid_bench.results.workspace import Workspace
+from writerid_bench.reports.formatting import fine_percent
+from writerid_bench.workspace.workspace import Workspace
 
 HEADERS = ["id", "entry", "test warp", "fold", "seed", "top-1", "top-5", "validation", "", "params"]
 
@@ -40,7 +40,7 @@ def print_results(
             print()
 
 
-def _print_sweep(rows: Sequence[Row]) -> None:
+def _print_sweep(rows: Sequence[ResultRow]) -> None:
     """Shows the parameters that differ within an entry."""
     values: dict[tuple[str, str], set[str]] = {}
     for row in rows:
@@ -65,7 +65,7 @@ def _print_sweep(rows: Sequence[Row]) -> None:
     )
 
 
-def _marks(row: Row) -> str:
+def _marks(row: ResultRow) -> str:
     marks = {"selected": row["selected"], "earlier code": not row["current_code"]}
     return ", ".join(mark for mark, applies in marks.items() if applies)
 

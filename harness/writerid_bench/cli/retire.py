@@ -7,8 +7,8 @@ from pathlib import Path
 from writerid_bench.cli.output import printable
 from writerid_bench.errors import InputError
 from writerid_bench.files import expanded_path
-from writerid_bench.results.attempt import Attempt
-from writerid_bench.results.workspace import Workspace
+from writerid_bench.workspace.attempts import Attempt
+from writerid_bench.workspace.workspace import Workspace
 
 
 def retire_sweep(given: str, root: Path, uri: str | None) -> None:

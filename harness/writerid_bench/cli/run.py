@@ -12,12 +12,12 @@ from writerid_bench.cli.display import Lines, displayed
 from writerid_bench.cli.dry_run import print_dry_run
 from writerid_bench.cli.output import printable
 from writerid_bench.cli.summary import print_summary
+from writerid_bench.config.loading import requests_for
 from writerid_bench.errors import InputError
 from writerid_bench.files import DEFAULT_WORKSPACE
-from writerid_bench.results.workspace import Workspace
 from writerid_bench.runner import Runner
-from writerid_bench.sweep.requests import requests_for
 from writerid_bench.tracking.address import Address
+from writerid_bench.workspace.workspace import Workspace
 
 
 def run_command(
@@ -50,7 +50,7 @@ def run_command(
     if runner.skipped:
         files = "".join(f"\n  {request.file}" for request in runner.skipped)
         print(printable(f"\nSkipped for the mistakes above:{files}"), file=sys.stderr)
-    failed = bool(runner.skipped) or any(each.ledger.failed for each in finished)
+    failed = bool(runner.skipped) or any(each.run_status.failed for each in finished)
     steps = {} if tracking_uri else {command("ui"): "compare runs in MLflow"}
     steps |= {command("leaderboard"): "rank the entries", command("results"): "list every result"}
     if failed or folds is not None:

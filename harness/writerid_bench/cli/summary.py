@@ -11,9 +11,9 @@ from writerid_bench.evaluation.metrics import (
 )
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.imaging.warp import NO_WARP, Warp
-from writerid_bench.reports.numbers import fine_percent
-from writerid_bench.results.record import EntryRecord
+from writerid_bench.reports.formatting import fine_percent
 from writerid_bench.runner import Finished
+from writerid_bench.workspace.records import EntryRecord
 
 FAILURES_SHOWN = 5
 HEADERS = [
@@ -41,14 +41,14 @@ def print_summary(finished: Finished) -> None:
 
 
 def _print_counts(finished: Finished) -> None:
-    ledger = finished.ledger
-    counts = f"{len(ledger.computed)} run, {finished.cached} cached"
-    counts += f", {len(ledger.pruned)} pruned" if ledger.pruned else ""
-    counts += f", {len(ledger.failed)} failed" if ledger.failed else ""
+    run_status = finished.run_status
+    counts = f"{len(run_status.computed)} run, {finished.cached} cached"
+    counts += f", {len(run_status.pruned)} pruned" if run_status.pruned else ""
+    counts += f", {len(run_status.failed)} failed" if run_status.failed else ""
     lines = [f"\nTrials: {counts}."]
-    for trial, failure in list(ledger.failed.values())[:FAILURES_SHOWN]:
+    for trial, failure in list(run_status.failed.values())[:FAILURES_SHOWN]:
         lines.append(f"  {trial}: {failure.reason}")
-    if ledger.failed:
+    if run_status.failed:
         folder = finished.board.workspace.failure_path("").parent
         lines.append(f"Tracebacks are in MLflow and in {folder}.")
     print(printable("\n".join(lines)), file=sys.stderr)

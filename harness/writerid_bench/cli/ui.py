@@ -5,8 +5,8 @@ import webbrowser
 from pathlib import Path
 from threading import Thread
 
-from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.ui import serve
+from writerid_bench.workspace.workspace import Workspace
 
 
 def show_ui(root: Path, port: int, browser: bool) -> int:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from writerid_bench.data.decoding import BLANK, Decoded, decode
 from writerid_bench.data.filters import apply_filters
-from writerid_bench.data.images import ImageStore
+from writerid_bench.data.image_store import ImageStore
 from writerid_bench.data.near_copies import tied_to_originals
 from writerid_bench.data.readers.base import Reader
 from writerid_bench.data.samples import Filtered, Sample, Skipped

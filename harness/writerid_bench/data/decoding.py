@@ -1,8 +1,9 @@
 """Decoding a dataset into an image store, once."""
 
 import os
+import threading
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,22 +11,28 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+import psutil
+from joblib import cpu_count
+from joblib.externals.loky import ProcessPoolExecutor
 from pydantic import BaseModel, ValidationError
 
-from writerid_bench.arrays import Image, slices_of
-from writerid_bench.data.image_files import UnusableImage
-from writerid_bench.data.images import ImageStore
+from writerid_bench.arrays import Image, batch_slices
+from writerid_bench.data.formats.image_files import UnusableImage
+from writerid_bench.data.image_store import ImageStore
 from writerid_bench.data.near_copies import Suspects, near_copy_groups
-from writerid_bench.data.paper import binarised, is_blank
-from writerid_bench.data.pools import pool_for
 from writerid_bench.data.readers.base import FolderReader, Reader
 from writerid_bench.data.samples import Sample
 from writerid_bench.files import written_by_rename
+from writerid_bench.imaging.ink import binarised, is_blank
 from writerid_bench.imaging.matching import Landmarks, landmarks_of
 from writerid_bench.keys import key_of, key_of_bytes
 from writerid_bench.source import source_key
 
 BLANK = "blank image"
+
+WORTH_PROCESSES = 8_000
+"""So many images are small ones. Their time goes to Python, which threads cannot share."""
+MOST_PROCESSES = 16
 
 
 @dataclass(frozen=True)
@@ -81,7 +88,7 @@ def _decode_into(sink: BinaryIO, reader: Reader, samples: Sequence[Sample]) -> l
     decoded, decode_one = [], partial(_decode_one, reader)
     distinct: dict[str, tuple[Sample, Landmarks]] = {}
     with pool:
-        for rows in slices_of(len(samples), in_flight):
+        for rows in batch_slices(len(samples), in_flight):
             done = pool.map(decode_one, samples[rows], chunksize=64)
             for sample, (content, image, landmarks) in zip(samples[rows], done, strict=True):
                 sink.write(content)
@@ -128,3 +135,22 @@ def _are_copies(reader: Reader, pair: Suspects, samples: Sequence[Sample]) -> bo
 
 def _pixels_key(image: Image) -> str:
     return key_of(image.shape[1], key_of_bytes(np.ascontiguousarray(image).data))
+
+
+def pool_for(images: int) -> tuple[Executor, int]:
+    """With how many images it may hold at once."""
+    if images < WORTH_PROCESSES:
+        return ThreadPoolExecutor(cpu_count()), 128
+    workers = min(cpu_count(), MOST_PROCESSES)
+    return ProcessPoolExecutor(workers, initializer=_end_with, initargs=[os.getpid()]), 2048
+
+
+def _end_with(parent: int) -> None:
+    """After `kill -9`, a worker would wait for ever to hand over its images."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

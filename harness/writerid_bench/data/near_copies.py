@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from writerid_bench.arrays import Image, Indices, Mask, Matrix, rows_by, slices_of
+from writerid_bench.arrays import Image, Indices, Mask, Matrix, batch_slices, rows_by
 from writerid_bench.data.samples import Sample
 from writerid_bench.imaging.matching import Boxes, Landmarks, frames_overlap, same_strokes
 
@@ -98,7 +98,7 @@ class _LandmarkIndex:
         self._sizes = np.array([each.size for each in landmarks])[self._images]
         rows, random = np.arange(len(self._images)), np.random.default_rng(0)
         # Images are in order of their names, and a copy's name is often next to its original's.
-        self._batches = [rows[batch] for batch in slices_of(len(rows), LEAF)]
+        self._batches = [rows[batch] for batch in batch_slices(len(rows), LEAF)]
         for _ in range(TREES if len(rows) > LEAF else 0):
             self._batches += _leaves(self._descriptors, rows, random)
 

@@ -1,10 +1,11 @@
 """Samples and their labels."""
 
+import re
 import unicodedata
 from dataclasses import dataclass, field
 from typing import Literal
 
-from writerid_bench.data.names import name_of, page_name
+from writerid_bench.data.paths import name_of, page_name
 
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels."""
@@ -15,6 +16,12 @@ PARTS: dict[str, Part] = {
     **dict.fromkeys(("test", "testing", "testset"), "test"),
 }
 """By the usual spellings."""
+
+FILLER = r"(?:[\s\d_.()-]|data|set|split|part|images?|imgs?|samples?|scans?|files?|pages?)*"
+PART = re.compile(rf"{FILLER}({'|'.join(PARTS)}){FILLER}")
+UNCLEAR_PART = re.compile(
+    rf"{FILLER}(?:eval(?:uation)?|hold_?out|train_?val){FILLER}|.+[_-](?:train|test|val){FILLER}"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,3 +74,13 @@ def word_length(text: str) -> int:
     """The written characters of a text: no spaces, combining marks or invisible controls."""
     composed = unicodedata.normalize("NFC", text)
     return sum(unicodedata.category(character)[0] not in "ZMC" for character in composed)
+
+
+def part_named(name: str) -> Part | None:
+    match = PART.fullmatch(name.casefold())
+    return PARTS[match[1]] if match else None
+
+
+def names_a_split(name: str) -> bool:
+    """Also true of names such as `eval` and `iam_test`, which are not read as a part."""
+    return bool(part_named(name) or UNCLEAR_PART.fullmatch(name.casefold()))

@@ -24,7 +24,7 @@ NOT_WESTERN = re.compile(r"[À-ÿ][¡-ÿ]{3}|[ÂÃÄÅ][\xa0-\xbf]|â€|ï»¿"
 """What another alphabet, or a stretch of UTF-8, looks like when it is read as Windows-1252."""
 SAVE_AS_TEXT = "Save it as 'CSV UTF-8'. A workbook or a Parquet file needs its own extension."
 
-Row = tuple[int, list[object]]
+TableRow = tuple[int, list[object]]
 """A row's number and its cells. Each cell is text, unless it holds a date or nested data."""
 
 
@@ -37,7 +37,7 @@ class Table:
     number: int
     """The header's line or row."""
     header: list[str]
-    rows: Iterable[Row]
+    rows: Iterable[TableRow]
     unit: str = "row"
     sheet: str | None = None
     sheets: Sequence[str] = ()
@@ -93,7 +93,7 @@ def _decoded(file: Path, content: bytes) -> tuple[str, str]:
     return text, match.encoding
 
 
-def _csv_rows(file: Path, lines: list[str], start: int, delimiter: str) -> Iterator[Row]:
+def _csv_rows(file: Path, lines: list[str], start: int, delimiter: str) -> Iterator[TableRow]:
     reader = csv.reader(
         islice(lines, start, None), delimiter=delimiter, skipinitialspace=True, strict=True
     )
@@ -158,7 +158,7 @@ def _in_parquet(file: Path, content: bytes) -> Iterator[Table]:
     yield Table(str(file), 0, table.column_names, _numbered(values))
 
 
-def _numbered(values: Sequence[Sequence[object]], skip: int = 0) -> Iterator[Row]:
+def _numbered(values: Sequence[Sequence[object]], skip: int = 0) -> Iterator[TableRow]:
     for number, row in enumerate(values[skip:], skip + 1):
         yield number, [_cell(value) for value in row]
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from writerid_bench.arrays import Indices, Mask
-from writerid_bench.results.result import Result
+from writerid_bench.workspace.results import Result
 
 FURTHER_SCORES = {
     "balanced_top1": "by writer",

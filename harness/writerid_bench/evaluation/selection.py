@@ -2,22 +2,25 @@
 
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
+from writerid_bench.errors import InputError
 from writerid_bench.evaluation.metrics import validation_top1
 from writerid_bench.imaging.warp import NO_WARP, Warp
-from writerid_bench.results.record import (
+from writerid_bench.trials.keys import Code
+from writerid_bench.workspace.records import (
     ConfigurationRecord,
     EntryRecord,
     Failure,
     SweepRecord,
     TrialRecord,
 )
-from writerid_bench.results.result import Result
-from writerid_bench.results.workspace import Workspace
+from writerid_bench.workspace.results import Result
+from writerid_bench.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Standing:
+class FoldResults:
     """What a configuration or an entry has to show under one test warp."""
 
     folds: dict[int, list[Result]]
@@ -64,28 +67,28 @@ class Scoreboard:
         }
         return winners[max(scores, key=scores.__getitem__)] if scores else None
 
-    def of_configuration(self, configuration: ConfigurationRecord, warp: int) -> Standing:
+    def of_configuration(self, configuration: ConfigurationRecord, warp: int) -> FoldResults:
         everywhere = dict.fromkeys(range(self.record.benchmark.folds), configuration)
         return self._standing(everywhere, configuration.trials, warp)
 
-    def of_entry(self, entry: EntryRecord, warp: int) -> Standing:
+    def of_entry(self, entry: EntryRecord, warp: int) -> FoldResults:
         return self._standing(self.winners(entry), entry.trials(), warp)
 
-    def under_each_warp(self, entry: EntryRecord) -> dict[Warp, Standing]:
+    def under_each_warp(self, entry: EntryRecord) -> dict[Warp, FoldResults]:
         winners = self.winners(entry)
         warps = [NO_WARP] if entry is self.record.control else self.record.test_warps
         return {warp: self._standing(winners, entry.trials(), at) for at, warp in enumerate(warps)}
 
     def _standing(
         self, shown: dict[int, ConfigurationRecord], trials: Iterable[TrialRecord], warp: int
-    ) -> Standing:
+    ) -> FoldResults:
         folds = {}
         for fold, configuration in shown.items():
             ids = [trial.results[warp] for trial in _in_fold(configuration.trials, fold)]
             if ids and all(each in self.results for each in ids):
                 folds[fold] = [self.results[each] for each in ids]
         failures = [(t, self.failures[t.key]) for t in trials if t.key in self.failures]
-        return Standing(folds, len(folds) == self.record.benchmark.folds, failures)
+        return FoldResults(folds, len(folds) == self.record.benchmark.folds, failures)
 
     def _best(self, entry: EntryRecord, folds: Container[int]) -> ConfigurationRecord | None:
         """The first in those folds' plan, where several tie."""
@@ -107,3 +110,57 @@ class Scoreboard:
 
 def _in_fold(trials: Iterable[TrialRecord], fold: int) -> list[TrialRecord]:
     return [trial for trial in trials if trial.fold == fold]
+
+
+@dataclass(frozen=True)
+class SweepEntry:
+    """An entry of a sweep's latest record."""
+
+    workspace: Workspace
+    record: SweepRecord
+    entry: EntryRecord
+
+    @property
+    def name(self) -> str:
+        return f"{self.record.name}/{self.entry.name}"
+
+    @cached_property
+    def board(self) -> Scoreboard:
+        return Scoreboard(self.record, self.workspace)
+
+    def recommended(self) -> ConfigurationRecord:
+        if not (configuration := self.board.recommended(self.entry)):
+            raise InputError(
+                f"{self.name} has no finished fold. Run the sweep {self.record.name} again."
+            )
+        return configuration
+
+    def code(self, configuration: ConfigurationRecord) -> Code:
+        """The code that computed a configuration's results, of which there must be one."""
+        ids = (each for trial in configuration.trials for each in trial.results)
+        return next(result.info.code for each in ids if (result := self.workspace.result(each)))
+
+
+def entries_of(workspace: Workspace) -> list[SweepEntry]:
+    records = workspace.records()
+    return [SweepEntry(workspace, record, entry) for record in records for entry in record.entries]
+
+
+def find_entry(workspace: Workspace, name: str) -> SweepEntry:
+    """By `sweep/entry`, or else by the entry's name alone. A control comes after any entry."""
+    workspace.require()
+    entries = entries_of(workspace)
+    controls = [SweepEntry(workspace, record, record.control) for record in workspace.records()]
+    for among in (entries, controls):
+        found = [each for each in among if each.name == name]
+        found = found or [each for each in among if each.entry.name == name]
+        if len(found) > 1:
+            raise InputError(f"'{name}' names several entries. Give one of:{_listed(found)}")
+        if found:
+            return found[0]
+    advice = f"Give one of:{_listed(entries)}" if entries else "Run a sweep first."
+    raise InputError(f"There is no entry '{name}' in {workspace.root}. {advice}")
+
+
+def _listed(entries: list[SweepEntry]) -> str:
+    return "".join(f"\n  {each.name}" for each in entries)

@@ -4,16 +4,22 @@ docs/statistics.md gives the reasons, and benchmarks/error_rates.py measures the
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.special import expit, logit, stdtr, stdtrit
 
-from writerid_bench.arrays import Indices, Matrix
+from writerid_bench.arrays import Indices, Mask, Matrix
+from writerid_bench.workspace.results import Result, numbers_of
 
 ALPHA = 0.05
+
+Folds = Mapping[int, Sequence[Result]]
+"""A result for each seed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,3 +118,28 @@ def _jackknife(totals: Matrix, sizes: Indices) -> float:
 def _freedom(sizes: Indices) -> float:
     """From Kish's effective number of writers, which falls as their sample counts diverge."""
     return max(1.0, int(sizes.sum()) ** 2 / int(sizes @ sizes) - 1)
+
+
+class WriterIndex:
+    """Who wrote each test sample of some folds.
+
+    All of a benchmark's results list a fold's samples alike, so the names are read only once.
+    """
+
+    def __init__(self, folds: Folds) -> None:
+        self._folds = sorted(folds)
+        tables = [folds[fold][0].test_table(["writer"]) for fold in self._folds]
+        writers = pa.concat_tables(tables)["writer"]
+        names = writers.unique().sort()
+        self.names: list[str] = names.to_pylist()
+        self._numbers = numbers_of(pc.index_in(writers, names)).astype(np.intp)
+        self._sizes = np.bincount(self._numbers)
+
+    def tally(self, folds: Folds, top: int = 1, among: Mask | None = None) -> Tally:
+        """`among` picks test samples, in fold order. Writers with none of them are left out."""
+        seeds = list(zip(*(folds[fold] for fold in self._folds), strict=True))
+        right = sum(np.concatenate([each.ranks for each in seed]) <= top for seed in seeds)
+        if among is None:
+            return Tally(np.bincount(self._numbers, right).astype(int), self._sizes, len(seeds))
+        hits, sizes = (np.bincount(self._numbers, x).astype(int) for x in (right * among, among))
+        return Tally(hits[sizes > 0], sizes[sizes > 0], len(seeds))

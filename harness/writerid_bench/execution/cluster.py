@@ -6,7 +6,7 @@ import signal
 import socket
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,17 +18,20 @@ import ray
 from ray._private import ray_constants
 from ray._private.node import Node
 from ray.exceptions import RayError
+from ray.scripts.scripts import start
 from ray.util.placement_group import PlacementGroup, placement_group_table, remove_placement_group
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from writerid_bench.errors import InputError, RunError
-from writerid_bench.execution.resources import Machine, Share, described
-from writerid_bench.execution.versions import refuse_other_code
+from writerid_bench.execution.resources import Machine, TrialResources, describe_machines
 from writerid_bench.execution.watchdog import watched
 
 PATIENCE = 60
 """Seconds that a cluster has to regain the nodes that the work needs."""
 FRESH_FOR = 2
 CONNECT_SECONDS = 10
+
+ANSWER_SECONDS = 120
 
 
 @dataclass
@@ -44,7 +47,7 @@ class Cluster:
             self._seen = time.monotonic(), list(map(_machine, resources))
         return self._seen[1]
 
-    def require(self, *shares: Share) -> None:
+    def require(self, *shares: TrialResources) -> None:
         """Call it while waiting for work to be placed, since Ray would wait for ever."""
         machines = self.machines()
         if not (unmet := [share for share in shares if not share.room(machines)]):
@@ -54,7 +57,7 @@ class Cluster:
         elif time.monotonic() - self._short_since > PATIENCE:
             raise RunError(
                 f"The work needs {unmet[0]}, and for {PATIENCE} seconds Ray has had only "
-                f"{described(machines)}. Start the lost nodes again."
+                f"{describe_machines(machines)}. Start the lost nodes again."
             )
 
     def release_reservations(self) -> None:
@@ -138,3 +141,41 @@ def _connected() -> Iterator[Path]:
             yield Path(scratch)
         finally:
             ray.shutdown()
+
+
+def refuse_other_code() -> None:
+    # Nested, so that it travels by value and runs whatever the node has installed.
+    def version() -> str:
+        try:
+            from writerid_bench.source import package_version
+        except ImportError as error:
+            return f"no usable copy ({error})"
+        return package_version()
+
+    task = ray.remote(num_cpus=0, max_retries=0)(version)
+    asked = {
+        f"{node['NodeName']} ({node['NodeManagerHostname']})": task.options(
+            scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+        ).remote()
+        for node in ray.nodes()
+        if node["Alive"]
+    }
+    ours, others = version(), []
+    for name, answer in asked.items():
+        try:
+            theirs = ray.get(answer, timeout=ANSWER_SECONDS)
+        except RayError as error:
+            theirs = f"not answered ({type(error).__name__})"
+        if theirs != ours:
+            others.append(f"The node {name} has {theirs}.")
+    if others:
+        raise InputError(
+            f"This is writerid-bench {ours}. {' '.join(others)} Install the same code on every "
+            "node, and start those nodes again."
+        )
+
+
+def serve_node(options: Sequence[str]) -> None:
+    """`ray start --block`, with this package's environment and no call to any other host."""
+    with without_api_server():
+        start.main(["--block", "--disable-usage-stats", *options], "writerid-bench node")

@@ -15,8 +15,8 @@ from ray.train.v2.api import data_parallel_trainer
 from ray.util.queue import Queue
 from torch.distributed import Backend
 
-from writerid_bench.evaluation.fit import Epoch, OnEpoch
-from writerid_bench.execution.work import Fault, Outcome, TrialOrder, attempt
+from writerid_bench.execution.worker import Fault, Outcome, TrialOrder, attempt
+from writerid_bench.trials.fit import Epoch, OnEpoch
 
 
 def run_distributed(order: TrialOrder, on_epoch: OnEpoch) -> Outcome | Fault:
@@ -53,7 +53,7 @@ def _train(order: TrialOrder, reports: Queue) -> None:
     except Exception as error:
         lost = isinstance(error, TrainingFailedError | RayError)
         with suppress(Exception):
-            reports.put(Fault(traceback.format_exc(), passing=lost))
+            reports.put(Fault(traceback.format_exc(), retryable=lost))
 
 
 def _work(order: TrialOrder, reports: Queue) -> None:

@@ -6,70 +6,68 @@ from collections.abc import Mapping
 import numpy as np
 import ray
 
-from writerid_bench.evaluation.fit import Epoch
 from writerid_bench.execution.cluster import Cluster
-from writerid_bench.execution.lanes import Lanes
-from writerid_bench.execution.resources import Share
-from writerid_bench.execution.stages import SharedStages
-from writerid_bench.execution.supplies import Supplies
-from writerid_bench.execution.tuning import Report, tune_trials
-from writerid_bench.execution.work import Fault, Outcome, TrialOrder
+from writerid_bench.execution.object_refs import ObjectRefs
+from writerid_bench.execution.resources import TrialResources
+from writerid_bench.execution.stage_tasks import SharedStages
+from writerid_bench.execution.trial_queue import TrialQueue
+from writerid_bench.execution.tune_adapter import Report, tune_trials
+from writerid_bench.execution.worker import Fault, Outcome, TrialOrder
+from writerid_bench.planning.init_from import stored_fit
+from writerid_bench.planning.pending_work import PendingWork, RunStatus, TrialJob
+from writerid_bench.planning.plan import Plan
 from writerid_bench.progress import Progress
-from writerid_bench.results.record import Failure
-from writerid_bench.results.workspace import Workspace
-from writerid_bench.sweep.agenda import Agenda, Ledger, TrialJob
-from writerid_bench.sweep.plan import Plan
-from writerid_bench.sweep.sources import stored_fit
-from writerid_bench.sweep.writing import ResultWriter
+from writerid_bench.trials.fit import Epoch
+from writerid_bench.workspace.records import Failure
+from writerid_bench.workspace.workspace import Workspace
+from writerid_bench.workspace.writer import ResultWriter
 
 
 class Driver:
     def __init__(
         self,
         plan: Plan,
-        shares: Mapping[str, Share],
+        shares: Mapping[str, TrialResources],
         cluster: Cluster,
         workspace: Workspace,
         progress: Progress,
-        ledger: Ledger,
+        run_status: RunStatus,
     ) -> None:
         self._plan, self._shares, self._cluster = plan, shares, cluster
-        self._workspace, self._progress, self._ledger = workspace, progress, ledger
+        self._workspace, self._progress, self._run_status = workspace, progress, run_status
         self._limits = plan.sweep.resources
-        self._supplies = Supplies(plan, shared_disk=cluster.shares_disk)
-        self._stages = SharedStages(
-            cluster, self._supplies, workspace.stages, self._limits, progress
-        )
+        self._refs = ObjectRefs(plan, shared_disk=cluster.shares_disk)
+        self._stages = SharedStages(cluster, self._refs, workspace.stages, self._limits, progress)
         self._writer = ResultWriter(plan, workspace)
         self._losses = Counter[str]()
         self._jobs: dict[str, TrialJob] = {}
-        self._lanes = Lanes({})
+        self._queue = TrialQueue({})
 
-    def run(self, agenda: Agenda) -> None:
-        self._stages.run(agenda)
-        self._progress.begin("trials", len(agenda.counted), agenda.cached)
+    def run(self, pending_work: PendingWork) -> None:
+        self._stages.run(pending_work)
+        self._progress.begin("trials", len(pending_work.counted), pending_work.cached)
         self._jobs = {}
-        for job in agenda.trials:
+        for job in pending_work.trials:
             if fault := self._stages.fault(job.described, job.shared):
                 self._fail(job, fault)
             else:
                 self._jobs[job.trial.key] = job
-        self._lanes = Lanes({key: self._share(job) for key, job in self._jobs.items()})
+        self._queue = TrialQueue({key: self._share(job) for key, job in self._jobs.items()})
         tune_trials(self, self._limits.time_limit_seconds, self._cluster)
 
     def busy(self) -> bool:
-        return bool(self._lanes)
+        return bool(self._queue)
 
     def next_order(self) -> TrialOrder | None:
-        while key := self._lanes.start(self._cluster.machines()):
+        while key := self._queue.start(self._cluster.machines()):
             if self._wanted(job := self._jobs[key]) and (order := self._order(job)):
                 return order
-            self._lanes.end(key)
+            self._queue.end(key)
             self._progress.advance()
         return None
 
     def watch(self) -> None:
-        self._cluster.require(*self._lanes.running)
+        self._cluster.require(*self._queue.running)
 
     def receive(self, key: str, report: Report) -> bool:
         job, again = self._jobs[key], False
@@ -80,28 +78,28 @@ class Driver:
             self._workspace.failure_path(key).unlink(missing_ok=True)
         if isinstance(report, Epoch):
             self._writer.discard_checkpoints(job.trial)
-            self._ledger.pruned.add(key)
+            self._run_status.pruned.add(key)
             self._progress.advance(f"{job.trial}: pruned after epoch {report.number}")
         elif isinstance(report, Outcome):
             self._store(job, report)
-        elif again := report.passing and self._losses[key] < self._limits.retries:
+        elif again := report.retryable and self._losses[key] < self._limits.retries:
             self._losses[key] += 1
             self._progress.say(f"{job.trial}: its worker was lost; trying again")
         else:
             self._fail(job, report)
-        self._lanes.end(key, again=again)
+        self._queue.end(key, again=again)
         return False
 
     def _wanted(self, job: TrialJob) -> bool:
         searches = self._plan.searches_with(job.trial)
         return job.control or any(search.wants(job.trial) for search in searches)
 
-    def _share(self, job: TrialJob) -> Share:
-        return self._shares[job.trial.configuration.entry] if job.counted else Share()
+    def _share(self, job: TrialJob) -> TrialResources:
+        return self._shares[job.trial.configuration.entry] if job.counted else TrialResources()
 
     def _order(self, job: TrialJob) -> TrialOrder | None:
         """None if its stored fit is damaged. The next agenda then has the stages to fit it."""
-        trial, share, supplies = job.trial, self._share(job), self._supplies
+        trial, share, refs = job.trial, self._share(job), self._refs
         fit = self._writer.stored_fit(trial) if trial.key in self._workspace.fits else None
         if job.fitted and not fit:
             return None
@@ -109,12 +107,12 @@ class Driver:
         return TrialOrder(
             key=trial.key,
             code=trial.configuration.code,
-            method=supplies.packed(method, type(method).__module__),
-            parts=supplies.parts(job.described),
-            fold=supplies.folds[trial.fold],
+            method=refs.packed(method, type(method).__module__),
+            parts=refs.parts(job.described),
+            fold=refs.folds[trial.fold],
             seed=trial.seed,
-            shared=[supplies.stages[key] for key in job.shared],
-            files=supplies.files(trial.configuration.files),
+            shared=[refs.stages[key] for key in job.shared],
+            files=refs.files(trial.configuration.files),
             warps=job.warps,
             fit=ray.put(fit) if fit else None,
             source=ray.put(stored_fit(self._workspace, source).model) if source else None,
@@ -143,13 +141,13 @@ class Driver:
         for search in self._plan.searches_with(job.trial):
             search.account(job.trial)
         if job.counted:
-            self._ledger.computed.add(job.trial.key)
+            self._run_status.computed.add(job.trial.key)
             validation = np.mean(outcome.fit.validation.ranks == 1)
             self._progress.advance(f"{job.trial}: validation {validation:.1%}")
 
     def _fail(self, job: TrialJob, fault: Fault) -> None:
         failure = Failure(traceback=fault.traceback)
         failure.write(self._workspace.failure_path(job.trial.key))
-        self._ledger.failed[job.trial.key] = job.trial, failure
+        self._run_status.failed[job.trial.key] = job.trial, failure
         tell = self._progress.advance if job.counted else self._progress.say
         tell(f"{job.trial}: FAILED: {failure.reason}")

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import psutil
 from joblib import cpu_count
 
+from writerid_bench.config.sweep_file import Resources
 from writerid_bench.errors import InputError
 from writerid_bench.methods.base import Appetite, Method
-from writerid_bench.sweep.plan import Plan
-from writerid_bench.sweep.sections import Resources
+from writerid_bench.planning.plan import Plan
 
 USUAL_SAMPLES = 20_000
 """The size of dataset that an `Appetite` is stated for."""
@@ -35,7 +35,7 @@ class Machine:
 
 
 @dataclass(frozen=True)
-class Share:
+class TrialResources:
     """`cpus` and `gpus` are those of each of a trial's workers."""
 
     cpus: int = 1
@@ -55,7 +55,7 @@ class Share:
         return sum(slots) // self.workers
 
 
-def shares(plan: Plan, machines: Sequence[Machine]) -> dict[str, Share]:
+def resources_by_entry(plan: Plan, machines: Sequence[Machine]) -> dict[str, TrialResources]:
     """By entry. What is cached plays no part, so that a resumed sweep keeps its thread counts."""
     sweep, trials = plan.sweep, Counter[type[Method]]()
     for entry in sweep.methods:
@@ -79,13 +79,13 @@ def _grown(appetite: Appetite, samples: int) -> Appetite:
 
 def _share(
     appetite: Appetite, trials: int, asked: Resources, machines: Sequence[Machine], mixed: bool
-) -> Share:
+) -> TrialResources:
     gpus = asked.gpus_per_trial
     gpus = float(any(each.gpus for each in machines)) if gpus is None else gpus
     gpus = min(gpus, math.inf if appetite.several_gpus else 1) if appetite.gpu else 0
     workers, gpus = max(1, int(gpus)), min(gpus, 1)
     if asked.cpus_per_trial:
-        return Share(max(1, asked.cpus_per_trial // workers), gpus, workers)
+        return TrialResources(max(1, asked.cpus_per_trial // workers), gpus, workers)
 
     def in_memory(machine: Machine) -> int:
         return max(1, int(machine.memory_gb / appetite.memory_gb))
@@ -103,7 +103,7 @@ def _share(
         # Ray counts only CPUs, so a trial holds enough of them to keep the rest within memory.
         crowded = max(each.cpus // (in_memory(each) + 1) + 1 for each in able)
         cpus = max(cpus, min(crowded, *(each.cpus for each in able)))
-    return Share(cpus, gpus, workers)
+    return TrialResources(cpus, gpus, workers)
 
 
 def _gpu_slots(machine: Machine, gpus: float) -> int:
@@ -111,16 +111,16 @@ def _gpu_slots(machine: Machine, gpus: float) -> int:
     return machine.gpus * int(1 / gpus + 1e-9)
 
 
-def described(machines: Sequence[Machine]) -> str:
+def describe_machines(machines: Sequence[Machine]) -> str:
     kinds = Counter(f"{each.cpus} CPUs and {each.gpus} GPUs" for each in machines if each.cpus)
     parts = [f"{count} x ({kind})" if count > 1 else kind for kind, count in kinds.items()]
     return ", ".join(parts) or "no CPUs"
 
 
-def refuse_unmet(wanted: Mapping[str, Share], machines: Sequence[Machine]) -> None:
+def refuse_unmet(wanted: Mapping[str, TrialResources], machines: Sequence[Machine]) -> None:
     for entry, share in wanted.items():
         if not share.room(machines):
             raise InputError(
-                f"Each {entry} trial asks for {share}, and Ray has {described(machines)}. "
+                f"Each {entry} trial asks for {share}, and Ray has {describe_machines(machines)}. "
                 "Lower or remove the sweep's `resources`, or add nodes."
             )

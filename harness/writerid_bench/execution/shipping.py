@@ -13,10 +13,10 @@ import ray
 import ray.cloudpickle
 from numpy.typing import NDArray
 
-from writerid_bench.data.images import ImageStore
+from writerid_bench.data.image_store import ImageStore
 from writerid_bench.files import written_by_rename
 from writerid_bench.methods.importer import Importer, importers
-from writerid_bench.methods.weights import content_key
+from writerid_bench.nn.weights import content_key
 
 Reference: TypeAlias = "ray.ObjectRef[Any]"
 Content = TypeVar("Content")

@@ -5,8 +5,68 @@ import numpy as np
 
 from writerid_bench.arrays import Image, Mask
 
+PLAIN_CONTRAST = 128
+"""No grain of paper spans so many grey levels, so most images need no closer look."""
+FAINTEST_INK = 8
+INK_OVER_GRAIN = 4
+SMALLEST_SIDE = 24
+"""A crop of a dot or a dash may hold no paper to compare its ink with."""
+
+SHORTEST_RULE = 100
+RULE_DEPTH = 6
+RULE_CONTRAST = 20
+RULE_SPAN = 0.9
+
 
 def ink_of(image: Image) -> Mask:
     """Otsu's binarisation."""
     _, ink = cv2.threshold(image, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)
     return ink.view(np.bool_)
+
+
+def is_blank(image: Image) -> bool:
+    """Whether nothing stands out from the paper's shading, noise and compression artefacts."""
+    contrast = int(image.max()) - int(image.min())
+    if contrast >= PLAIN_CONTRAST or min(image.shape) < SMALLEST_SIDE:
+        return contrast == 0
+    levels = image.astype(np.float32)
+    # A stroke outlives a small blur, which noise does not. A wide one leaves only the shading.
+    strokes = np.abs(cv2.blur(levels, (3, 3)) - cv2.blur(levels, (31, 31)))
+    variance = cv2.blur(levels**2, (5, 5)) - cv2.blur(levels, (5, 5)) ** 2
+    # The quietest quarter of any image is paper.
+    grain = np.sqrt(np.quantile(variance[::3, ::3], 0.25).clip(0))
+    return bool(strokes.max() < max(FAINTEST_INK, INK_OVER_GRAIN * grain))
+
+
+def binarised(image: Image) -> Image:
+    """Black on white."""
+    return np.where(ink_of(image), np.uint8(0), np.uint8(255))
+
+
+def cut_to_ink(image: Image, margin: int) -> tuple[Image, Mask]:
+    """The box around the ink, as grey levels and as ink. A blank image is cut to a corner."""
+    image = _without_rules(image)
+    ink = ink_of(image)
+    left, top, width, height = cv2.boundingRect(ink.view(np.uint8))
+    window = np.s_[
+        max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin
+    ]
+    return image[window], ink[window]
+
+
+def centred(image: Image, height: int, width: int) -> Image:
+    """Amid zeros, to at least that size."""
+    missing = max(0, height - image.shape[0]), max(0, width - image.shape[1])
+    return np.pad(image, [(each // 2, each - each // 2) for each in missing])
+
+
+def _without_rules(image: Image) -> Image:
+    """A word cut from a form often keeps a line of its cell, along its top or bottom edge."""
+    height, width = image.shape
+    if width < SHORTEST_RULE or height < 4 * RULE_DEPTH:
+        return image
+    paper = np.median(image[::4, ::4])
+    edges = np.r_[:RULE_DEPTH, -RULE_DEPTH:0]
+    cleaned = image.copy()
+    cleaned[edges[np.mean(image[edges] < paper - RULE_CONTRAST, axis=1) > RULE_SPAN]] = paper
+    return cleaned

@@ -12,7 +12,7 @@ from itertools import count
 import cv2
 import numpy as np
 
-from writerid_bench.arrays import Image, Mask, Matrix, unit_rows
+from writerid_bench.arrays import Image, Mask, Matrix, l2_normalise
 
 Boxes = Matrix
 """(..., 2, 2): the x and y of the top left corner, then of the bottom right one, in pixels."""
@@ -56,7 +56,7 @@ def landmarks_of(image: Image) -> Landmarks:
     boxes = np.array([_box_around(inked * ink), *_largest_blobs(ink, inked, 2 + step)])
     # OpenCV repeats the outermost pixels for a box that juts out, which would smear a cut stroke.
     framed = np.asarray(cv2.copyMakeBorder(ink, 1, 1, 1, 1, cv2.BORDER_CONSTANT), ink.dtype)
-    descriptors = unit_rows(np.array([_descriptor(framed, box) for box in boxes + 1]))
+    descriptors = l2_normalise(np.array([_descriptor(framed, box) for box in boxes + 1]))
     size = image.shape[1], image.shape[0]
     return Landmarks(descriptors.astype(np.float16), (boxes * step).astype(np.float32), size)
 

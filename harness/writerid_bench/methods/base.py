@@ -14,9 +14,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from writerid_bench.arrays import Arrays, Image, Indices, Matrix, checked_arrays, standard_rows
-from writerid_bench.data.images import ImageStore
+from writerid_bench.arrays import Arrays, Image, Indices, Matrix, checked_arrays, standardise_rows
+from writerid_bench.data.image_store import ImageStore
 from writerid_bench.imaging.warp import NO_WARP, Warp
+from writerid_bench.nn.weights import HubFile
 from writerid_bench.settings import Settings
 
 WATCHED_CURVE = "val_top1"
@@ -114,14 +115,6 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class HubFile:
-    """A file on the Hugging Face hub."""
-
-    repository: str
-    name: str
-
-
-@dataclass(frozen=True)
 class Source:
     """An entry of the workspace, whose recommended model a method starts from."""
 
@@ -201,4 +194,4 @@ class Method(Settings):
 
     def embed(self, model: Arrays, batch: Batch) -> Matrix:
         """(samples, dimensions), to compare new writers' samples by cosine. Default: the scores."""
-        return standard_rows(self.score(model, batch))
+        return standardise_rows(self.score(model, batch))

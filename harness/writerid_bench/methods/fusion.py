@@ -7,10 +7,11 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from writerid_bench.arrays import Arrays, Matrix, nested, prefixed
-from writerid_bench.methods.base import Appetite, Batch, Fitting, HubFile, Method, Stage
-from writerid_bench.methods.networks.parameters import Precision
+from writerid_bench.methods.base import Appetite, Batch, Fitting, Method, Stage
 from writerid_bench.methods.probe.method import Probe
 from writerid_bench.methods.texture import Texture
+from writerid_bench.nn.parameters import Precision
+from writerid_bench.nn.weights import HubFile
 from writerid_bench.settings import BadSetting
 
 Weight = Annotated[float, Field(ge=0, le=100)]

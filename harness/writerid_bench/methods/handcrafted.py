@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from writerid_bench.features.extraction import count_features
+from writerid_bench.features.histograms import count_features
 from writerid_bench.methods.base import Stage
 
 

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from writerid_bench.arrays import Arrays, Image, Matrix
+from writerid_bench.classifiers.discriminant import fit_discriminant, score_discriminant
 from writerid_bench.methods.base import Batch, Fitting, Method, Stage
-from writerid_bench.methods.discriminant import fit_discriminant, score_discriminant
 
 SHRINKAGE = 0.1
 

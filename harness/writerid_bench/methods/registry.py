@@ -2,14 +2,13 @@
 
 from writerid_bench.methods.base import Method
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
-from writerid_bench.methods.fragnet.method import FragNet
 from writerid_bench.methods.fusion import Fusion
-from writerid_bench.methods.gr_rnn.method import GrRnn
 from writerid_bench.methods.pen_and_paper import PenAndPaper
 from writerid_bench.methods.probe.method import Probe
 from writerid_bench.methods.style_svm.method import StyleSvm
 from writerid_bench.methods.texture import Texture
 from writerid_bench.methods.vlad.method import Vlad
+from writerid_bench.methods.word_networks.methods import FragNet, GrRnn
 
 METHODS: dict[str, type[Method]] = {
     method.name: method

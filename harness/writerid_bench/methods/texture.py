@@ -4,9 +4,14 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from writerid_bench.arrays import Arrays, Matrix
+from writerid_bench.classifiers.templates import (
+    Shrinkage,
+    embedded,
+    fit_templates,
+    template_similarity,
+)
 from writerid_bench.features.texture import describe_texture
 from writerid_bench.methods.base import Appetite, Batch, Fitting, Method, Stage
-from writerid_bench.methods.templates import Shrinkage, embedded, fit_templates, likeness
 
 
 class Texture(Method):
@@ -26,7 +31,7 @@ class Texture(Method):
         return fit_templates(fitting.train, "texture", self.shrinkage, standardise=False)
 
     def score(self, model: Arrays, batch: Batch) -> Matrix:
-        return likeness(model, batch.described["texture"])
+        return template_similarity(model, batch.described["texture"])
 
     def embed(self, model: Arrays, batch: Batch) -> Matrix:
         return embedded(model, batch.described["texture"])

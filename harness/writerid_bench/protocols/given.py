@@ -10,13 +10,18 @@ from numpy.typing import NDArray
 
 from writerid_bench.arrays import Indices, Mask
 from writerid_bench.data.manifest import read_manifest
-from writerid_bench.data.names import split_page_name
+from writerid_bench.data.paths import split_page_name
 from writerid_bench.data.samples import Part, Sample, Skipped
 from writerid_bench.errors import InputError
 from writerid_bench.protocols.fold import Cut, Fold
-from writerid_bench.protocols.groups import by_sample, by_writer, group, shared_pages
+from writerid_bench.protocols.groups import (
+    by_sample,
+    by_writer,
+    group,
+    originals_among,
+    shared_pages,
+)
 from writerid_bench.protocols.new_writers import FEWEST, NO_MATCH, matchable, retrieval_fold
-from writerid_bench.protocols.originals import originals_among
 from writerid_bench.protocols.validation import carve_validation
 
 PartNames = NDArray[np.str_]
@@ -24,7 +29,7 @@ PartNames = NDArray[np.str_]
 LEAKING = "a near-copy of an image that the given split tests or validates on"
 
 
-def cut_as_given(samples: Sequence[Sample], file: Path | None, seed: int) -> Cut:
+def split_as_given(samples: Sequence[Sample], file: Path | None, seed: int) -> Cut:
     """If no tested writer is trained on, the folds are for retrieval."""
     missing: list[Skipped] = []
     if file:

@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
+import numpy as np
+
 from writerid_bench.arrays import Indices
 from writerid_bench.data.samples import Sample
 from writerid_bench.keys import key_of
@@ -68,3 +70,16 @@ def shared_pages(samples: Sequence[Sample], these: Indices, those: Indices) -> s
     """The known pages that have samples on both sides."""
     one, other = ({by_sheet(samples[row]) for row in rows.tolist()} for rows in (these, those))
     return one & other
+
+
+def originals_among(samples: Sequence[Sample]) -> tuple[list[Sample], Indices]:
+    """The samples without their near-copies, and each sample's place among those.
+
+    If an original is not among the samples, its first near-copy stands for it.
+    """
+    leaders = {sample.name: sample for sample in samples if not sample.original}
+    for sample in samples:
+        leaders.setdefault(sample.original or sample.name, sample)
+    places = {name: place for place, name in enumerate(leaders)}
+    rows = [places[sample.original or sample.name] for sample in samples]
+    return list(leaders.values()), np.array(rows, np.int64)

@@ -7,8 +7,8 @@ import numpy as np
 from writerid_bench.arrays import Indices
 from writerid_bench.data.samples import Sample
 from writerid_bench.errors import InputError
-from writerid_bench.protocols.dealing import DEFAULT_FOLDS
 from writerid_bench.protocols.fold import Cut, Fold
+from writerid_bench.protocols.fold_assignment import DEFAULT_FOLDS
 from writerid_bench.protocols.groups import Groups, by_sheet, by_writer, group, shuffled
 from writerid_bench.protocols.validation import SHARE
 
@@ -17,7 +17,7 @@ FEWEST = 2
 NO_MATCH = "lacks two pages (or, where pages are unknown, two samples) to match with each other"
 
 
-def cut_writers(samples: Sequence[Sample], folds: int | None, seed: int) -> Cut:
+def split_new_writers(samples: Sequence[Sample], folds: int | None, seed: int) -> Cut:
     able = matchable(samples, range(len(samples)))
     count = folds or max(2, min(DEFAULT_FOLDS, len(able) // FEWEST))
     kept = sum(map(len, able.values()))

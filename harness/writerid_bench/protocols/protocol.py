@@ -6,19 +6,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from writerid_bench.arrays import Indices
 from writerid_bench.data.locations import located
 from writerid_bench.data.readers.base import Reader, sweep_folder
 from writerid_bench.data.samples import Sample, Skipped
 from writerid_bench.errors import InputError
-from writerid_bench.protocols.dealing import DEFAULT_FOLDS
 from writerid_bench.protocols.fold import Cut, Fold
-from writerid_bench.protocols.given import cut_as_given
-from writerid_bench.protocols.groups import shared_pages
-from writerid_bench.protocols.known_writers import cut_samples
-from writerid_bench.protocols.new_writers import cut_writers
-from writerid_bench.protocols.shots import limit_shots
+from writerid_bench.protocols.fold_assignment import DEFAULT_FOLDS, split_known_writers
+from writerid_bench.protocols.given import split_as_given
+from writerid_bench.protocols.groups import (
+    by_writer,
+    group,
+    originals_among,
+    repetitions,
+    shared_pages,
+)
+from writerid_bench.protocols.new_writers import split_new_writers
 from writerid_bench.settings import BadSetting, Settings
 
 Pages = Literal["pages apart", "pages shared", "pages unknown"]
@@ -149,13 +155,28 @@ def _alternatives(samples: Sequence[Sample], refused: str, protocol: Protocol) -
 
 def _cut(samples: Sequence[Sample], name: str, protocol: Protocol) -> Cut:
     if name == "writer":
-        return cut_writers(samples, protocol.folds, protocol.seed)
+        return split_new_writers(samples, protocol.folds, protocol.seed)
     if name != "given":
-        return cut_samples(samples, name, protocol.folds, protocol.seed)
-    cut = cut_as_given(samples, protocol.file, protocol.seed)
+        return split_known_writers(samples, name, protocol.folds, protocol.seed)
+    cut = split_as_given(samples, protocol.file, protocol.seed)
     if protocol.folds not in (None, len(cut.folds)):
         raise InputError(
             f"protocol.folds is {protocol.folds}, but the given split has {len(cut.folds)}. "
             "Remove it, or choose another protocol.split."
         )
     return cut
+
+
+def limit_shots(samples: Sequence[Sample], rows: Indices, shots: int, seed: object) -> Indices:
+    """A writer's words each get one sample before any gets a second. More shots only add rows.
+
+    A near-copy is no further shot.
+    """
+    names = {each.name for each in originals_among([samples[row] for row in rows.tolist()])[0]}
+    distinct = (row for row in rows.tolist() if samples[row].name in names)
+    kept = []
+    for writer, own in group(samples, by_writer, distinct).items():
+        words = repetitions(samples, own, seed, writer, "shots")
+        turns = [(turn, row) for word in words for turn, row in enumerate(word)]
+        kept += [row for _, row in sorted(turns, key=lambda each: each[0])[:shots]]
+    return np.sort(kept)

@@ -13,10 +13,10 @@ from writerid_bench.protocols.groups import (
     by_text,
     by_writer,
     group,
+    originals_among,
     repetitions,
     shuffled,
 )
-from writerid_bench.protocols.originals import originals_among
 
 SHARE = 0.15
 

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from writerid_bench.errors import InputError
-from writerid_bench.evaluation.entries import SweepEntry
 from writerid_bench.evaluation.metrics import accuracy_by_length
+from writerid_bench.evaluation.selection import SweepEntry
 from writerid_bench.evaluation.statistics import (
     Difference,
     Estimate,
+    Folds,
     Tally,
+    WriterIndex,
     estimate,
     paired_difference,
 )
-from writerid_bench.evaluation.tallies import Folds, WriterIndex
 from writerid_bench.imaging.warp import Warp, by_strength
 
 

@@ -4,7 +4,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from writerid_bench.reports.text import one_line
+from writerid_bench.reports.formatting import one_line
 
 
 def render(template: str, **values: object) -> str:

@@ -4,10 +4,10 @@ import os
 from collections.abc import Mapping
 
 from writerid_bench.errors import InputError
-from writerid_bench.results.record import EntryRecord, SweepRecord
-from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.connecting import connected
 from writerid_bench.tracking.tags import IDENTITY, entry_identity
+from writerid_bench.workspace.records import EntryRecord, SweepRecord
+from writerid_bench.workspace.workspace import Workspace
 
 
 def attach_files(

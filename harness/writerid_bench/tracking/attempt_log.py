@@ -10,12 +10,12 @@ from typing import Self
 import psutil
 from filelock import FileLock
 
-from writerid_bench.results.attempt import Attempt, Outcome
-from writerid_bench.results.workspace import Workspace
-from writerid_bench.sweep.naming import Claim, Known, assign_names
-from writerid_bench.sweep.requests import Request
+from writerid_bench.config.loading import Request
+from writerid_bench.planning.sweep_names import Claim, Known, assign_names
 from writerid_bench.tracking.attempts import known_sweeps, publish
 from writerid_bench.tracking.live import Tracker
+from writerid_bench.workspace.attempts import Attempt, Outcome
+from writerid_bench.workspace.workspace import Workspace
 
 
 class AttemptLog:

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from writerid_bench.results.attempt import Attempt
-from writerid_bench.results.record import SweepRecord
-from writerid_bench.sweep.naming import Known
+from writerid_bench.planning.sweep_names import Known
 from writerid_bench.tracking import tags
+from writerid_bench.workspace.attempts import Attempt
+from writerid_bench.workspace.records import SweepRecord
 
 if TYPE_CHECKING:
     from writerid_bench.tracking.store import Store, StoredRun

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from writerid_bench.errors import InputError
-from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.address import Address
 from writerid_bench.tracking.watch import Watch
+from writerid_bench.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from writerid_bench.tracking.store import Store

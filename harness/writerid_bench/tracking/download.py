@@ -8,13 +8,13 @@ from pathlib import Path
 from writerid_bench.errors import InputError
 from writerid_bench.files import written_by_rename
 from writerid_bench.keys import key_of_bytes
-from writerid_bench.results.record import SweepRecord, TrialRecord
-from writerid_bench.results.result import DAMAGE, Result
-from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking import tags
 from writerid_bench.tracking.attempts import attempt_of, sweep_runs
 from writerid_bench.tracking.connecting import connected
 from writerid_bench.tracking.store import Store, StoredRun
+from writerid_bench.workspace.records import SweepRecord, TrialRecord
+from writerid_bench.workspace.results import DAMAGE, Result
+from writerid_bench.workspace.workspace import Workspace
 
 KEY = re.compile("[0-9a-f]{24}")
 

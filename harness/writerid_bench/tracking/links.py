@@ -6,10 +6,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
-from writerid_bench.results.record import SweepRecord
-from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.address import Address
 from writerid_bench.tracking.tags import ENTRIES, entry_key
+from writerid_bench.workspace.records import SweepRecord
+from writerid_bench.workspace.workspace import Workspace
 
 DEFAULT_SITE = "http://127.0.0.1:5000"
 """Where `writerid-bench ui` serves, and `mlflow server` too."""

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, TypeVar
 
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.progress import Progress
-from writerid_bench.results.attempt import Attempt
-from writerid_bench.results.record import SweepRecord
-from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.address import Address, credentials_withheld
 from writerid_bench.tracking.attempts import publish
 from writerid_bench.tracking.connecting import connect, explained, is_collision
-from writerid_bench.tracking.drivers import DriverLock, driving
 from writerid_bench.tracking.watch import Watch
+from writerid_bench.workspace.attempts import Attempt
+from writerid_bench.workspace.locks import DriverLock, driving
+from writerid_bench.workspace.records import SweepRecord
+from writerid_bench.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from writerid_bench.tracking.mirror import Status

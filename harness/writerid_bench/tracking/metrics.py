@@ -2,14 +2,14 @@
 
 from statistics import fmean
 
-from writerid_bench.evaluation.fit import CURVE_NAME
 from writerid_bench.evaluation.metrics import (
     accuracy,
     accuracy_by_length,
     further_scores,
     validation_top1,
 )
-from writerid_bench.evaluation.selection import Standing
+from writerid_bench.evaluation.selection import FoldResults
+from writerid_bench.trials.fit import CURVE_NAME
 
 Metrics = dict[str, dict[int, float]]
 """Each metric's value by step."""
@@ -17,7 +17,7 @@ Metrics = dict[str, dict[int, float]]
 FIT_SECONDS = "fit_seconds"
 
 
-def scores_of(standing: Standing) -> Metrics:
+def scores_of(standing: FoldResults) -> Metrics:
     metrics: Metrics = {}
     groups = {f"/fold_{fold}": results for fold, results in standing.folds.items()}
     if standing.complete:
@@ -37,11 +37,11 @@ def scores_of(standing: Standing) -> Metrics:
     return metrics
 
 
-def control_of(standing: Standing) -> Metrics:
+def control_of(standing: FoldResults) -> Metrics:
     return {"control/top1": {0: accuracy(standing.results).top1}} if standing.complete else {}
 
 
-def curves_of(standing: Standing) -> Metrics:
+def curves_of(standing: FoldResults) -> Metrics:
     """Each fold's training curves, as the mean over the seeds that reached each epoch."""
     metrics: Metrics = {}
     for fold, seeds in standing.folds.items():

@@ -11,9 +11,9 @@ from typing import Literal
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.tracking import tags
 from writerid_bench.tracking.changes import change_for, contradicts, settled
-from writerid_bench.tracking.drivers import DriverLock
 from writerid_bench.tracking.runs import Run, child_runs, entry_plans, parent_run
 from writerid_bench.tracking.store import Change, Store, StoredRun
+from writerid_bench.workspace.locks import DriverLock
 
 LOOKS = 3
 """Two drivers with different results could otherwise correct each other for ever."""

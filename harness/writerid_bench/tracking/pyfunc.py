@@ -16,8 +16,8 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema
 
 from writerid_bench import __version__
-from writerid_bench.models.model import Identification, Model
-from writerid_bench.models.storage import read_model
+from writerid_bench.inference.identify import Identification, Model
+from writerid_bench.inference.storage import read_model
 
 COLUMNS = ["writer", "score", "candidates", "nearest", "problem", "pages"]
 NO_ONE = {"writer": None, "score": None}

@@ -7,14 +7,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from writerid_bench.evaluation.selection import Scoreboard, Standing
+from writerid_bench.evaluation.selection import FoldResults, Scoreboard
 from writerid_bench.imaging.warp import Warp
 from writerid_bench.keys import key_of, key_of_bytes
-from writerid_bench.results.record import ConfigurationRecord, EntryRecord, SweepRecord, TrialRecord
-from writerid_bench.results.result import Result
 from writerid_bench.tracking import tags
 from writerid_bench.tracking.metrics import Metrics, control_of, curves_of, scores_of
 from writerid_bench.tracking.store import Files
+from writerid_bench.workspace.records import (
+    ConfigurationRecord,
+    EntryRecord,
+    SweepRecord,
+    TrialRecord,
+)
+from writerid_bench.workspace.results import Result
 
 LONGEST_NAME = 250
 LONGEST_VALUE = 5_000
@@ -124,7 +129,7 @@ def _configuration_run(
     entries: tuple[EntryRecord, ...],
     configuration: ConfigurationRecord,
     number: int,
-    standing: Standing,
+    standing: FoldResults,
 ) -> Run:
     entry, warp, trials = entries[0], board.record.test_warps[number], configuration.trials
     return Run(
@@ -147,7 +152,7 @@ def _configuration_run(
     )
 
 
-def _entry_run(board: Scoreboard, entry: EntryRecord, number: int, standing: Standing) -> Run:
+def _entry_run(board: Scoreboard, entry: EntryRecord, number: int, standing: FoldResults) -> Run:
     winners, warp = board.winners(entry), board.record.test_warps[number]
     return Run(
         identity=tags.entry_identity(board.record.name, entry, warp),
@@ -225,7 +230,7 @@ def _name(subject: str, warp: Warp) -> str:
     return subject[: LONGEST_NAME - len(ending)] + ending
 
 
-def _tracebacks(standing: Standing) -> str:
+def _tracebacks(standing: FoldResults) -> str:
     return "\n".join(
         f"Trial {trial.key}, fold {trial.fold}, seed {trial.seed}:\n{failure.traceback}"
         for trial, failure in standing.failures

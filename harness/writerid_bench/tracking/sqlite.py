@@ -11,10 +11,10 @@ from sqlalchemy import StaticPool, create_engine
 
 from writerid_bench.errors import InputError
 from writerid_bench.files import written_by_rename
-from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.database import Database
 from writerid_bench.tracking.links import embedded_database
 from writerid_bench.tracking.watch import Watch
+from writerid_bench.workspace.workspace import Workspace
 
 ARTIFACTS = "mlflow-artifacts"
 

@@ -2,8 +2,8 @@
 
 from writerid_bench.imaging.warp import Warp
 from writerid_bench.keys import key_of
-from writerid_bench.results.record import ConfigurationRecord, EntryRecord, Failure
-from writerid_bench.results.stored import Stored
+from writerid_bench.stored import Stored
+from writerid_bench.workspace.records import ConfigurationRecord, EntryRecord, Failure
 
 KIND = "writerid.kind"
 SWEEP = "writerid.sweep"

@@ -11,11 +11,11 @@ from contextlib import suppress
 import psutil
 
 from writerid_bench.errors import InputError
-from writerid_bench.results.workspace import Workspace
 from writerid_bench.tracking.connecting import connected
 from writerid_bench.tracking.links import table_link
 from writerid_bench.tracking.sqlite import ARTIFACTS
 from writerid_bench.tracking.tags import KIND, WRITTEN
+from writerid_bench.workspace.workspace import Workspace
 
 HOST = "127.0.0.1"
 

@@ -4,8 +4,8 @@ import json
 from itertools import groupby
 
 from writerid_bench.cli.output import print_json
-from writerid_bench.protocols.named import named_benchmarks
-from writerid_bench.reports.numbers import fine_percent
+from writerid_bench.protocols.benchmark import named_benchmarks
+from writerid_bench.reports.formatting import fine_percent
 
 
 def print_benchmarks(format: str) -> None:

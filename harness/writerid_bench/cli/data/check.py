@@ -8,15 +8,14 @@ from pathlib import Path
 from writerid_bench.cli.data.facts import Facts, dataset_facts, split_facts
 from writerid_bench.cli.data.sheet import refuse_to_replace, write_contact_sheet
 from writerid_bench.cli.output import print_json, print_table, printable
+from writerid_bench.config.sweep_file import Sweep
 from writerid_bench.data.dataset import Dataset, examine_dataset
 from writerid_bench.errors import InputError
 from writerid_bench.files import expanded_path
-from writerid_bench.protocols.benchmark import Benchmark
-from writerid_bench.protocols.named import named_benchmarks
+from writerid_bench.protocols.benchmark import Benchmark, named_benchmarks
 from writerid_bench.protocols.protocol import make_split
-from writerid_bench.results.workspace import Workspace
-from writerid_bench.sweep.model import Sweep
-from writerid_bench.tracking.drivers import using
+from writerid_bench.workspace.locks import using
+from writerid_bench.workspace.workspace import Workspace
 
 MOST_EXAMPLES = 5
 

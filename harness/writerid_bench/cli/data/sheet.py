@@ -11,13 +11,13 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from PIL.PngImagePlugin import PngInfo
 
-from writerid_bench.arrays import spread_rows
+from writerid_bench.arrays import evenly_spaced_rows
 from writerid_bench.data.dataset import Dataset
 from writerid_bench.data.filters import in_order
 from writerid_bench.errors import InputError
 from writerid_bench.keys import key_of_bytes
+from writerid_bench.output_folders import renamed_into_place
 from writerid_bench.protocols.groups import by_writer, group
-from writerid_bench.results.scratch import renamed_into_place
 
 MOST_WRITERS = 24
 WIDTH, GAP, CAPTION = 1600, 8, 20
@@ -103,4 +103,4 @@ def _cells(dataset: Dataset) -> tuple[int, int, int]:
 
 
 def _spaced(items: Sequence[Item], most: int) -> list[Item]:
-    return [items[at] for at in spread_rows(len(items), most)]
+    return [items[at] for at in evenly_spaced_rows(len(items), most)]

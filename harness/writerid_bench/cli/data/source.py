@@ -5,14 +5,14 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from writerid_bench.config.loading import find_sweep, load_sweep
+from writerid_bench.config.sweep_file import Sweep
+from writerid_bench.config.validation_errors import validation_messages
 from writerid_bench.errors import InputError
 from writerid_bench.files import expanded_path
 from writerid_bench.methods.pen_and_paper import PenAndPaper
-from writerid_bench.protocols.named import named_benchmarks
-from writerid_bench.results.workspace import Workspace
-from writerid_bench.sweep.loading import find_sweep, load_sweep
-from writerid_bench.sweep.mistakes import mistakes
-from writerid_bench.sweep.model import Sweep
+from writerid_bench.protocols.benchmark import named_benchmarks
+from writerid_bench.workspace.workspace import Workspace
 
 
 def open_data(name: str, overrides: Sequence[str], root: Path) -> tuple[Sweep, Workspace]:
@@ -42,4 +42,6 @@ def _of_benchmark(name: str, overrides: Sequence[str]) -> Sweep:
     try:
         return Sweep.model_validate(given)
     except ValidationError as error:
-        raise InputError(f"{name}: {'; '.join(mistakes(error, given).values())}") from None
+        raise InputError(
+            f"{name}: {'; '.join(validation_messages(error, given).values())}"
+        ) from None

@@ -4,12 +4,12 @@ import sys
 from typing import get_args
 
 from writerid_bench.cli.output import print_csv, printable
+from writerid_bench.config.sweep_file import Sweep
 from writerid_bench.data.manifest import LABELS
 from writerid_bench.data.samples import Part
 from writerid_bench.protocols.benchmark import load_benchmark
-from writerid_bench.results.workspace import Workspace
-from writerid_bench.sweep.model import Sweep
-from writerid_bench.tracking.drivers import using
+from writerid_bench.workspace.locks import using
+from writerid_bench.workspace.workspace import Workspace
 
 
 def print_split(sweep: Sweep, workspace: Workspace) -> None:

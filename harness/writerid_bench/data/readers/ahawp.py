@@ -4,10 +4,9 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from writerid_bench.data.names import name_of, stem_of
+from writerid_bench.data.paths import files_in, images_among, name_of, stem_of
 from writerid_bench.data.readers.base import FolderReader, Listing
 from writerid_bench.data.samples import Sample, Skipped
-from writerid_bench.data.walking import files_in, images_among
 from writerid_bench.errors import InputError
 
 # File names hold a romanisation, which does not give a word's length. The pages are those of the

@@ -10,12 +10,18 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from writerid_bench.arrays import Image
-from writerid_bench.data import filters, pages
+from writerid_bench.data import filters
 from writerid_bench.data.filters import Filter
-from writerid_bench.data.image_files import decode_image, file_content, read_page, shared_checksum
+from writerid_bench.data.formats import image_files
+from writerid_bench.data.formats.errors import UnusableImage
+from writerid_bench.data.formats.image_files import (
+    decode_image,
+    file_content,
+    read_page,
+    shared_checksum,
+)
 from writerid_bench.data.locations import located
 from writerid_bench.data.samples import Sample, Skipped
-from writerid_bench.data.unusable import UnusableImage
 from writerid_bench.errors import InputError
 from writerid_bench.files import expanded_path
 from writerid_bench.keys import key_of_bytes
@@ -152,7 +158,7 @@ class FolderReader(Reader):
             )
 
     def split_into_pages(self, samples: list[Sample]) -> list[Sample]:
-        return pages.split_into_pages(samples, self.folder)
+        return image_files.split_into_pages(samples, self.folder)
 
     def signature(self, sample: Sample) -> str:
         file, number = self._file(sample), sample.page_in_file

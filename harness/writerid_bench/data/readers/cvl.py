@@ -3,11 +3,10 @@
 import re
 from typing import Literal
 
-from writerid_bench.data.names import name_of, stem_of
+from writerid_bench.data.paths import files_in, images_among, name_of, stem_of
 from writerid_bench.data.readers.base import FolderReader, Listing
 from writerid_bench.data.readers.word_lists import how_to_add_lists, listed_parts
 from writerid_bench.data.samples import PARTS, Sample, Skipped
-from writerid_bench.data.walking import files_in, images_among
 from writerid_bench.errors import InputError
 
 PAGE = r"(?P<writer>\d+)-(?P<page>\d+)"

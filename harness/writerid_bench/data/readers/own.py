@@ -9,15 +9,12 @@ from typing import Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from writerid_bench.data.columns import Columns
-from writerid_bench.data.listed_files import find_files
 from writerid_bench.data.locations import located
-from writerid_bench.data.manifest import read_with_notes
-from writerid_bench.data.names import name_of
-from writerid_bench.data.part_names import names_a_split, part_named
+from writerid_bench.data.manifest import Columns, read_with_notes
+from writerid_bench.data.manifest_paths import find_files
+from writerid_bench.data.paths import files_in, images_among, name_of
 from writerid_bench.data.readers.base import ExistingFolder, FolderReader, Listing, sweep_folder
-from writerid_bench.data.samples import Sample, Skipped, word_length
-from writerid_bench.data.walking import files_in, images_among
+from writerid_bench.data.samples import Sample, Skipped, names_a_split, part_named, word_length
 from writerid_bench.errors import InputError
 from writerid_bench.settings import refuse_unknown
 

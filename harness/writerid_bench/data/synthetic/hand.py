@@ -6,12 +6,89 @@ from string import ascii_lowercase
 
 import numpy as np
 
-from writerid_bench.data.synthetic.curves import ripple, split_like
-from writerid_bench.data.synthetic.glyphs import CURSIVE, JOIN_HEIGHT, PRINT, Glyph, load_glyphs
-from writerid_bench.data.synthetic.style import Style, writer_style
+from writerid_bench.data.synthetic.glyphs import (
+    CURSIVE,
+    JOIN_HEIGHT,
+    PRINT,
+    Glyph,
+    load_glyphs,
+    ripple,
+    split_like,
+)
 
 # Even fluent writers often drop the copybook's ornate forms of these letters.
 _OFTEN_PRINTED = "bfkprsvwxz"
+
+
+@dataclass(frozen=True)
+class Style:
+    slant: float
+    """Radians to the right of upright."""
+    x_height: float
+    """Pixels. Other lengths are in x-heights unless stated."""
+    width: float
+    """Horizontal stretch of the letters."""
+    spacing: float
+    ascender: float
+    descender: float
+    roundness: float
+    """How far corners are smoothed, in points of a stroke."""
+    looping: float
+    """Positive opens anticlockwise turns into garlands, negative clockwise ones into arcades."""
+    untidiness: float
+    """How far strokes stray from the writer's own letter shapes."""
+    skew: float
+    """Rise of the baseline per unit of length."""
+    pen_width: float
+    """Pixels."""
+    shading: float
+    """How much heavier downstrokes are than upstrokes."""
+
+
+@dataclass(frozen=True)
+class _Trait:
+    """The range of writers' habits, and standard deviations around a habit."""
+
+    low: float
+    high: float
+    per_page: float
+    per_sample: float
+
+
+_TRAITS = {
+    "slant": _Trait(-0.25, 0.6, per_page=0.03, per_sample=0.035),
+    "x_height": _Trait(16.0, 22.0, per_page=0.6, per_sample=0.7),
+    "width": _Trait(0.75, 1.1, per_page=0.025, per_sample=0.035),
+    "spacing": _Trait(-0.05, 0.2, per_page=0.02, per_sample=0.02),
+    "ascender": _Trait(0.8, 1.55, per_page=0.05, per_sample=0.08),
+    "descender": _Trait(0.75, 1.45, per_page=0.05, per_sample=0.08),
+    "roundness": _Trait(1.3, 3.2, per_page=0.1, per_sample=0.15),
+    "looping": _Trait(-0.35, 0.6, per_page=0.04, per_sample=0.05),
+    "untidiness": _Trait(0.035, 0.065, per_page=0.004, per_sample=0.004),
+    "skew": _Trait(-0.02, 0.04, per_page=0.012, per_sample=0.015),
+    "pen_width": _Trait(1.9, 2.8, per_page=0.1, per_sample=0.05),
+    "shading": _Trait(0.0, 0.3, per_page=0.02, per_sample=0.02),
+}
+
+
+def writer_style(rng: np.random.Generator) -> Style:
+    return Style(**{name: rng.uniform(trait.low, trait.high) for name, trait in _TRAITS.items()})
+
+
+def page_style(habit: Style, rng: np.random.Generator) -> Style:
+    return _drift(habit, rng, [trait.per_page for trait in _TRAITS.values()])
+
+
+def sample_style(page: Style, rng: np.random.Generator) -> Style:
+    return _drift(page, rng, [trait.per_sample for trait in _TRAITS.values()])
+
+
+def _drift(style: Style, rng: np.random.Generator, deviations: list[float]) -> Style:
+    # Clipping keeps widths and sizes positive for every seed.
+    steps = rng.standard_normal(len(deviations)).clip(-2.5, 2.5) * deviations
+    return Style(
+        **{name: getattr(style, name) + step for name, step in zip(_TRAITS, steps, strict=True)}
+    )
 
 
 @dataclass(frozen=True)

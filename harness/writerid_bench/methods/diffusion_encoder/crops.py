@@ -1,23 +1,71 @@
 """Training crops, cut and warped a batch at a time on the device that holds the samples."""
 
+import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample
 
-from writerid_bench.arrays import Image, Indices
+from writerid_bench.arrays import Image, Indices, Mask
+from writerid_bench.imaging.ink import centred, cut_to_ink
 from writerid_bench.imaging.warp import SMALLEST_FIELD
-from writerid_bench.methods.diffusion_encoder.framing import Canvas, canvas_of
-from writerid_bench.methods.diffusion_encoder.parameters import EncoderParameters
-from writerid_bench.methods.networks.device import Resident
+from writerid_bench.methods.diffusion_encoder.method import EncoderParameters
+from writerid_bench.nn.device import DeviceTensor
+
+MARGIN = 4
+OVERHANG = 0.125
+"""The share of a tile by which a sample may stick out before it gets another."""
 
 ANCHORS = 64
 TILES_PER_DRAW = 6
 JITTER = 8
 CHANGED_SHARE = 0.5
 WARP_ROOM = 4
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """A sample cut to its ink and padded to at least one frame."""
+
+    ink: Image
+    """0 is white paper, and 255 black ink."""
+    inked: Mask
+    scale: float
+    """Its pixels per pixel of the source."""
+
+    def tiles(self, size: tuple[int, int]) -> list[tuple[Image, int]]:
+        """Frames that cover the ink, each with how much of it they hold."""
+        (height, width), (tops, lefts) = size, map(_starts, self.ink.shape, size)
+        windows = [np.s_[top : top + height, left : left + width] for top in tops for left in lefts]
+        tiles = [(self.ink[window], np.count_nonzero(self.inked[window])) for window in windows]
+        return [(tile, int(amount)) for tile, amount in tiles if amount] or [(tiles[0][0], 1)]
+
+
+def canvas_of(image: Image, params: EncoderParameters) -> Canvas:
+    image, inked = cut_to_ink(image, MARGIN)
+    binary = 255 * inked.view(np.uint8)
+    ink = binary if params.ink == "binary" else 255 - image
+    layers = np.dstack([ink, binary])
+
+    height, width = ink.shape
+    fitted = min(params.height / height, params.width / width)
+    scale = fitted if params.framing == "box" else params.scale
+    if scale != 1:
+        height, width = max(1, round(height * scale)), max(1, round(width * scale))
+        layers = np.asarray(cv2.resize(layers, (width, height), interpolation=cv2.INTER_AREA))
+    ink, binary = (centred(layers[..., each], *params.size) for each in range(2))
+    return Canvas(ink, binary > 0, scale)
+
+
+def _starts(length: int, side: int) -> list[int]:
+    count = math.ceil(length / side - OVERHANG)
+    if count == 1:
+        return [(length - side) // 2]
+    return [(length - side) * each // (count - 1) for each in range(count)]
 
 
 class Crops:
@@ -46,7 +94,7 @@ class Crops:
 
         self.samples = np.array(samples)
         """(draws,): the sample that each draw is of."""
-        self._pixels = Resident(torch.from_numpy(np.concatenate(pixels)), device)
+        self._pixels = DeviceTensor(torch.from_numpy(np.concatenate(pixels)), device)
         self._anchors = torch.from_numpy(np.concatenate(anchors))
         self._boxes = torch.tensor(boxes)[self.samples]
         self._scales = torch.tensor(scales)[self.samples]

@@ -1,22 +1,133 @@
 """The denoiser's two parts in training: a loss that reaches the encoder, and more images."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from diffusers.models.autoencoders.autoencoder_kl import AutoencoderKL
+from diffusers.models.unets.unet_2d_condition import UNet2DConditionModel
+from diffusers.schedulers.scheduling_ddim import DDIMScheduler
+from safetensors.torch import load_file
+from torch import Generator, Tensor, nn
+from torch.nn.functional import mse_loss, pixel_shuffle, pixel_unshuffle
 
 from writerid_bench.arrays import Image
-from writerid_bench.methods.diffusion_encoder.denoiser import Denoiser, tokens_of
+from writerid_bench.methods.diffusion_encoder.batches import Examples
 from writerid_bench.methods.diffusion_encoder.encoder import Encoder
-from writerid_bench.methods.diffusion_encoder.examples import Examples
-from writerid_bench.methods.diffusion_encoder.parameters import EncoderParameters
-from writerid_bench.methods.diffusion_encoder.spaces import Latents, Pixels
-from writerid_bench.methods.networks.device import Resident
+from writerid_bench.methods.diffusion_encoder.method import EncoderParameters
+from writerid_bench.nn.device import DeviceTensor
+
+TEXT_BYTES = 32
+NOISE_LEVELS = 1000
+SAMPLING_STEPS = 10
 
 AT_ONCE = 32
 SHEET_ROWS, SHEET_COLUMNS = 6, 4
+
+
+def tokens_of(texts: Sequence[str]) -> Tensor:
+    """(texts, TEXT_BYTES): UTF-8 bytes, which serve every script, padded with zeros."""
+    padded = b"".join(text.encode()[:TEXT_BYTES].ljust(TEXT_BYTES, b"\0") for text in texts)
+    return torch.frombuffer(bytearray(padded), dtype=torch.uint8).view(-1, TEXT_BYTES).long()
+
+
+class Denoiser(nn.Module):
+    """Style shifts and scales every block, as the noise level does. Text is attended to."""
+
+    def __init__(self, channels: int, width: int, embedding: int) -> None:
+        super().__init__()
+        self.letters = nn.Embedding(256, width)
+        self.positions = nn.Parameter(torch.randn(TEXT_BYTES, width))
+        self.unet: Any = UNet2DConditionModel(
+            in_channels=channels,
+            out_channels=channels,
+            down_block_types=("DownBlock2D",) * 3,
+            up_block_types=("UpBlock2D",) * 3,
+            block_out_channels=(width, width, 2 * width),
+            layers_per_block=1,
+            norm_num_groups=8,
+            attention_head_dim=2,
+            cross_attention_dim=width,
+            class_embed_type="projection",
+            projection_class_embeddings_input_dim=embedding,
+            resnet_time_scale_shift="scale_shift",
+        )
+        # Predicting the image rather than the noise: a narrow network cannot carry the noise
+        # through, and the style matters most at the high levels that this weights most.
+        self.scheduler: Any = DDIMScheduler(
+            NOISE_LEVELS,
+            beta_schedule="squaredcos_cap_v2",
+            prediction_type="sample",
+            clip_sample=False,
+            timestep_spacing="trailing",
+        )
+
+    def forward(self, noisy: Tensor, levels: Tensor, styles: Tensor, tokens: Tensor) -> Tensor:
+        text = self.letters(tokens) + self.positions
+        clean: Tensor = self.unet(noisy, levels, text, class_labels=styles).sample
+        return clean
+
+    def loss(self, clean: Tensor, styles: Tensor, tokens: Tensor, random: Generator) -> Tensor:
+        levels = torch.randint(NOISE_LEVELS, (len(clean),), generator=random, device=clean.device)
+        noisy = self.scheduler.add_noise(clean, _noise(clean, random), levels)
+        return mse_loss(self(noisy, levels, styles, tokens), clean)
+
+    @torch.no_grad()
+    def sample(
+        self, start: Tensor, noise: float, styles: Tensor, tokens: Tensor, random: Generator
+    ) -> Tensor:
+        """Denoise `start` from a share of the schedule. At 1, only its shape is used."""
+        self.scheduler.set_timesteps(SAMPLING_STEPS, start.device)
+        levels = self.scheduler.timesteps[-max(1, round(noise * SAMPLING_STEPS)) :]
+        codes = _noise(start, random)
+        if noise < 1:
+            codes = self.scheduler.add_noise(start, codes, levels[:1])
+        for level in levels:
+            codes = self.scheduler.step(
+                self(codes, level, styles, tokens), level, codes
+            ).prev_sample
+        return codes
+
+
+def _noise(like: Tensor, random: Generator) -> Tensor:
+    return torch.randn(like.shape, generator=random, device=like.device)
+
+
+class Pixels:
+    """Patches become channels, which loses nothing and leaves the UNet a 16th of the places."""
+
+    PATCH = 4
+    MEAN, DEVIATION = 0.1, 0.2
+    channels = PATCH**2
+
+    def encode(self, ink: Tensor) -> Tensor:
+        return pixel_unshuffle((ink - self.MEAN) / self.DEVIATION, self.PATCH)
+
+    def decode(self, codes: Tensor) -> Tensor:
+        return (pixel_shuffle(codes, self.PATCH) * self.DEVIATION + self.MEAN).clamp(0, 1)
+
+
+class Latents:
+    """Those of a frozen VAE for colour images."""
+
+    def __init__(self, files: Mapping[str, Path], device: torch.device) -> None:
+        vae: Any = AutoencoderKL.from_config(AutoencoderKL.load_config(files["vae_config"]))
+        weights = load_file(files["vae"])
+        vae._fix_state_dict_keys_on_load(weights)
+        vae.load_state_dict(weights)
+        self._vae = vae.to(device).eval().requires_grad_(False)
+        self._scale: float = vae.config.scaling_factor
+        self.channels: int = vae.config.latent_channels
+
+    def encode(self, ink: Tensor) -> Tensor:
+        codes: Tensor = self._vae.encode((1 - 2 * ink).expand(-1, 3, -1, -1)).latent_dist.mode()
+        return codes * self._scale
+
+    def decode(self, codes: Tensor) -> Tensor:
+        colours: Tensor = self._vae.decode(codes / self._scale).sample
+        return ((1 - colours.mean(1, keepdim=True)) / 2).clamp(0, 1)
 
 
 class Diffusion:
@@ -31,12 +142,12 @@ class Diffusion:
     ) -> None:
         self._params, self._examples, self._device = params, examples, device
         texts = examples.texts if params.text_condition else [""] * len(examples)
-        self._tokens = Resident(tokens_of(texts), device)
+        self._tokens = DeviceTensor(tokens_of(texts), device)
         self._space = Latents(files, device) if params.vae else Pixels()
         self._latents = None
         if params.vae:
             chunks = torch.arange(len(examples)).split(AT_ONCE)
-            self._latents = Resident(
+            self._latents = DeviceTensor(
                 torch.cat([self._codes(each).cpu() for each in chunks]), device
             )
         self.denoiser = Denoiser(self._space.channels, params.denoiser_width, params.embedding)

@@ -6,9 +6,9 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from writerid_bench.methods.diffusion_encoder.parameters import EncoderParameters
-from writerid_bench.methods.networks.backbone import Backbone
-from writerid_bench.methods.networks.precision import MixedPrecision
+from writerid_bench.methods.diffusion_encoder.method import EncoderParameters
+from writerid_bench.nn.backbone import Backbone
+from writerid_bench.nn.device import MixedPrecision
 
 CORRELATED_CHANNELS = 32
 SMALLEST_VARIANCE = 1e-4
@@ -32,7 +32,7 @@ class Encoder(nn.Module):
         self.classify = nn.Linear(params.embedding, writers, bias=False)
         self.precision = MixedPrecision(params.precision, self.backbone)
 
-    def take_over(self, other: Mapping[str, Tensor]) -> None:
+    def load_backbone(self, other: Mapping[str, Tensor]) -> None:
         """Load the parts of another encoder's state that do not depend on its writers."""
         for name, part in (("backbone.", self.backbone), ("pools.", self.pools)):
             part.load_state_dict(

@@ -56,8 +56,8 @@ def blend(logits: Tensor, features: Tensor, gallery: dict[str, Tensor]) -> Tenso
     points = (features - gallery["mean"]) * gallery["scale"]
     samples, counts = gallery["samples"].float(), gallery["counts"].tolist()
     nearest = [_nearest(chunk @ samples.T, counts) for chunk in points.split(QUERIES_AT_ONCE)]
-    likeness = _standard(points @ gallery["centres"].T) + _standard(torch.cat(nearest))
-    return _standard(logits) / 2 + likeness / 4
+    similarity = _standard(points @ gallery["centres"].T) + _standard(torch.cat(nearest))
+    return _standard(logits) / 2 + similarity / 4
 
 
 def _nearest(similarity: Tensor, counts: list[int]) -> Tensor:

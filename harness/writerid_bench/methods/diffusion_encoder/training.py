@@ -9,13 +9,13 @@ from torch import Tensor, nn
 from writerid_bench.arrays import nested
 from writerid_bench.methods.base import Batch, Fitting
 from writerid_bench.methods.diffusion_encoder import losses
+from writerid_bench.methods.diffusion_encoder.batches import Examples, Step
 from writerid_bench.methods.diffusion_encoder.encoder import Encoder
-from writerid_bench.methods.diffusion_encoder.examples import Examples, Step
-from writerid_bench.methods.diffusion_encoder.parameters import EncoderParameters
+from writerid_bench.methods.diffusion_encoder.method import EncoderParameters
 from writerid_bench.methods.diffusion_encoder.scoring import describe
-from writerid_bench.methods.networks import state, team
-from writerid_bench.methods.networks.device import placed, visible_device
-from writerid_bench.methods.networks.loop import Loop, Losses
+from writerid_bench.nn import checkpoints, distributed
+from writerid_bench.nn.device import to_device, visible_device
+from writerid_bench.nn.trainer import Losses, Trainer
 
 if TYPE_CHECKING:
     from writerid_bench.methods.diffusion_encoder.diffusion import Diffusion
@@ -27,19 +27,19 @@ CALIBRATION_CROPS = (256, 2048)
 """After most epochs, and after the last."""
 
 
-class Training(Loop[tuple[Tensor, Tensor]]):
+class EncoderTrainer(Trainer[tuple[Tensor, Tensor]]):
     """A step takes draws of real samples, and rows of the generated images that it carries."""
 
     def __init__(self, params: EncoderParameters, fitting: Fitting) -> None:
-        if params.batch_size < 4 * team.size():
-            raise ValueError(f"{team.size()} GPUs need a batch_size of {4 * team.size()} or more")
+        if params.batch_size < 4 * (gpus := distributed.world_size()):
+            raise ValueError(f"{gpus} GPUs need a batch_size of {4 * gpus} or more")
         self._params, device = params, visible_device()
         self.examples = Examples(fitting.train, params, fitting.seed, device)
         torch.manual_seed(fitting.seed)
         sizes = self.examples.bins, self.examples.writer_count
         self.encoder = Encoder(params, *sizes, fitting.files.get("backbone"))
         if fitting.source:
-            self.encoder.take_over(state.to_tensors(nested(fitting.source, "encoder")))
+            self.encoder.load_backbone(checkpoints.to_tensors(nested(fitting.source, "encoder")))
         networks = nn.ModuleDict({"encoder": self.encoder})
         self.diffusion: Diffusion | None = None
         if params.diffusion_weight:
@@ -48,7 +48,7 @@ class Training(Loop[tuple[Tensor, Tensor]]):
 
             self.diffusion = diffusion.Diffusion(params, self.examples, fitting.files, device)
             networks["denoiser"] = self.diffusion.denoiser
-        parameters = placed(networks).parameters()
+        parameters = to_device(networks).parameters()
         optimiser = torch.optim.AdamW(parameters, weight_decay=params.weight_decay, fused=True)
         super().__init__(fitting, params.epochs, networks, optimiser)
 
@@ -85,7 +85,7 @@ class Training(Loop[tuple[Tensor, Tensor]]):
         return list(zip(batches, extras, strict=True))
 
     def _own_losses(self, draws: tuple[Tensor, Tensor]) -> Losses:
-        real, extra = team.own(draws[0].view(-1, 2)).ravel(), team.own(draws[1])
+        real, extra = distributed.shard(draws[0].view(-1, 2)).ravel(), distributed.shard(draws[1])
         step = self.examples.step(real)
         if len(extra):
             ink, style = self._carried["ink"][extra], self._carried["style"][extra]

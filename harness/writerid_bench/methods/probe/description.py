@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from writerid_bench.arrays import Arrays, Image
-from writerid_bench.methods.networks.backbone import Backbone, fixed_size
-from writerid_bench.methods.probe.pooling import Moments
-from writerid_bench.methods.probe.tiles import GRAIN, tiles_of
+from writerid_bench.imaging.tiling import GRAIN, tiles_of
+from writerid_bench.nn.backbone import Backbone, fixed_size
+from writerid_bench.nn.pooling import Moments
 
 SOLE_WEIGHTS = "weights"
 """The name of the weights in a model that version 0.1.0 exported."""

@@ -7,11 +7,17 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, model_validator
 
 from writerid_bench.arrays import Arrays, Matrix
+from writerid_bench.classifiers.templates import (
+    Shrinkage,
+    embedded,
+    fit_templates,
+    template_similarity,
+)
+from writerid_bench.imaging.tiling import GRAIN
 from writerid_bench.keys import key_of
-from writerid_bench.methods.base import Appetite, Batch, Fitting, HubFile, Method, Stage
-from writerid_bench.methods.networks.parameters import Precision, Stages
-from writerid_bench.methods.probe.tiles import GRAIN
-from writerid_bench.methods.templates import Shrinkage, embedded, fit_templates, likeness
+from writerid_bench.methods.base import Appetite, Batch, Fitting, Method, Stage
+from writerid_bench.nn.parameters import Precision, Stages
+from writerid_bench.nn.weights import HubFile
 
 
 class Probe(Method):
@@ -39,14 +45,14 @@ class Probe(Method):
 
     @model_validator(mode="after")
     def _can_be_built(self) -> Self:
-        from writerid_bench.methods.networks.backbone import check_backbone
+        from writerid_bench.nn.backbone import check_backbone
 
         check_backbone(self.backbone, self._size, self.stages, self.pretrained)
         return self
 
     def for_machine(self, earlier: Sequence[Mapping[str, Any]] = ()) -> Self:
-        from writerid_bench.methods.networks.backbone import shapes_only
-        from writerid_bench.methods.networks.precision import bfloat16_suits_cpu
+        from writerid_bench.nn.backbone import shapes_only
+        from writerid_bench.nn.device import bfloat16_suits_cpu
 
         if self.precision != "auto":
             return self
@@ -57,8 +63,8 @@ class Probe(Method):
         return self.model_copy(update={"precision": kept[0] if kept else faster})
 
     def pretrained_files(self) -> Mapping[str, HubFile]:
-        from writerid_bench.methods.networks.backbone import weights_of
         from writerid_bench.methods.probe.description import weights_name
+        from writerid_bench.nn.backbone import weights_of
 
         weights = weights_of(self.backbone)
         return {weights_name(self.backbone): weights} if weights and self.pretrained else {}
@@ -73,14 +79,14 @@ class Probe(Method):
         return fit_templates(fitting.train, self._label, self.shrinkage, standardise=True)
 
     def score(self, model: Arrays, batch: Batch) -> Matrix:
-        return likeness(model, batch.described[self._label])
+        return template_similarity(model, batch.described[self._label])
 
     def embed(self, model: Arrays, batch: Batch) -> Matrix:
         return embedded(model, batch.described[self._label])
 
     @property
     def _size(self) -> tuple[int, int]:
-        from writerid_bench.methods.networks.backbone import fixed_size
+        from writerid_bench.nn.backbone import fixed_size
 
         return fixed_size(self.backbone) or (GRAIN, GRAIN)
 

@@ -7,12 +7,16 @@ import numpy as np
 from pydantic import Field
 
 from writerid_bench.arrays import Arrays, Matrix
-from writerid_bench.features.extraction import FeatureNames, root_frequencies
+from writerid_bench.classifiers.svm import (
+    fit_least_squares,
+    fit_pairwise,
+    score_least_squares,
+    score_pairwise,
+)
+from writerid_bench.features.histograms import FeatureNames, root_frequencies
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.methods.base import Batch, Fitting, Method, Stage
 from writerid_bench.methods.handcrafted import feature_stages
-from writerid_bench.methods.style_svm.least_squares import fit_least_squares, score_least_squares
-from writerid_bench.methods.style_svm.pairwise import fit_pairwise, score_pairwise
 from writerid_bench.methods.style_svm.styles import learn_styles, style_vectors
 
 MOST_PAIRWISE_SAMPLES = 16_000

@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from writerid_bench.arrays import Arrays, Matrix, spread_rows
-from writerid_bench.features.extraction import root_frequencies
+from writerid_bench.arrays import Arrays, Matrix, evenly_spaced_rows
+from writerid_bench.classifiers.svm import squared_distances
+from writerid_bench.features.histograms import root_frequencies
 from writerid_bench.methods.base import Batch
-from writerid_bench.methods.style_svm.kernel import squared_distances
 
 MOST_SAMPLES = 16_000
 """To learn from. More would move the styles little, and Ward's memory grows with their square."""
@@ -20,7 +20,7 @@ def learn_styles(
     batch: Batch, seed: int, kind: StyleKind, topics: int, features: Sequence[str]
 ) -> Arrays:
     """`styles`, as (topics, bins), and `train`, the batch's own style vectors."""
-    rows = spread_rows(len(batch), MOST_SAMPLES)
+    rows = evenly_spaced_rows(len(batch), MOST_SAMPLES)
     described = {name: batch.described[name][rows] for name in features}
     if kind == "lda":
         from writerid_bench.methods.style_svm.lda import DenseLda

@@ -7,8 +7,7 @@ import numpy as np
 from numba import njit
 
 from writerid_bench.arrays import Image, Matrix
-from writerid_bench.imaging.bitmaps import Points
-from writerid_bench.imaging.contours import trace
+from writerid_bench.imaging.contours import Points, trace
 
 DIRECTIONS = 8
 CELLS = 4

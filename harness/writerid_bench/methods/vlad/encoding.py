@@ -9,7 +9,7 @@ from itertools import islice
 
 import numpy as np
 
-from writerid_bench.arrays import Arrays, Image, Matrix, nested, prefixed, unit_rows
+from writerid_bench.arrays import Arrays, Image, Matrix, l2_normalise, nested, prefixed
 from writerid_bench.methods.base import Batch
 from writerid_bench.methods.vlad.descriptors import root_sift
 
@@ -43,11 +43,11 @@ def aggregate(descriptors: Matrix, centres: Matrix) -> Matrix:
     nearest = np.argmax(descriptors @ centres.T - np.square(centres).sum(axis=1) / 2, axis=1)
     members = (nearest == np.arange(len(centres))[:, None]).astype(np.float32)
     residuals = (members @ descriptors - members.sum(axis=1, keepdims=True) * centres).ravel()
-    return unit_rows(np.sign(residuals) * np.sqrt(np.abs(residuals)))
+    return l2_normalise(np.sign(residuals) * np.sqrt(np.abs(residuals)))
 
 
 def whitened(projected: Matrix, projection: Arrays, power: float) -> Matrix:
-    return unit_rows(projected / projection["deviations"] ** power)
+    return l2_normalise(projected / projection["deviations"] ** power)
 
 
 def _learn_codebook(

@@ -5,8 +5,8 @@ from typing import ClassVar
 from pydantic import Field
 
 from writerid_bench.arrays import Arrays, Matrix, nested, prefixed
+from writerid_bench.classifiers.discriminant import fit_discriminant, score_discriminant
 from writerid_bench.methods.base import Appetite, Batch, Fitting, Method, Stage
-from writerid_bench.methods.discriminant import fit_discriminant, score_discriminant
 from writerid_bench.methods.vlad.descriptors import LENGTH
 from writerid_bench.methods.vlad.encoding import encode, learn_encoding, whitened
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from writerid_bench.arrays import Image, even_slices
-from writerid_bench.imaging.cropping import cut_to_ink
-from writerid_bench.methods.word_networks.parameters import WordParameters
+from writerid_bench.imaging.ink import cut_to_ink
+from writerid_bench.methods.word_networks.methods import WordParameters
 
 LEAST_INK = 0.2
 """A piece is left out if it has less than this share of the ink of its sample's fullest."""

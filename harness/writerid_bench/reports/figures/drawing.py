@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from writerid_bench.arrays import Image
-from writerid_bench.reports.text import one_line
+from writerid_bench.reports.formatting import one_line
 
 WIDTH = 12
 """Of the widest figure, in inches."""
@@ -42,7 +42,7 @@ STYLE = {
 
 
 @dataclass(frozen=True)
-class Plate:
+class CaptionedFigure:
     """A figure and its caption, or else the reason why there is none."""
 
     name: str

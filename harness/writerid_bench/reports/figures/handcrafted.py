@@ -6,27 +6,26 @@ import numpy as np
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
-from writerid_bench.arrays import Matrix, unit_rows
-from writerid_bench.features import hinge, run_length
-from writerid_bench.models.known import spread_by_writer
+from writerid_bench.arrays import Matrix, l2_normalise
+from writerid_bench.features import histograms
+from writerid_bench.inference.scorer import spread_by_writer
 from writerid_bench.reports.figures.drawing import (
     COLOURS,
     WIDTH,
-    Plate,
+    CaptionedFigure,
     label,
     panels,
     png_of,
     sample_height,
     show_samples,
 )
-from writerid_bench.reports.figures.subject import Subject
-from writerid_bench.reports.figures.words import of_many_lengths, shared_words
+from writerid_bench.reports.figures.subject import Subject, of_many_lengths, shared_words
 
 WRITERS = 4
 TITLES = {"hinge": "Contour hinge", "direction": "Contour direction", "run_length": "Run length"}
 
 
-def handcrafted_features(subject: Subject) -> Iterator[Plate]:
+def handcrafted_features(subject: Subject) -> Iterator[CaptionedFigure]:
     corpus, everything = subject.corpus, subject.everything
     text, rows = "", everything
     if words := shared_words(corpus, everything, times=2) or shared_words(corpus, everything):
@@ -43,18 +42,18 @@ def handcrafted_features(subject: Subject) -> Iterator[Plate]:
     what = "One text" if text else "Writers share no text, so these are any samples"
     surfaces = _surfaces(subject, rows[first].tolist(), shares["hinge"][first], leading)
     surfaces.suptitle(label(text), fontsize=13)
-    yield Plate(
+    yield CaptionedFigure(
         "hinge-surfaces",
         f"{what}, above the share of contour points whose two legs take each pair of directions.",
         png_of(surfaces),
         handwriting=True,
     )
-    yield Plate(
+    yield CaptionedFigure(
         "feature-histograms",
         "The directions and run lengths of the same samples.",
         png_of(_histograms({name: each[first] for name, each in shares.items()}, leading)),
     )
-    yield Plate(
+    yield CaptionedFigure(
         "feature-similarity",
         "Cosine similarity between those samples, with a second by each writer who has one. A "
         "feature tells hands apart if a writer's own pair is the darkest. Each has its own scale.",
@@ -69,10 +68,10 @@ def _surfaces(subject: Subject, rows: list[int], shares: Matrix, names: Sequence
     grid = figure.add_gridspec(2, len(rows), height_ratios=heights)
     above = [figure.add_subplot(grid[0, at], title=name) for at, name in enumerate(names)]
     show_samples(above, images)
-    degrees = (np.arange(hinge.BINS) + 0.5) * 360 / hinge.BINS
+    degrees = (np.arange(histograms.HINGE_BINS) + 0.5) * 360 / histograms.HINGE_BINS
     for column, own in enumerate(100 * shares):
-        surface = np.zeros((hinge.BINS, hinge.BINS))
-        surface[hinge.UNORDERED_PAIRS] = own
+        surface = np.zeros((histograms.HINGE_BINS, histograms.HINGE_BINS))
+        surface[histograms.UNORDERED_PAIRS] = own
         axes = figure.add_subplot(grid[1, column], projection="3d")
         top = max(100 * shares.max(), 1e-6)
         axes.plot_surface(
@@ -90,7 +89,7 @@ def _surfaces(subject: Subject, rows: list[int], shares: Matrix, names: Sequence
 
 def _histograms(shares: Mapping[str, Matrix], names: Sequence[str]) -> Figure:
     figure, axes = panels(1, 3, 3)
-    directions, lengths = 100 * shares["direction"], np.arange(1, run_length.LONGEST + 1)
+    directions, lengths = 100 * shares["direction"], np.arange(1, histograms.LONGEST_RUN + 1)
     across, down = np.hsplit(100 * shares["run_length"], 2)
     degrees = (np.arange(directions.shape[1]) + 0.5) * 180 / directions.shape[1]
     for panel, (title, unit, places, curves) in zip(
@@ -113,7 +112,7 @@ def _histograms(shares: Mapping[str, Matrix], names: Sequence[str]) -> Figure:
 def _similarities(shares: Mapping[str, Matrix], names: Sequence[str]) -> Figure:
     figure, axes = panels(1, len(shares), 4.2, sharey=True)
     for panel, (feature, rows) in zip(axes.flat, shares.items(), strict=True):
-        cosines = unit_rows(rows) @ unit_rows(rows).T
+        cosines = l2_normalise(rows) @ l2_normalise(rows).T
         np.fill_diagonal(cosines, np.nan)
         cells = panel.imshow(cosines, cmap="Blues", aspect="auto")
         for row, column in np.argwhere(np.isfinite(cosines)):

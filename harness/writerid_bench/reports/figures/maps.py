@@ -12,10 +12,16 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from sklearn.manifold import TSNE
 
-from writerid_bench.arrays import Indices, Matrix, sums_by, unit_rows
-from writerid_bench.reports.figures.drawing import COLOURS, FAINT, Plate, label, panels, png_of
-from writerid_bench.reports.figures.subject import Subject
-from writerid_bench.reports.figures.words import of_many_lengths, shared_words
+from writerid_bench.arrays import Indices, Matrix, l2_normalise, sums_by
+from writerid_bench.reports.figures.drawing import (
+    COLOURS,
+    FAINT,
+    CaptionedFigure,
+    label,
+    panels,
+    png_of,
+)
+from writerid_bench.reports.figures.subject import Subject, of_many_lengths, shared_words
 
 GROUP = len(COLOURS)
 COLUMNS = 3
@@ -35,7 +41,7 @@ class _Map:
     """The text of all its samples."""
 
 
-def groups_of_writers(subject: Subject) -> Iterator[Plate]:
+def groups_of_writers(subject: Subject) -> Iterator[CaptionedFigure]:
     rows, writers = subject.affordable(subject.fold.test), subject.corpus.writers
     shown, tested = np.unique(writers[rows]), len(np.unique(writers[subject.fold.test]))
     groups = np.split(shown, range(GROUP, len(shown), GROUP))
@@ -50,7 +56,7 @@ def groups_of_writers(subject: Subject) -> Iterator[Plate]:
     yield _plate(subject, "tsne-writers", caption, maps)
 
 
-def one_word(subject: Subject) -> Iterator[Plate]:
+def one_word(subject: Subject) -> Iterator[CaptionedFigure]:
     for rows in (subject.fold.test, subject.everything):
         if words := shared_words(subject.corpus, rows, times=2):
             maps = []
@@ -62,10 +68,10 @@ def one_word(subject: Subject) -> Iterator[Plate]:
             return
     texts = any(subject.corpus.vocabulary)
     why = "no two writers each wrote one text twice" if texts else "the dataset has no texts"
-    yield Plate("tsne-one-word", f"There is no figure, since {why}.")
+    yield CaptionedFigure("tsne-one-word", f"There is no figure, since {why}.")
 
 
-def several_words(subject: Subject) -> Iterator[Plate]:
+def several_words(subject: Subject) -> Iterator[CaptionedFigure]:
     caption = "Colour is the writer and shape the {0}. Marks should gather by colour, not shape."
     if subject.dataset.holds_words and (maps := list(_by_word(subject))):
         yield _plate(subject, "tsne-several-words", caption.format("word"), maps)
@@ -74,7 +80,7 @@ def several_words(subject: Subject) -> Iterator[Plate]:
         yield _plate(subject, "tsne-several-words", caption, list(_by_page(subject)))
     else:
         why = "writers share no single words, and pages are unknown"
-        yield Plate("tsne-several-words", f"There is no figure, since {why}.")
+        yield CaptionedFigure("tsne-several-words", f"There is no figure, since {why}.")
 
 
 def _by_word(subject: Subject) -> Iterator[_Map]:
@@ -107,9 +113,9 @@ def _foursomes(writers: list[int]) -> list[list[int]]:
     return [writers[start : start + COMPARED] for start in starts]
 
 
-def _plate(subject: Subject, name: str, caption: str, maps: Sequence[_Map]) -> Plate:
+def _plate(subject: Subject, name: str, caption: str, maps: Sequence[_Map]) -> CaptionedFigure:
     rows = np.unique(np.concatenate([each.rows for each in maps]))
-    embeddings = unit_rows(subject.embed(rows))
+    embeddings = l2_normalise(subject.embed(rows))
     figure, axes = panels(math.ceil(len(maps) / COLUMNS), min(len(maps), COLUMNS), 4.4)
     figure.set_figwidth(figure.get_figwidth() * max(axes.shape[1], 1.5) / COLUMNS)
     for panel, each in zip(axes.flat, maps, strict=False):
@@ -117,7 +123,7 @@ def _plate(subject: Subject, name: str, caption: str, maps: Sequence[_Map]) -> P
     for spare in axes.flat[len(maps) :]:
         spare.remove()
     trained = not np.isin(rows, subject.fold.test).all()
-    return Plate(name, caption + HOLLOW * trained, png_of(figure))
+    return CaptionedFigure(name, caption + HOLLOW * trained, png_of(figure))
 
 
 def _flattened(points: Matrix) -> Matrix:

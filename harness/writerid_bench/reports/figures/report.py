@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from writerid_bench.errors import InputError
-from writerid_bench.evaluation.entries import SweepEntry, entries_of
 from writerid_bench.evaluation.metrics import accuracy, validation_top1
+from writerid_bench.evaluation.selection import SweepEntry, entries_of
 from writerid_bench.progress import Progress
-from writerid_bench.reports.figures import handcrafted, maps, mistakes, styles, warps
-from writerid_bench.reports.figures.drawing import Plate, house_style
+from writerid_bench.reports.figures import confusions, handcrafted, maps, styles, warps
+from writerid_bench.reports.figures.drawing import CaptionedFigure, house_style
 from writerid_bench.reports.figures.subject import Subject
 from writerid_bench.reports.page import render
-from writerid_bench.results.workspace import Workspace
+from writerid_bench.workspace.workspace import Workspace
 
 PAGE = "index.html"
-SECTIONS: dict[str, Callable[[Subject], Iterator[Plate]]] = {
-    "Match curve": mistakes.match_curve,
-    "Most confused writers": mistakes.confused_writers,
+SECTIONS: dict[str, Callable[[Subject], Iterator[CaptionedFigure]]] = {
+    "Match curve": confusions.match_curve,
+    "Most confused writers": confusions.confused_writers,
     "Style embeddings": maps.groups_of_writers,
     "One word across writers": maps.one_word,
     "Several words per writer": maps.several_words,
@@ -31,7 +31,7 @@ SECTIONS: dict[str, Callable[[Subject], Iterator[Plate]]] = {
 @dataclass(frozen=True)
 class Report:
     subject: Subject
-    sections: dict[str, list[Plate]]
+    sections: dict[str, list[CaptionedFigure]]
 
     @classmethod
     def of(cls, subject: Subject, progress: Progress) -> "Report":
@@ -44,8 +44,10 @@ class Report:
         return cls(subject, sections)
 
     def without_handwriting(self) -> "Report":
-        def kept(plate: Plate) -> Plate:
-            withheld = Plate(plate.name, "A figure is left out here, since it shows handwriting.")
+        def kept(plate: CaptionedFigure) -> CaptionedFigure:
+            withheld = CaptionedFigure(
+                plate.name, "A figure is left out here, since it shows handwriting."
+            )
             return withheld if plate.handwriting else plate
 
         return replace(self, sections={t: list(map(kept, p)) for t, p in self.sections.items()})
@@ -66,7 +68,7 @@ class Report:
             standing=standing,
             test=accuracy(standing.results),
             validation=float(validation_top1(standing.results)),
-            confusions=mistakes.confusions(subject),
+            confusions=confusions.confusions(subject),
             handwriting=any(plate.handwriting for plate in plates),
             sections=self.sections,
             encoded=lambda png: b64encode(png).decode(),

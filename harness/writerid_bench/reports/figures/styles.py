@@ -12,7 +12,7 @@ from writerid_bench.arrays import Indices, Matrix, sums_by
 from writerid_bench.methods.style_svm.method import StyleSvm
 from writerid_bench.methods.style_svm.styles import learn_styles, style_vectors
 from writerid_bench.reports.figures.drawing import (
-    Plate,
+    CaptionedFigure,
     label,
     panels,
     png_of,
@@ -28,7 +28,7 @@ WRITERS_PER_COLUMN = 20
 MOST_COLUMNS = 3
 
 
-def lda_styles(subject: Subject) -> Iterator[Plate]:
+def lda_styles(subject: Subject) -> Iterator[CaptionedFigure]:
     rows, winner = subject.affordable(subject.everything), subject.winner
     if winner and isinstance(winner.method, StyleSvm) and winner.method.styles == "lda":
         batch = subject.counted(rows, *winner.method.features)
@@ -46,7 +46,7 @@ def lda_styles(subject: Subject) -> Iterator[Plate]:
     styles = np.argsort(-mixes.sum(axis=0), kind="stable")[: len(PALETTE)]
     if len(styles) < mixes.shape[1]:
         origin += f" These are the {len(styles)} most used."
-    yield Plate(
+    yield CaptionedFigure(
         "lda-styles",
         f"{origin} A row holds the samples with the greatest share of one style, each by another "
         "writer, with that share.",
@@ -55,7 +55,7 @@ def lda_styles(subject: Subject) -> Iterator[Plate]:
     )
     writers, numbers = np.unique(subject.corpus.writers[rows], return_inverse=True)
     means = sums_by(numbers, mixes[:, styles]) / np.bincount(numbers)[:, None]
-    yield Plate(
+    yield CaptionedFigure(
         "lda-mixes",
         f"Each writer's mean mix of styles, from {len(rows):,} samples by {len(writers):,} of "
         f"{len(subject.corpus.writer_names):,} writers.",

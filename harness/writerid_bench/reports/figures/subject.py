@@ -1,5 +1,6 @@
 """What a report is about: an entry, its data, and the winner of one of its folds."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,18 +8,18 @@ import numpy as np
 
 from writerid_bench.arrays import Arrays, Image, Indices, Matrix
 from writerid_bench.data.dataset import Dataset
+from writerid_bench.data.samples import word_length
 from writerid_bench.errors import InputError
-from writerid_bench.evaluation.entries import SweepEntry
-from writerid_bench.evaluation.fit import Fit
-from writerid_bench.evaluation.in_process import fetched_files
-from writerid_bench.evaluation.parts import Corpus
-from writerid_bench.evaluation.selection import Standing
-from writerid_bench.features.extraction import count_features, root_frequencies
+from writerid_bench.evaluation.selection import FoldResults, SweepEntry
+from writerid_bench.features.histograms import count_features, root_frequencies
 from writerid_bench.imaging.ink import ink_of
+from writerid_bench.inference.reloading import describe_rows, reload_benchmark, reload_method
+from writerid_bench.inference.scorer import spread_by_writer
 from writerid_bench.methods.base import Batch, Method
-from writerid_bench.models.known import spread_by_writer
-from writerid_bench.models.origin import describe_rows, reload_benchmark, reload_method
-from writerid_bench.sweep.configuration import code_of
+from writerid_bench.trials.fit import Fit
+from writerid_bench.trials.keys import code_of
+from writerid_bench.trials.stages import fetched_files
+from writerid_bench.trials.trial_data import Corpus
 
 MOST_WRITERS = 120
 FEWEST_WRITERS = 4
@@ -30,6 +31,9 @@ TALLEST_LINE = 800
 PAGE_EXCERPT = (360, 1000)
 LINE_EXCERPT = (1.5, 6)
 """Times the usual height of a line."""
+
+Written = dict[str, dict[int, list[int]]]
+"""The rows of each word, by writer."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Subject:
                 raise
             self.lack = str(error)
 
-    def standing(self, warp: int) -> Standing:
+    def standing(self, warp: int) -> FoldResults:
         return self.found.board.of_entry(self.found.entry, warp)
 
     @cached_property
@@ -128,3 +132,25 @@ def _window(ink: Indices, length: int) -> slice:
     middle = int(np.searchsorted(ink.cumsum(), ink.sum() / 2))
     start = max(0, min(middle - length // 2, len(ink) - length))
     return slice(start, start + length)
+
+
+def shared_words(corpus: Corpus, rows: Indices, times: int = 1) -> Written:
+    """Those that several writers each wrote so many times, the most widely written first."""
+    written: Written = defaultdict(lambda: defaultdict(list))
+    texts, writers = corpus.vocabulary[corpus.texts[rows]], corpus.writers[rows].tolist()
+    for row, text, writer in zip(rows.tolist(), texts, writers, strict=True):
+        written[text][writer].append(row)
+    repeated = {
+        text: {writer: own for writer, own in sorted(by_writer.items()) if len(own) >= times}
+        for text, by_writer in written.items()
+        if any(map(str.isalnum, text))
+    }
+    ranked = sorted(repeated.items(), key=lambda each: (-len(each[1]), -word_length(each[0])))
+    return {text: by_writer for text, by_writer in ranked if len(by_writer) > 1}
+
+
+def of_many_lengths(words: Written, writers: int, count: int) -> list[str]:
+    """From the longest to the shortest, among those that have enough writers, or the most."""
+    enough = min(writers, max(map(len, words.values())))
+    able = sorted((w for w in words if len(words[w]) >= enough), key=word_length, reverse=True)
+    return [able[round(at)] for at in np.linspace(0, len(able) - 1, min(count, len(able)))]

@@ -6,7 +6,7 @@ import numpy as np
 
 from writerid_bench.imaging.warp import NO_WARP, Warp, by_strength
 from writerid_bench.reports.figures.drawing import (
-    Plate,
+    CaptionedFigure,
     label,
     panels,
     png_of,
@@ -20,7 +20,7 @@ MOST_WARPS = 6
 EXAMPLES = [Warp(alpha=36, sigma=7), Warp(alpha=180, sigma=5)]
 
 
-def warped_samples(subject: Subject) -> Iterator[Plate]:
+def warped_samples(subject: Subject) -> Iterator[CaptionedFigure]:
     trained = subject.winner.method.training_warps() if subject.winner else ()
     used = sorted({*subject.found.record.test_warps, *trained} - {NO_WARP}, key=by_strength)
     warps = [NO_WARP, *(used[-MOST_WARPS:] or EXAMPLES)]
@@ -40,4 +40,4 @@ def warped_samples(subject: Subject) -> Iterator[Plate]:
         first.set_ylabel(name, rotation=0, ha="right", va="center")
     caption = "Each row gives alpha/sigma and how far the ink moves (RMS)."
     caption += "" if used else " The sweep has no warps, so these are examples."
-    yield Plate("warps", caption, png_of(figure), handwriting=True)
+    yield CaptionedFigure("warps", caption, png_of(figure), handwriting=True)

@@ -7,9 +7,8 @@ from functools import partial
 from writerid_bench.evaluation.metrics import FURTHER_SCORES
 from writerid_bench.evaluation.statistics import Estimate
 from writerid_bench.imaging.warp import Warp
-from writerid_bench.reports.leaderboard.row import Row
-from writerid_bench.reports.leaderboard.table import Table
-from writerid_bench.reports.numbers import duration, percent
+from writerid_bench.reports.formatting import duration, percent
+from writerid_bench.reports.leaderboard.table import LeaderboardRow, Table
 
 RETRIEVAL = ("map", "eer", "auc")
 
@@ -32,7 +31,7 @@ class Cell:
 @dataclass(frozen=True, eq=False)
 class Column:
     heading: str
-    cell: Callable[[Row], Cell]
+    cell: Callable[[LeaderboardRow], Cell]
     about: str
     in_print: bool = True
     """Whether a paper's table has room for it."""
@@ -68,32 +67,32 @@ def columns_of(table: Table) -> list[Column]:
     return columns + SEARCH
 
 
-def cells_of(table: Table, columns: Sequence[Column], row: Row) -> list[Cell]:
+def cells_of(table: Table, columns: Sequence[Column], row: LeaderboardRow) -> list[Cell]:
     """The control has only scores."""
     blank = SEARCH if row is table.control else []
     return [Cell() if column in blank else column.cell(row) for column in columns]
 
 
-def _top(table: Table, top: int, row: Row) -> Cell:
+def _top(table: Table, top: int, row: LeaderboardRow) -> Cell:
     if not row.scores or row.warp != table.warp:
         return Cell()
     estimate = row.scores.top1 if top == 1 else row.scores.top5
     return Cell(percent(estimate.mean), estimate.mean, estimate)
 
 
-def _retrieval(table: Table, name: str, row: Row) -> Cell:
+def _retrieval(table: Table, name: str, row: LeaderboardRow) -> Cell:
     return _score(row.retrieval.get(name) if row.warp == table.warp else None)
 
 
-def _warped(warp: Warp, row: Row) -> Cell:
+def _warped(warp: Warp, row: LeaderboardRow) -> Cell:
     return _score(row.contender.by_warp.get(warp))
 
 
-def _fold(table: Table, fold: int, row: Row) -> Cell:
+def _fold(table: Table, fold: int, row: LeaderboardRow) -> Cell:
     return _score(row.folds[fold].top1 if fold in row.folds and row.warp == table.warp else None)
 
 
-def _compute(row: Row) -> Cell:
+def _compute(row: LeaderboardRow) -> Cell:
     return Cell(duration(row.contender.effort.seconds), row.contender.effort.seconds)
 
 

@@ -12,9 +12,13 @@ from pathlib import Path
 
 from writerid_bench.errors import InputError
 from writerid_bench.files import checksum, expanded_path
+from writerid_bench.output_folders import (
+    COPYING_SECONDS,
+    delete_abandoned,
+    renamed_into_place,
+    temporary_folder,
+)
 from writerid_bench.reports.leaderboard.history import NO_HISTORY, History
-from writerid_bench.results.folders import COPYING_SECONDS
-from writerid_bench.results.scratch import delete_abandoned, renamed_into_place, temporary_folder
 
 HISTORY = "history.json"
 AT_FDCWD, RENAME_EXCHANGE = -100, 2

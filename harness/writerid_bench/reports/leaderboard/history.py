@@ -9,10 +9,9 @@ import numpy as np
 
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.statistics import ALPHA, Difference, Tally, paired_difference
-from writerid_bench.reports.leaderboard.row import Row
-from writerid_bench.reports.leaderboard.table import Table
-from writerid_bench.results.attempt import Attempt
-from writerid_bench.results.stored import Frozen, Stored
+from writerid_bench.reports.leaderboard.table import LeaderboardRow, Table
+from writerid_bench.stored import Frozen, Stored
+from writerid_bench.workspace.attempts import Attempt
 
 Identity = tuple[str, str, str, str]
 """The benchmark's key, the sweep, the entry and the test warp."""
@@ -81,11 +80,11 @@ class Move:
         return self.verdict in ("regression", "below its best", "results lost")
 
 
-def identity_of(table: Table, row: Row) -> Identity:
+def identity_of(table: Table, row: LeaderboardRow) -> Identity:
     return table.benchmark.key, row.contender.sweep, row.contender.entry.name, str(row.warp)
 
 
-def confirmed_on(row: Row, attempts: Mapping[str, Attempt]) -> date | None:
+def confirmed_on(row: LeaderboardRow, attempts: Mapping[str, Attempt]) -> date | None:
     """The last day on which a run found the row's entry complete."""
     attempt = attempts.get(row.contender.sweep)
     time = (attempt.confirmed or {}).get(row.contender.entry.name) if attempt else None
@@ -162,7 +161,11 @@ def _named(identities: Collection[Identity], names: Collection[str]) -> set[tupl
 
 
 def _nights(
-    last: Series | None, row: Row, attempts: Mapping[str, Attempt], now: Tally, today: date
+    last: Series | None,
+    row: LeaderboardRow,
+    attempts: Mapping[str, Attempt],
+    now: Tally,
+    today: date,
 ) -> dict[date, float]:
     """A score that has not changed gains a night only from a run, where attempts are known."""
     day = confirmed_on(row, attempts)
@@ -202,7 +205,7 @@ def _baselines(recent: Sequence[Score], now: Tally, today: date) -> list[Score]:
 
 
 def _lost(
-    rows: Mapping[Identity, tuple[Table, Row]],
+    rows: Mapping[Identity, tuple[Table, LeaderboardRow]],
     absent: Collection[Series],
     attempts: Mapping[str, Attempt],
 ) -> dict[tuple[str, ...], Move]:

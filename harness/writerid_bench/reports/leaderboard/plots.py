@@ -9,12 +9,14 @@ from itertools import islice
 from typing import Any, Literal
 
 from writerid_bench.evaluation.metrics import accuracy, accuracy_by_length
-from writerid_bench.reports.leaderboard.axes import Axis, labelled_axis, round_axis, seconds_axis
+from writerid_bench.reports.formatting import duration
 from writerid_bench.reports.leaderboard.history import History, identity_of
-from writerid_bench.reports.leaderboard.row import Row
-from writerid_bench.reports.leaderboard.table import Table
-from writerid_bench.reports.numbers import duration
-from writerid_bench.results.record import ConfigurationRecord
+from writerid_bench.reports.leaderboard.table import LeaderboardRow, Table
+from writerid_bench.workspace.records import ConfigurationRecord
+
+MOST_TICKS = 6
+SECONDS = {0.001: "1 ms", 0.01: "10 ms", 0.1: "0.1 s", 1: "1 s", 10: "10 s", 60: "1 min"}
+SECONDS |= {600: "10 min", 3600: "1 h", 36_000: "10 h", 360_000: "100 h", 3.6e6: "1,000 h"}
 
 COLOURS = 8
 LEAST_SPAN = 8
@@ -30,6 +32,50 @@ PLOTTABLE: dict[str, Callable[[Any], bool]] = {
     "backbone": lambda value: isinstance(value, str),
 }
 """A user's own method may mean something else by these names."""
+
+
+@dataclass(frozen=True)
+class PlotAxis:
+    title: str
+    low: float
+    high: float
+    ticks: Mapping[float, str]
+    scale: Callable[[float], float] = float
+
+    def at(self, value: float) -> float:
+        """In percent of its length."""
+        low, high, here = map(self.scale, (self.low, self.high, max(value, self.low)))
+        return round(100 * (here - low) / (high - low), 2) if high > low else 50
+
+
+def round_axis(title: str, values: Sequence[float]) -> PlotAxis:
+    """From a round number to a round number, with others between."""
+    span = max(max(values) - min(values), 1) / (MOST_TICKS - 1)
+    power = 10 ** math.floor(math.log10(span))
+    step = next(power * each for each in (1, 2, 5, 10) if power * each >= span)
+    last = max(1, math.ceil(round(max(values) / step, 9)))
+    first = min(last - 1, math.floor(round(min(values) / step, 9)))
+    ticks = {each * step: f"{each * step:g}" for each in range(first, last + 1)}
+    return PlotAxis(title, first * step, last * step, ticks)
+
+
+def labelled_axis(
+    title: str, labels: Mapping[float, str], scale: Callable[[float], float] = float
+) -> PlotAxis:
+    """With as many of the labels as fit on a phone."""
+    whole, ticks, free = PlotAxis(title, min(labels), max(labels), {}, scale), {}, 0.0
+    room = 5 + 2.7 * max(map(len, labels.values()))
+    for value in sorted(labels):
+        if whole.at(value) >= free:
+            ticks[value], free = labels[value], whole.at(value) + room
+    return PlotAxis(title, whole.low, whole.high, ticks, scale)
+
+
+def seconds_axis(title: str, values: Sequence[float]) -> PlotAxis:
+    low = max((each for each in SECONDS if each <= min(values)), default=min(SECONDS))
+    high = min((each for each in SECONDS if each > max(values)), default=max(SECONDS))
+    labels = {each: label for each, label in SECONDS.items() if low <= each <= high}
+    return labelled_axis(title, labels, math.log)
 
 
 @dataclass(frozen=True)
@@ -52,11 +98,11 @@ class Plot:
     title: str
     note: str
     lines: list[Line]
-    x: Axis
+    x: PlotAxis
     kind: Literal["lines", "bars"] = "lines"
 
     @property
-    def y(self) -> Axis:
+    def y(self) -> PlotAxis:
         shown = [100 * point.top1 for line in self.lines for point in line.points]
         reach = LEAST_SPAN / 2
         middle = min(max((min(shown) + max(shown)) / 2, reach), 100 - reach)
@@ -78,7 +124,7 @@ def plots_of(table: Table, history: History) -> list[Plot]:
     return [plot for plot in plots if plot]
 
 
-def _by_length(rows: Sequence[Row]) -> Plot | None:
+def _by_length(rows: Sequence[LeaderboardRow]) -> Plot | None:
     scores = {row: accuracy_by_length(row.standing.results) for row in rows}
     labels = {float(at.shortest): f"{at}" for each in scores.values() for at in each}
     if not labels:
@@ -145,7 +191,7 @@ def _by_compute(table: Table) -> Plot | None:
     return Plot("Against compute", note, lines, axis)
 
 
-def _by_night(nights: Mapping[Row, Mapping[date, float]]) -> Plot | None:
+def _by_night(nights: Mapping[LeaderboardRow, Mapping[date, float]]) -> Plot | None:
     labels = {float(day.toordinal()): f"{day:%b} {day.day}" for it in nights.values() for day in it}
     if not labels:
         return None
@@ -158,9 +204,11 @@ def _by_night(nights: Mapping[Row, Mapping[date, float]]) -> Plot | None:
     return Plot("Over the nights", note, _lines(points, list(nights)), axis)
 
 
-def _by_parameter(table: Table, name: str) -> dict[Row, dict[Any, float]]:
+def _by_parameter(table: Table, name: str) -> dict[LeaderboardRow, dict[Any, float]]:
     """Each value's top-1, as if an entry had had only that value. Those that vary it come first."""
-    groups: dict[Row, dict[Any, list[ConfigurationRecord]]] = defaultdict(lambda: defaultdict(list))
+    groups: dict[LeaderboardRow, dict[Any, list[ConfigurationRecord]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
     for row in table.ranked:
         for configuration in row.contender.entry.configurations:
             # Without styles, the topic count is set and not used.
@@ -173,7 +221,7 @@ def _by_parameter(table: Table, name: str) -> dict[Row, dict[Any, float]]:
 
 
 def _nested_within(
-    row: Row, groups: Mapping[Any, list[ConfigurationRecord]]
+    row: LeaderboardRow, groups: Mapping[Any, list[ConfigurationRecord]]
 ) -> Iterable[tuple[Any, float]]:
     board, entry = row.contender.board, row.contender.entry
     for value in sorted(groups):
@@ -183,7 +231,9 @@ def _nested_within(
             yield value, accuracy(standing.results).top1
 
 
-def _lines(points: Mapping[Row, list[Point]], ranked: Sequence[Row]) -> list[Line]:
+def _lines(
+    points: Mapping[LeaderboardRow, list[Point]], ranked: Sequence[LeaderboardRow]
+) -> list[Line]:
     """The leading rows keep their colours in every plot, and others borrow the spare ones."""
     own = {row: colour for colour, row in enumerate(ranked[:COLOURS]) if row in points}
     spare = [colour for colour in range(COLOURS) if colour not in own.values()]

@@ -7,11 +7,10 @@ from datetime import date
 from importlib.resources import files
 
 from writerid_bench.errors import InputError
-from writerid_bench.reports import numbers
+from writerid_bench.reports import formatting
 from writerid_bench.reports.leaderboard import wording
 from writerid_bench.reports.leaderboard.columns import cells_of, columns_of
-from writerid_bench.reports.leaderboard.data import as_csv, as_json
-from writerid_bench.reports.leaderboard.documents import as_latex, as_markdown
+from writerid_bench.reports.leaderboard.documents import as_csv, as_json, as_latex, as_markdown
 from writerid_bench.reports.leaderboard.folder import SiteFolder
 from writerid_bench.reports.leaderboard.history import (
     History,
@@ -23,8 +22,8 @@ from writerid_bench.reports.leaderboard.history import (
 from writerid_bench.reports.leaderboard.plots import COLOURS, plots_of
 from writerid_bench.reports.leaderboard.table import Table, tables_of
 from writerid_bench.reports.page import render
-from writerid_bench.results.attempt import Attempt
-from writerid_bench.results.workspace import Workspace
+from writerid_bench.workspace.attempts import Attempt
+from writerid_bench.workspace.workspace import Workspace
 
 Link = Callable[[str, str], str | None]
 """From the names of a sweep and an entry to the address of its MLflow runs."""
@@ -82,6 +81,6 @@ def _page(
         cells_of=cells_of,
         identity_of=identity_of,
         colours=COLOURS,
-        numbers=numbers,
+        numbers=formatting,
         wording=wording,
     )

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 
-from writerid_bench.reports.leaderboard.row import Row
-from writerid_bench.reports.leaderboard.table import Table
-from writerid_bench.reports.numbers import percent
-from writerid_bench.results.attempt import Attempt, Outcome
+from writerid_bench.reports.formatting import percent
+from writerid_bench.reports.leaderboard.table import LeaderboardRow, Table
+from writerid_bench.workspace.attempts import Attempt, Outcome
 
 CONTROL = "Pen and paper (control)"
 TIED = "\N{DAGGER}"
@@ -35,7 +34,7 @@ def last_run(attempts: Iterable[Attempt]) -> str:
     return f"A run last confirmed a score on {max(times):%Y-%m-%d at %H:%M} UTC." if times else ""
 
 
-def place_of(row: Row) -> str:
+def place_of(row: LeaderboardRow) -> str:
     return f"{row.rank or ''}{TIED * row.tied}"
 
 

@@ -1,0 +1,1 @@
+"""The sweep file: its model, loading, search spaces and validation errors."""

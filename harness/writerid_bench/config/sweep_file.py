@@ -1,0 +1,239 @@
+"""The `search` and `resources` sections of a sweep file."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic.json_schema import SkipJsonSchema
+
+from writerid_bench.config.search_spaces import SearchSpace
+from writerid_bench.config.validation_errors import validation_messages
+from writerid_bench.data.readers import READERS
+from writerid_bench.data.readers.base import Reader, sweep_folder
+from writerid_bench.data.readers.synthetic import Synthetic
+from writerid_bench.errors import InputError, suggestion
+from writerid_bench.imaging.warp import NO_WARP, Warp
+from writerid_bench.methods.base import Method
+from writerid_bench.methods.plugins import find_method, method_names
+from writerid_bench.methods.registry import METHODS
+from writerid_bench.protocols.benchmark import named_benchmarks
+from writerid_bench.protocols.fold_assignment import DEFAULT_FOLDS
+from writerid_bench.protocols.protocol import Protocol
+from writerid_bench.settings import BadSetting, Settings, refuse_unknown
+from writerid_bench.source import is_ours
+
+MOST_TRIALS = 100_000
+
+Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
+WithoutRepeats = AfterValidator(lambda items: list(dict.fromkeys(items)))
+OneOrMore = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
+
+
+class Search(Settings):
+    algorithm: Literal["grid", "random", "optuna"] = "grid"
+    """`random` or `optuna` is needed to draw from distributions."""
+    samples: int = Field(8, ge=1)
+    """Draws per entry, and under `optuna` per fold. Each is tried at every point of its grid."""
+    seed: int = Field(0, ge=0)
+    """Seeds the draws."""
+    batch: int = Field(4, ge=1)
+    """How many draws optuna makes at a time in each fold."""
+    pruning: Literal["none", "asha"] = "none"
+    """`asha` stops a network whose validation is behind the others' in its entry and fold."""
+    grace_epochs: int = Field(1, ge=1)
+    """The epoch of the first comparison."""
+    reduction: int = Field(4, ge=2)
+    """One in so many passes a comparison, and the next comes after so many times the epochs."""
+    budget_seconds: float | None = Field(None, gt=0)
+    """An entry starts no more configurations in a fold once its fits there have taken so long."""
+
+    @property
+    def adaptive(self) -> bool:
+        """Whether the folds may differ in the configurations that they finish."""
+        return self.algorithm == "optuna" or self.pruning != "none" or bool(self.budget_seconds)
+
+    @property
+    def draws_at_once(self) -> int:
+        return min(self.batch, self.samples) if self.algorithm == "optuna" else self.samples
+
+
+class Resources(Settings):
+    cpus_per_trial: int | None = Field(None, ge=1)
+    """Also the number of threads. Default: from the method, the machines and the sweep's size."""
+    gpus_per_trial: float | None = Field(None, ge=0)
+    """For methods that can use a GPU: a fraction of one, or several. Default: 1, if any."""
+    time_limit_seconds: float | None = Field(None, gt=0)
+    """A trial, or a task of a shared stage, that runs longer is killed and fails."""
+    retries: int = Field(2, ge=0, le=100)
+    """How often work is started again after its worker or node is lost."""
+
+    @field_validator("gpus_per_trial")
+    @classmethod
+    def _whole_above_one(cls, gpus: float | None) -> float | None:
+        if gpus and ((gpus > 1 and gpus % 1) or gpus < 0.01):
+            raise ValueError("should be 0, a fraction from 0.01 to 1, or a whole number")
+        return gpus
+
+
+class Entry(Settings):
+    """One item of `methods`: a method, and a space of its parameters."""
+
+    kind: SkipJsonSchema[type[Method]]
+    name: Name
+    parameters: dict[str, Any]
+
+    @property
+    def method(self) -> str:
+        return self.kind.name
+
+    @cached_property
+    def space(self) -> SearchSpace:
+        return SearchSpace(self.parameters)
+
+    def configurations(self, search: Search) -> list[Method]:
+        return list(map(self.method_at, self.space.points(search.samples, search.seed)))
+
+    def method_at(self, point: dict[str, Any]) -> Method:
+        """The method with these values, and with defaults for those that have no effect."""
+        method, fields = self.kind.model_validate(point), self.kind.model_fields
+        defaults = {
+            name: fields[name].get_default(call_default_factory=True)
+            for name in _unused(method)
+            if not fields[name].is_required()
+        }
+        return method.model_copy(update=defaults)
+
+    def varied(self, method: Method) -> list[str]:
+        """The parameters that tell this configuration from the entry's others."""
+        return [name for name in self.space.varied if name not in _unused(method)]
+
+
+def _unused(method: Method) -> list[str]:
+    """The parameters without effect. A user's method may get its `unused_parameters` wrong."""
+    if is_ours(method.unused_parameters.__module__) and not is_ours(type(method).__module__):
+        # A subclass may use a parameter that the built-in method leaves unused.
+        return []
+    try:
+        names = list(method.unused_parameters())
+        refuse_unknown(names, type(method).model_fields)
+    except Exception as error:
+        where = f"{type(method).__name__}.unused_parameters"
+        raise InputError(f"{where} must give a list of parameters' names: {error}") from error
+    return names
+
+
+def _entry(given: Any, info: ValidationInfo) -> Entry:
+    if isinstance(given, dict) and "method" not in given:
+        of_any = (name for method in METHODS.values() for name in method.model_fields)
+        refuse_unknown(given, ["method", "name", *of_any])
+    if not isinstance(given, dict) or "method" not in given:
+        raise BadSetting(f"needs a 'method' key, set to one of: {', '.join(method_names())}")
+    try:
+        method = find_method(str(given["method"]), sweep_folder(info))
+    except InputError as error:
+        raise BadSetting(str(error), "method") from error
+    refuse_unknown(given, ["method", "name", *method.model_fields])
+    parameters = {key: value for key, value in given.items() if key in method.model_fields}
+    space = SearchSpace(parameters)
+    if space.size(draws=1) > MOST_TRIALS:
+        raise BadSetting(f"its grids make too many trials; the limit is {MOST_TRIALS:,}")
+    space.check(method.model_validate)
+    return Entry(kind=method, name=given.get("name", method.name), parameters=parameters)
+
+
+def _chosen(given: Any, key: str, choices: Mapping[str, Any]) -> Any:
+    if not isinstance(given, dict) or key not in given:
+        raise BadSetting(f"needs a '{key}' key, set to one of: {', '.join(choices)}")
+    if (name := str(given[key])) not in choices:
+        raise BadSetting(f"unknown {key} '{name}'. {suggestion(name, choices)}", key)
+    return choices[name]
+
+
+class Sweep(Settings):
+    name: Name
+    """Default: the file's name. Running it again under one name resumes or extends it."""
+    benchmark: str | None = None
+    """A named benchmark, in place of `dataset` and `protocol`."""
+    dataset: Reader = Synthetic()
+    """The handwriting. Default: synthetic."""
+    protocol: Protocol = Protocol()
+    """How it is split."""
+    seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore, WithoutRepeats] = (
+        Field([0], min_length=1)
+    )
+    """Each configuration is fitted once per fold and seed."""
+    test_warp: Annotated[list[Warp], OneOrMore, WithoutRepeats] = Field([NO_WARP], min_length=1)
+    """Each trial is scored under each of these, which perturb test images only."""
+    methods: list[Annotated[Entry, BeforeValidator(_entry)]] = Field(min_length=1)
+    """The entries."""
+    search: Search = Search()
+    """How configurations are taken from each entry's space."""
+    resources: Resources = Resources()
+    """What each trial reserves, and how long it may take."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_benchmark(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.get("benchmark") is None:
+            return given
+        named = _chosen(given, "benchmark", named_benchmarks())
+        for section in ("dataset", "protocol"):
+            if section in given:
+                raise BadSetting(
+                    f"the benchmark {named.name} has its own, and would not be itself with "
+                    "another. Remove this or `benchmark`",
+                    section,
+                )
+        return given | {"dataset": named.dataset, "protocol": named.protocol}
+
+    @field_validator("dataset", mode="before")
+    @classmethod
+    def _reader(cls, given: Any, info: ValidationInfo) -> Any:
+        if isinstance(given, dict) and "format" not in given:
+            refuse_unknown(
+                given, (key for reader in READERS.values() for key in reader.model_fields)
+            )
+        return _chosen(given, "format", READERS).model_validate(given, context=info.context)
+
+    @model_validator(mode="after")
+    def _entries_fit_together(self) -> Self:
+        names = set()
+        for number, entry in enumerate(self.methods):
+            if entry.name in names:
+                message = f"two entries are named '{entry.name}'. Give each its own name"
+                raise BadSetting(message, "methods", number)
+            names.add(entry.name)
+            if self.search.algorithm == "grid" and (drawn := entry.space.distributions):
+                raise BadSetting(
+                    f"grid search cannot draw from {drawn[0].kind}. List the values with "
+                    "{grid: [...]}, or add `search: {algorithm: random}`",
+                    *("methods", number, *drawn[0].place),
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _expands(self) -> Self:
+        configurations = sum(entry.space.size(self.search.samples) for entry in self.methods)
+        trials = configurations * len(self.seeds) * (self.protocol.folds or DEFAULT_FOLDS)
+        if trials > MOST_TRIALS:
+            raise BadSetting(
+                f"these make {trials:,} trials, and the limit is {MOST_TRIALS:,}. "
+                "Shrink the grids, seeds or search.samples",
+                "methods",
+            )
+        for number, entry in enumerate(self.methods):
+            try:
+                entry.configurations(self.search)
+            except ValidationError as error:
+                ((place, message), *_) = validation_messages(error, entry.parameters).items()
+                raise BadSetting(message, "methods", number, *place) from error
+        return self

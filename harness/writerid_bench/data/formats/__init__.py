@@ -1,0 +1,1 @@
+"""Decoding image files of every supported format into grey pixels."""

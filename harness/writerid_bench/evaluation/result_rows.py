@@ -1,0 +1,79 @@
+"""A workspace's results as flat rows: what `results` prints."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from writerid_bench.evaluation.metrics import (
+    FURTHER_SCORES,
+    accuracy,
+    accuracy_by_length,
+    further_scores,
+    validation_top1,
+)
+from writerid_bench.evaluation.selection import Scoreboard
+from writerid_bench.methods.pen_and_paper import PenAndPaper
+from writerid_bench.workspace.records import SweepRecord
+from writerid_bench.workspace.results import SAMPLE_COLUMNS, Result
+from writerid_bench.workspace.workspace import Workspace
+
+ResultRow = dict[str, Any]
+
+RESULT_FIELDS = [
+    *("id", "sweep", "benchmark", "entry", "method", "params", "test_warp", "fold", "seed"),
+    *("selected", "n_test", "top1", "top5", "val_top1", "by_length", "fit_seconds", "current_code"),
+    *FURTHER_SCORES,
+]
+SAMPLE_FIELDS = ["id", *SAMPLE_COLUMNS]
+
+
+def result_rows(
+    workspace: Workspace, *, everything: bool = False, controls: bool = False
+) -> list[ResultRow]:
+    """A row per entry and result. `everything` adds the results that no record lists any more."""
+    rows = []
+    for record in workspace.records():
+        board = Scoreboard(record, workspace)
+        for entry in [*record.entries, record.control] if controls else record.entries:
+            winners = board.winners(entry)
+            rows += [
+                _row(board.results[each], record, entry.name, winners.get(t.fold) is c)
+                for c in entry.configurations
+                for t in c.trials
+                for each in t.results
+                if each in board.results
+            ]
+    if everything:
+        listed = {row["id"] for row in rows}
+        others = [result for each, result in workspace.all_results().items() if each not in listed]
+        rows += [
+            _row(result, None, None, False)
+            for result in others
+            if controls or result.info.method != PenAndPaper.name
+        ]
+    return rows
+
+
+def sample_rows(workspace: Workspace, rows: list[ResultRow]) -> Iterator[ResultRow]:
+    for result_id, result in workspace.results(row["id"] for row in rows).items():
+        for sample in result.test_samples():
+            yield {"id": result_id, **sample}
+
+
+def _row(
+    result: Result, record: SweepRecord | None, entry: str | None, selected: bool
+) -> ResultRow:
+    overall = accuracy([result])
+    values = result.info.model_dump(include=set(RESULT_FIELDS)) | {
+        "sweep": record and record.name,
+        "benchmark": record.benchmark.name if record else result.info.benchmark,
+        "entry": entry,
+        "selected": selected,
+        "n_test": overall.n,
+        "top1": overall.top1,
+        "top5": overall.top5,
+        "val_top1": float(validation_top1([result])),
+        "by_length": {f"{at}": vars(each) for at, each in accuracy_by_length([result]).items()},
+        "current_code": result.info.code.is_current,
+    }
+    values |= further_scores([result])
+    return {field: values.get(field) for field in RESULT_FIELDS}

@@ -1,0 +1,88 @@
+"""The 36 contour angles of Bhardwaj et al."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import AfterValidator
+
+from writerid_bench.arrays import Arrays, Image, Indices, Matrix
+from writerid_bench.features.contour_directions import count_legs
+from writerid_bench.imaging.contours import Tracing, overlaps, runs, trace
+
+MASKS = (3, 4, 5)
+
+DIRECTION_STEPS = 10
+DIRECTION_BINS = 36
+
+HINGE_STEPS = 10
+HINGE_BINS = 40
+UNORDERED_PAIRS = ~np.tri(HINGE_BINS, dtype=bool)
+
+LONGEST_RUN = 60
+
+
+def _periphery(mask: int) -> list[tuple[int, int]]:
+    """Offsets (right, up) of a mask's upper edge, anticlockwise. Its width counts its centre."""
+    reach = mask - 1
+    return [
+        *((reach, up) for up in range(reach)),
+        *((right, reach) for right in range(reach, -reach, -1)),
+        *((-reach, up) for up in range(reach, 0, -1)),
+    ]
+
+
+RIGHT, UP = np.array([offset for mask in MASKS for offset in _periphery(mask)]).T
+
+
+def contour_angles(tracing: Tracing) -> Indices:
+    """8, 12 and 16 bins: how often a contour pixel has another at each place on a mask's edge."""
+    # Seen from the earlier pixel of each pair.
+    return overlaps(tracing.outlined, np.abs(UP * tracing.stride - RIGHT))
+
+
+def contour_direction(tracing: Tracing) -> Indices:
+    """Counts of leg directions over half a turn, since a stroke's two sides run opposite ways."""
+    counts = count_legs(tracing, DIRECTION_STEPS, 2 * DIRECTION_BINS, 1)
+    return counts[:DIRECTION_BINS, 0] + counts[DIRECTION_BINS:, 0]
+
+
+def hinge(tracing: Tracing) -> Indices:
+    """Counts of the unordered pairs of different directions that two legs take from one point."""
+    ordered = count_legs(tracing, HINGE_STEPS, HINGE_BINS, HINGE_BINS)
+    return np.asarray((ordered + ordered.T)[UNORDERED_PAIRS])
+
+
+def run_length(tracing: Tracing) -> Indices:
+    """Counts of horizontal, then vertical, ink runs of 1 to 60 pixels. Longer runs count as 60."""
+    return np.concatenate([runs(tracing.inked, step, LONGEST_RUN) for step in (1, tracing.stride)])
+
+
+FEATURES: dict[str, Callable[[Tracing], Indices]] = {
+    "angles": contour_angles,
+    "hinge": hinge,
+    "direction": contour_direction,
+    "run_length": run_length,
+}
+
+FeatureNames = Annotated[
+    tuple[Literal["angles", "hinge", "direction", "run_length"], ...],
+    AfterValidator(lambda names: tuple(name for name in FEATURES if name in names)),
+]
+"""A set of features: neither order nor repeats make another configuration."""
+
+
+def count_features(images: Iterable[Image], names: Sequence[str]) -> Arrays:
+    """Each feature's (images, bins) counts, from one tracing of each image."""
+    counts: dict[str, list[Indices]] = {name: [] for name in names}
+    for tracing in map(trace, images):
+        for name, rows in counts.items():
+            rows.append(FEATURES[name](tracing))
+    return {name: np.array(rows, np.float32) for name, rows in counts.items()}
+
+
+def root_frequencies(counts: Arrays, names: Sequence[str]) -> Matrix:
+    """The features side by side, scaled so that Euclidean distance is Hellinger distance."""
+    return np.hstack(
+        [np.sqrt(counts[name] / counts[name].sum(axis=1, keepdims=True).clip(1)) for name in names]
+    )

@@ -1,0 +1,1 @@
+"""Exported models: training one on all the data, storing it, and identifying writers."""

@@ -1,0 +1,139 @@
+"""Training an entry's recommended configuration on all its data."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from writerid_bench import __version__
+from writerid_bench.arrays import Arrays, Image, Indices, evenly_spaced_rows
+from writerid_bench.data.samples import Sample
+from writerid_bench.data.synthetic import write_word
+from writerid_bench.evaluation.selection import SweepEntry
+from writerid_bench.imaging.ink import binarised
+from writerid_bench.imaging.warp import NO_WARP
+from writerid_bench.inference.calibration import Calibration
+from writerid_bench.inference.identify import Model
+from writerid_bench.inference.model_card import (
+    MODEL_FORMAT,
+    ModelCard,
+    TrainingSummary,
+    ValidationSummary,
+    own_code_of,
+)
+from writerid_bench.inference.reloading import describe_rows, reload_benchmark, reload_method
+from writerid_bench.inference.scorer import MOST_VALUES, KnownSamples, Scorer, spread_by_writer
+from writerid_bench.methods.base import Method
+from writerid_bench.planning.init_from import find_source, stored_fit
+from writerid_bench.progress import Progress
+from writerid_bench.protocols.benchmark import Benchmark
+from writerid_bench.protocols.fold import Fold
+from writerid_bench.protocols.validation import GROUPINGS, carve_validation
+from writerid_bench.trials.fit import Epoch
+from writerid_bench.trials.provenance import library_versions
+from writerid_bench.trials.ranking import rank
+from writerid_bench.trials.runner import TrialRunner
+from writerid_bench.trials.stages import fetched_files, trial_on
+from writerid_bench.trials.trial_data import Corpus, TrialData
+
+MOST_CALIBRATED = 5_000
+WITNESSES = 3
+
+
+def train_model(found: SweepEntry, progress: Progress, own_method: str | None = None) -> Model:
+    """Two fits: one without a validation part, to calibrate the scores, and one on everything.
+
+    The benchmark's own fits would not do for the first. They may have seen only a few samples of
+    each writer, or none of some writers.
+    """
+    configuration, recorded = found.recommended(), found.record.benchmark
+    method = reload_method(found, configuration, own_method)
+    progress.say(f"Training {found.name} {configuration.label}".rstrip())
+    if (done := len(found.board.winners(found.entry))) < recorded.folds:
+        progress.say(f"It is incomplete: that choice rests on {done} of {recorded.folds} folds.")
+    reader, benchmark = reload_benchmark(found)
+
+    def show(epoch: Epoch) -> None:
+        progress.detail("training", f"epoch {epoch.number} of {epoch.epochs}")
+
+    trial = replace(_trial(found, method, benchmark), on_epoch=show)
+    fold, corpus = trial.fold, trial.parts.corpus
+    progress.begin("fits", 2)
+    first = trial.fit_once(0)[0]
+    calibration, validation = _calibrated(trial, first)
+    progress.advance(f"calibrated on {validation.samples:,} samples that the fit did not see")
+    scorer = Scorer(method, trial.fit_once(1)[0], trial.files)
+    known, rows = _known(trial, scorer.model, fold.fitted)
+    progress.advance(f"fitted on all {len(fold.fitted):,} samples")
+
+    needed = {n: f for stage in method.image_stages() for n, f in stage.among(trial.files).items()}
+    card = ModelCard(
+        model_format=MODEL_FORMAT,
+        version=__version__,
+        method=method.name,
+        params=method.model_dump(mode="json"),
+        binarise=reader.binarise,
+        pretrained={n: f"pretrained-{i}{f.suffix}" for i, (n, f) in enumerate(needed.items())},
+        calibration=calibration,
+        validation=validation,
+        training=TrainingSummary(
+            entry=found.name,
+            benchmark=recorded.name,
+            fingerprint=recorded.fingerprint,
+            samples=len(fold.fitted),
+            seed=trial.seed,
+            libraries=library_versions(),
+        ),
+        writers=corpus.writer_names.tolist(),
+        own_code=own_code_of(method),
+    )
+    names = [benchmark.dataset.samples[row].name for row in rows.tolist()]
+    return Model(card, scorer, known, names, scorer.witness(_nobody_s_words(reader.binarise)))
+
+
+def _trial(found: SweepEntry, method: Method, benchmark: Benchmark) -> TrialRunner:
+    dataset, workspace, files = benchmark.dataset, found.workspace, fetched_files(method)
+    source = method.source()
+    start = find_source(source, method, benchmark, workspace) if source else None
+    fold = _whole(dataset.samples, benchmark.split.name)
+    described = {
+        warp: describe_rows(method, files, dataset, workspace, fold.fitted, warp)
+        for warp in dict.fromkeys([NO_WARP, *method.training_warps()])
+    }
+    parts = TrialData(Corpus.of(dataset.images, dataset.samples), described)
+    twice = method.model_copy(update={"refit": True})
+    trial = trial_on(twice, parts, fold, found.record.seeds[0], files)
+    return replace(trial, source=stored_fit(workspace, start).model if start else {})
+
+
+def _whole(samples: Sequence[Sample], split: str) -> Fold:
+    """Every sample and writer, and no test part. Splits with no grouping hold out pages."""
+    held = carve_validation(samples, split if split in GROUPINGS else "page", "export")
+    return Fold(np.flatnonzero(~held), np.flatnonzero(held), np.empty(0, np.int64))
+
+
+def _calibrated(trial: TrialRunner, model: Arrays) -> tuple[Calibration, ValidationSummary]:
+    held = trial.fold.validation
+    rows = held[evenly_spaced_rows(len(held), MOST_CALIBRATED)]
+    scores, writers = trial.scores(model, rows), trial.parts.corpus.writers[rows]
+    ranks = rank(scores, writers, np.arange(scores.shape[1])).ranks
+    known, _ = _known(trial, model, trial.fold.train)
+    similarity = known.compare(trial.method.embed(model, trial.parts.batch(rows)))[0]
+    validation = ValidationSummary(samples=len(rows), top1=float(np.mean(ranks == 1)))
+    return Calibration.fit(scores, similarity, writers), validation
+
+
+def _known(trial: TrialRunner, model: Arrays, rows: Indices) -> tuple[KnownSamples, Indices]:
+    """With the rows that it keeps."""
+    method, parts, corpus = trial.method, trial.parts, trial.parts.corpus
+    room = MOST_VALUES // method.embed(model, parts.batch(rows[:1])).shape[1]
+    each = room if len(rows) <= room else max(1, room // len(corpus.writer_names))
+    kept = spread_by_writer(rows, corpus.writers, each)
+    return KnownSamples.of(method.embed(model, parts.batch(kept)), corpus.writers[kept]), kept
+
+
+def _nobody_s_words(binarise: bool) -> list[Image]:
+    """Generated, so that the model holds no one's handwriting."""
+    words = [write_word("witness", seed=0, writer=n, page=0, sample=0) for n in range(WITNESSES)]
+    height, width = np.min([word.shape for word in words], axis=0)
+    return [(binarised(word) if binarise else word)[:height, :width] for word in words]

@@ -1,0 +1,94 @@
+"""What a model's folder says of itself, in `model.json`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, ValidationError
+
+from writerid_bench.errors import InputError
+from writerid_bench.inference.calibration import Calibration
+from writerid_bench.methods.base import Method
+from writerid_bench.methods.plugins import find_method, method_names
+from writerid_bench.methods.registry import METHODS
+from writerid_bench.source import is_ours, own_source
+from writerid_bench.stored import Frozen, refuse_newer
+
+CARD = "model.json"
+MODEL_FORMAT = 1
+"""It is apart from the workspace's, since a model cannot be computed again from its folder."""
+
+
+class TrainingSummary(Frozen):
+    entry: str
+    benchmark: str
+    fingerprint: str
+    samples: int
+    seed: int
+    libraries: dict[str, str]
+
+
+class ValidationSummary(Frozen):
+    """Of the first fit, on the samples that were held out of it to calibrate the scores."""
+
+    samples: int
+    top1: float
+
+
+class ModelCard(Frozen):
+    model_format: int
+    version: str
+    """Of the release that exported it."""
+    method: str
+    params: dict[str, Any]
+    binarise: bool
+    pretrained: dict[str, Annotated[str, Field(pattern=r"^pretrained-\d+[\w.]*$")]]
+    """The files in the folder that the method's image stages read."""
+    calibration: Calibration
+    validation: ValidationSummary
+    training: TrainingSummary
+    writers: list[str]
+    own_code: str | None = None
+    """The key of the method's source, unless it is built in. Version 0.1.0 recorded none."""
+    checksums: dict[str, str] = Field(default_factory=dict)
+    """Those of the model's other files, by name. Version 0.1.0 recorded none."""
+
+    @classmethod
+    def parse(cls, fields: dict[str, Any], folder: Path) -> Self:
+        refuse_newer(folder, "model", fields["model_format"], MODEL_FORMAT)
+        return cls.model_validate(fields)
+
+
+def own_code_of(method: Method) -> str | None:
+    """The key of a user's or an installed method's source, and None for a built-in method."""
+    module = type(method).__module__
+    return None if is_ours(module) else own_source(module).key
+
+
+def stored_method(
+    name: str, params: dict[str, Any], own_code: str | None, own: str | None
+) -> Method:
+    """The method that a result or a model names. A stored name never causes a file to be run.
+
+    `own_code` is the stored key of its source, and `own` is the user's `FILE.py:Class`.
+    """
+    if not own and own_code and name in METHODS:
+        raise InputError(
+            f"The method '{name}' here is your own class of that name, not the built-in method. "
+            "Name it with --method FILE.py:Class."
+        )
+    if not own and name not in method_names():
+        raise InputError(
+            f"The method '{name}' is not installed. Install its package, or name its class with "
+            "--method FILE.py:Class."
+        )
+    kind = find_method(own or name)
+    if kind.name != name:
+        raise InputError(f"--method {own} is the method '{kind.name}', and '{name}' is needed.")
+    try:
+        # Version 0.1.0 stored no precision, and took the one that suited the machine.
+        return kind.model_validate(params).for_machine([params])
+    except ValidationError as error:
+        raise InputError(
+            f"The method '{name}' no longer takes the stored parameters "
+            f"({error.errors()[0]['msg']}). Run its sweep again."
+        ) from error

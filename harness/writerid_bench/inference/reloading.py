@@ -1,0 +1,112 @@
+"""Going back to what an entry ran on: its data, its method, and the stages in its workspace."""
+
+import errno
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from writerid_bench.arrays import Arrays, Indices
+from writerid_bench.data.dataset import Dataset
+from writerid_bench.data.readers import READERS
+from writerid_bench.data.readers.base import Reader
+from writerid_bench.errors import InputError
+from writerid_bench.evaluation.selection import SweepEntry
+from writerid_bench.imaging.warp import NO_WARP, Warp
+from writerid_bench.inference.model_card import own_code_of, stored_method
+from writerid_bench.methods.base import Batch, Method
+from writerid_bench.planning.pending_work import ImageJob, image_jobs
+from writerid_bench.protocols.benchmark import Benchmark, load_benchmark
+from writerid_bench.protocols.protocol import Protocol
+from writerid_bench.trials.keys import Configuration
+from writerid_bench.trials.stages import fetched_files, merged, title_of
+from writerid_bench.workspace.records import ConfigurationRecord
+from writerid_bench.workspace.workspace import Workspace
+
+READ_ONLY = (errno.EROFS, errno.EACCES, errno.EPERM)
+
+
+def reload_method(found: SweepEntry, configuration: ConfigurationRecord, own: str | None) -> Method:
+    """The method that computed a configuration's results. `own` is the user's `FILE.py:Class`.
+
+    A built-in method may have changed with an upgrade. Any other must be the code that ran.
+    """
+    name, code = found.entry.method, found.code(configuration)
+    method = stored_method(name, configuration.params, code.own, own)
+    same = own_code_of(method) == code.own
+    if same and code.own and code.is_current and not method.source():
+        # Only the configuration's key tells apart two classes of one file.
+        same = Configuration(method, "", "", fetched_files(method), None).key == configuration.key
+    if same:
+        return method
+    if not code.own:
+        raise InputError(f"{found.name} ran the built-in method '{name}'. Leave out --method.")
+    given = f"--method {own}" if own else f"The installed method '{name}'"
+    raise InputError(
+        f"{given} is not the code that {found.name} ran. Name the class as it was then with "
+        f"--method FILE.py:Class, or run the sweep {found.record.name} again."
+    )
+
+
+def reload_benchmark(found: SweepEntry) -> tuple[Reader, Benchmark]:
+    """The very data and folds that the entry's results come from."""
+    reader, recorded = reader_of(found), found.record.benchmark
+    protocol = Protocol(**recorded.settings["protocol"] | {"split": recorded.split})
+    try:
+        benchmark = load_benchmark(reader, protocol, found.workspace.images)
+    except InputError as error:
+        raise _unreadable(found, str(error)) from error
+    except OSError as error:
+        if error.errno not in READ_ONLY:
+            raise
+        raise InputError(
+            f"The images of {found.name} must be decoded again into {found.workspace.images}, "
+            f"which cannot be written ({error.strerror}). Copy the workspace to a folder that "
+            "you can write to, and give that as --workspace."
+        ) from error
+    if benchmark.key != recorded.key:
+        same_data = benchmark.dataset.fingerprint == recorded.fingerprint
+        raise InputError(
+            f"The {'split' if same_data else 'data'} of {_place(found)} has changed since "
+            f"{found.name} ran. Put it back as it was, or run the sweep {found.record.name} again."
+        )
+    return reader, benchmark
+
+
+def reader_of(found: SweepEntry) -> Reader:
+    dataset = found.record.benchmark.settings["dataset"]
+    try:
+        return READERS[dataset["format"]].model_validate(dataset)
+    except ValidationError as error:
+        raise _unreadable(found, f"It is no longer at {_place(found)}.") from error
+
+
+def _place(found: SweepEntry) -> str:
+    recorded = found.record.benchmark
+    return str(recorded.settings["dataset"].get("path", recorded.dataset))
+
+
+def _unreadable(found: SweepEntry, cause: str) -> InputError:
+    return InputError(
+        f"Cannot read the data of {found.name}. {cause} If it has moved, run the sweep "
+        f"{found.record.name} again with the new path, which fits nothing anew."
+    )
+
+
+def describe_rows(
+    method: Method,
+    files: Mapping[str, Path],
+    dataset: Dataset,
+    workspace: Workspace,
+    rows: Indices,
+    warp: Warp = NO_WARP,
+) -> Arrays:
+    """What the method's image stages give, computing only those that the workspace lacks."""
+
+    def output(key: str, job: ImageJob) -> Arrays:
+        if (stored := workspace.stages.get(key)) is not None:
+            return {name: array[rows] for name, array in stored.items()}
+        return job.stage.run(files, Batch(dataset.images.take(rows), warps=[warp]))
+
+    jobs = image_jobs(method, files, dataset.images_key, warp)
+    return merged((title_of(job.stage), output(key, job)) for key, job in jobs.items())

@@ -1,1 +1,0 @@
-"""FragNet (He and Schomaker, 2020)."""

@@ -1,1 +1,0 @@
-"""GR-RNN (He and Schomaker, 2021)."""

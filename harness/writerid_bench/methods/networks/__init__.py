@@ -1,1 +1,0 @@
-"""What the methods that use torch have in common."""

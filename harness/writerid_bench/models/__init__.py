@@ -1,1 +1,0 @@
-"""Exported models: training one on all the data, keeping it, and identifying writers with it."""

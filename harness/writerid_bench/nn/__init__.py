@@ -1,0 +1,1 @@
+"""What the neural methods share: backbones, pooling, the trainer and pretrained weights."""

@@ -1,0 +1,121 @@
+"""A timm model, cut down to the stages that are pooled."""
+
+import logging
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+from torch import Tensor, nn
+
+from writerid_bench.nn.backbone_names import advice_on, backbone_names
+from writerid_bench.nn.weights import HubFile
+from writerid_bench.settings import BadSetting
+
+Size = tuple[int, int]
+
+DEFAULT_STAGES = 4
+DEFAULT_STRIDE = 16
+
+# It reports the classifier's weights as unused at every load.
+logging.getLogger("timm").setLevel(logging.ERROR)
+
+
+class Backbone(nn.Module):
+    def __init__(
+        self, name: str, size: Size, stages: tuple[int, ...] = (), weights: Path | None = None
+    ) -> None:
+        super().__init__()
+        outline = _outline(name, size)
+        # Unlike the default wrapper, this one does not compute the stages beyond the last.
+        wrapper = {"feature_cls": "getter"} if hasattr(outline, "forward_intermediates") else {}
+        self.model: Any = _create(
+            name,
+            size,
+            features_only=True,
+            out_indices=sorted(set(stages)) or _default_stages(outline),
+            pretrained=weights is not None,
+            pretrained_cfg_overlay={"file": str(weights)} if weights else None,
+            **wrapper,
+        )
+        self.channels: list[int] = self.model.feature_info.channels()
+        settings = _published(name)
+        self.mean, self.deviation = float(np.mean(settings.mean)), float(np.mean(settings.std))
+
+    def forward(self, ink: Tensor) -> list[Tensor]:
+        """(crops, 1, height, width) ink from 0 to 1 -> each stage's (crops, places, channels)."""
+        return [stage.flatten(1, -2) for stage in self.maps(ink)]
+
+    def maps(self, ink: Tensor) -> list[Tensor]:
+        """Each stage's (crops, rows, columns, channels)."""
+        grey = (1 - self.mean - ink) / self.deviation
+        stages = self.model(grey.contiguous(memory_format=torch.channels_last))
+        if getattr(self.model, "output_fmt", "NCHW") == "NCHW":
+            return [stage.permute(0, 2, 3, 1) for stage in stages]
+        return list(stages)
+
+
+@cache
+def shapes_only(name: str, size: Size, stages: tuple[int, ...]) -> Backbone:
+    """A backbone on torch's meta device, which takes no memory and no weights."""
+    with torch.device("meta"):
+        return Backbone(name, size, stages).eval()
+
+
+def weights_of(name: str) -> HubFile | None:
+    settings = _published(name)
+    if not settings.hf_hub_id:
+        return None
+    return HubFile(settings.hf_hub_id, settings.hf_hub_filename or "model.safetensors")
+
+
+def fixed_size(name: str) -> Size | None:
+    """The published input size of a model that takes one size only, as transformers do."""
+    settings = _published(name.partition(".")[0])
+    return tuple(settings.input_size[1:]) if settings and settings.fixed_input_size else None
+
+
+@cache
+def check_backbone(name: str, size: Size, stages: tuple[int, ...], pretrained: bool) -> None:
+    """Refuses a backbone that timm lacks, or that cannot run on images of that size."""
+    if name not in backbone_names():
+        raise BadSetting(f"timm has no backbone '{name}'. {advice_on(name)}", "backbone")
+    weights = weights_of(name)
+    if pretrained and not (weights and weights.name.endswith(".safetensors")):
+        message = f"{name} has no safetensors weights on the hub. Set pretrained: false"
+        raise BadSetting(message, "backbone")
+    try:
+        count = len(_outline(name, size).feature_info)
+        if all(stage < count for stage in stages):
+            with torch.device("meta"):
+                shapes_only(name, size, stages)(torch.zeros(2, 1, *size))
+            return
+    except Exception as error:
+        message = f"{name} gives no features of a {size[0]} x {size[1]} image ({error})"
+        raise BadSetting(f"{message}. Choose another, or another size", "backbone") from error
+    raise BadSetting(f"{name} has stages 0 to {count - 1}", "stages")
+
+
+def _published(name: str) -> Any:
+    return timm.get_pretrained_cfg(name)
+
+
+@cache
+def _outline(name: str, size: Size) -> Any:
+    with torch.device("meta"):
+        return _create(name, size)
+
+
+def _create(name: str, size: Size, **options: Any) -> Any:
+    if _published(name).fixed_input_size:
+        options["img_size"] = size
+    return timm.create_model(name, in_chans=1, **options)
+
+
+def _default_stages(outline: Any) -> list[int]:
+    """Evenly spread, since a transformer has a dozen stages at one stride."""
+    strides = [outline.feature_info[i]["reduction"] for i in range(len(outline.feature_info))]
+    fine = max(1, sum(stride <= DEFAULT_STRIDE for stride in strides))
+    return sorted({round(stage) for stage in np.linspace(0, fine - 1, DEFAULT_STAGES)})

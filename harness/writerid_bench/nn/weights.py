@@ -1,0 +1,44 @@
+"""Finding pretrained weights, in the local cache or else on the model hub."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from writerid_bench.errors import InputError
+
+
+@dataclass(frozen=True)
+class HubFile:
+    """A file on the Hugging Face hub."""
+
+    repository: str
+    name: str
+
+
+def cached(file: HubFile) -> Path | None:
+    """Opens no connection."""
+    from huggingface_hub import try_to_load_from_cache
+
+    path = try_to_load_from_cache(file.repository, file.name)
+    return Path(path) if isinstance(path, str) else None
+
+
+def fetch(file: HubFile) -> Path:
+    from huggingface_hub import constants, hf_hub_download
+
+    try:
+        return cached(file) or Path(hf_hub_download(file.repository, file.name))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"The weights {file.repository}/{file.name} are not cached and could not be fetched "
+            f"({type(error).__name__}). On a machine that reaches the model hub, run "
+            f"`hf download {file.repository} {file.name}`, then copy its Hugging Face cache to "
+            f"{constants.HF_HUB_CACHE}."
+        ) from error
+
+
+@cache
+def content_key(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,91 @@
+"""Optuna's sampler and pruner, in the terms of a search space and of validation curves."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count, islice
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+from optuna.trial import TrialState
+
+from writerid_bench.config.search_spaces import Quantiles, SearchDimension, SearchSpace
+
+Curve = Mapping[int, float]
+
+REDRAWS = 100
+STARTING_ROUNDS = 2
+
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    trial: optuna.Trial
+    quantiles: Quantiles
+
+
+class Sampler:
+    """A tree-structured Parzen estimator over each distribution's quantile."""
+
+    def __init__(
+        self, space: SearchSpace, batch: int, seed: int, identity: Callable[[Quantiles], str]
+    ) -> None:
+        """Draws with one `identity` make the same configurations."""
+        self._identity = identity
+        self._axes = space.distributions
+        self._distributions = {str(axis.place): _distribution(axis) for axis in self._axes}
+        self._random = (space.random_draw(seed, number) for number in count())
+        self._seen: set[str] = set()
+        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=STARTING_ROUNDS * batch)
+        self._study = optuna.create_study(direction="maximize", sampler=sampler)
+
+    def ask(self) -> Suggestion:
+        """Among few choices the estimator repeats itself, and then a random draw takes its turn."""
+        draw = self._ask()
+        if self._identity(draw.quantiles) in self._seen:
+            redraws = islice(self._random, REDRAWS)
+            fresh = (q for q in redraws if self._identity(q) not in self._seen)
+            if quantiles := next(fresh, None):
+                self._study.tell(draw.trial, state=TrialState.FAIL)
+                self._study.enqueue_trial({str(place): q for place, q in quantiles.items()})
+                draw = self._ask()
+        self._seen.add(self._identity(draw.quantiles))
+        return draw
+
+    def tell(self, draw: Suggestion, scores: Sequence[float], pruned: Sequence[Curve]) -> None:
+        """A draw is as good as the best point of its grid."""
+        if scores:
+            self._study.tell(draw.trial, max(scores))
+        elif pruned:
+            epoch, value = max(max(curve.items()) for curve in pruned)
+            draw.trial.report(value, epoch)
+            self._study.tell(draw.trial, state=TrialState.PRUNED)
+        else:
+            self._study.tell(draw.trial, state=TrialState.FAIL)
+
+    def _ask(self) -> Suggestion:
+        trial = self._study.ask(self._distributions)
+        return Suggestion(trial, {axis.place: trial.params[str(axis.place)] for axis in self._axes})
+
+
+def _distribution(axis: SearchDimension) -> BaseDistribution:
+    return CategoricalDistribution(axis.steps) if axis.kind == "choice" else FloatDistribution(0, 1)
+
+
+class AshaPruner:
+    """Asynchronous successive halving (Li et al., 2020)."""
+
+    def __init__(self, grace_epochs: int, reduction: int) -> None:
+        pruner = optuna.pruners.SuccessiveHalvingPruner(grace_epochs, reduction)
+        self._study = optuna.create_study(direction="maximize", pruner=pruner)
+        self._trials: dict[str, tuple[optuna.Trial, int]] = {}
+
+    def behind(self, candidate: str, curve: Curve) -> bool:
+        """Takes the curve's new epochs, and says whether the last of them fails a rung."""
+        trial, seen = self._trials.get(candidate) or (self._study.ask(), -1)
+        behind = False
+        for epoch in sorted(each for each in curve if each > seen):
+            trial.report(curve[epoch], epoch)
+            behind = trial.should_prune()
+        self._trials[candidate] = trial, max([seen, *curve])
+        return behind

@@ -1,0 +1,158 @@
+"""What is left to compute of a plan, given what a workspace holds."""
+
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from writerid_bench.arrays import Indices
+from writerid_bench.imaging.warp import NO_WARP, Warp
+from writerid_bench.keys import key_of
+from writerid_bench.methods.base import Method, Stage
+from writerid_bench.nn import weights
+from writerid_bench.planning.plan import Plan
+from writerid_bench.trials.keys import Code, Configuration, Trial
+from writerid_bench.trials.trial_data import TrialData, fitted_rows
+from writerid_bench.workspace.records import Failure
+from writerid_bench.workspace.workspace import Workspace
+
+Descriptions = dict[Warp, list[str]]
+"""The keys of a method's image stages under each warp."""
+
+
+@dataclass(frozen=True)
+class StageJob:
+    stage: Stage
+    files: Mapping[str, Path]
+    method_module: str
+    """The module of the method that declares it."""
+
+    @property
+    def code(self) -> Code:
+        return Code.of(self.stage.function.__module__, TrialData.__module__, self.method_module)
+
+    def key(self, *inputs: object) -> str:
+        stage, files = self.stage, list(map(weights.content_key, self.files.values()))
+        return key_of(self.code.key, stage.function.__qualname__, stage.arguments, files, inputs)
+
+
+@dataclass(frozen=True)
+class ImageJob(StageJob):
+    warp: Warp
+
+
+@dataclass(frozen=True)
+class FoldJob(StageJob):
+    rows: Indices
+    seed: int
+    described: Descriptions
+
+
+@dataclass(frozen=True)
+class TrialJob:
+    trial: Trial
+    warps: list[Warp]
+    """The test warps that have no result yet."""
+    described: Descriptions
+    shared: list[str]
+    """The keys of its fold stage for each fit."""
+    fitted: bool
+    """Whether its fit is stored. It then has only the stages that its test warps need."""
+    counted: bool
+    """Whether an entry asks for it."""
+    control: bool
+
+    @property
+    def stages(self) -> list[str]:
+        """The keys of those that its fit needs."""
+        warps = {NO_WARP, *self.trial.configuration.method.training_warps()}
+        return sorted({*(key for warp in warps for key in self.described[warp]), *self.shared})
+
+
+@dataclass
+class PendingWork:
+    """Stages are by key, and include those that the workspace has cached."""
+
+    plan: Plan
+    cached: int = 0
+    """How many of the entries' trials have all their results."""
+    trials: list[TrialJob] = field(default_factory=list)
+    image_stages: dict[str, ImageJob] = field(default_factory=dict)
+    fold_stages: dict[str, FoldJob] = field(default_factory=dict)
+
+    @property
+    def counted(self) -> list[TrialJob]:
+        return [job for job in self.trials if job.counted]
+
+    def add(
+        self, trial: Trial, warps: list[Warp], *, fitted: bool, counted: bool, control: bool
+    ) -> None:
+        configuration = trial.configuration
+        described: Descriptions = {}
+        shared: list[str] = []
+        if not fitted:
+            training = configuration.method.training_warps()
+            described = {warp: self._describe(configuration, warp) for warp in training}
+            shared = self._share(trial, described)
+        for warp in warps if fitted else (NO_WARP, *warps):
+            described = described | {warp: self._describe(configuration, warp)}
+        self.trials.append(TrialJob(trial, warps, described, shared, fitted, counted, control))
+
+    def _share(self, trial: Trial, training: Descriptions) -> list[str]:
+        """Adds the trial's fold stage for each of its fits, and gives their keys."""
+        method, files = trial.configuration.method, trial.configuration.files
+        if not (stage := method.fold_stage()):
+            return []
+        benchmark, module, keys = self.plan.benchmark, type(method).__module__, []
+        fold, images = benchmark.split.folds[trial.fold], benchmark.dataset.images_key
+        for number, rows in enumerate(fitted_rows(fold, refit=method.refit)):
+            job = FoldJob(stage, stage.among(files), module, rows, trial.seed, training)
+            keys.append(job.key(images, list(training.items()), fold.key, number, trial.seed))
+            self.fold_stages[keys[-1]] = job
+        return keys
+
+    def _describe(self, configuration: Configuration, warp: Warp) -> list[str]:
+        images = self.plan.benchmark.dataset.images_key
+        keyed = image_jobs(configuration.method, configuration.files, images, warp)
+        self.image_stages |= keyed
+        return list(keyed)
+
+
+def image_jobs(
+    method: Method, files: Mapping[str, Path], images_key: str, warp: Warp
+) -> dict[str, ImageJob]:
+    module = type(method).__module__
+    jobs = [ImageJob(stage, stage.among(files), module, warp) for stage in method.image_stages()]
+    return {job.key(images_key, warp): job for job in jobs}
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    """What became of the trials that one run took up, by their keys."""
+
+    computed: set[str] = field(default_factory=set)
+    pruned: set[str] = field(default_factory=set)
+    failed: dict[str, tuple[Trial, Failure]] = field(default_factory=dict)
+
+
+def pending_work_of(plan: Plan, workspace: Workspace, failed: Container[str] = ()) -> PendingWork:
+    requested = {trial.key: trial for trial in plan.requested()}
+    controls = {plan.controls[fold].key: plan.controls[fold] for fold in plan.folds}
+    keys = list(requested)
+    if plan.sweep.search.adaptive:
+        # What runs first decides what runs at all, and a grid's order would favour one corner.
+        keys.sort(
+            key=lambda key: key_of(plan.sweep.search.seed, requested[key].configuration.params)
+        )
+
+    pending_work = PendingWork(plan)
+    for key in dict.fromkeys([*controls, *keys]):
+        trial, counted = requested.get(key) or controls[key], key in requested
+        warps = [*(plan.sweep.test_warp if counted else ()), *([NO_WARP] * (key in controls))]
+        missing = [w for w in dict.fromkeys(warps) if not workspace.result(trial.result_id(w))]
+        if missing and key not in failed:
+            fitted = key in workspace.fits
+            pending_work.add(
+                trial, missing, fitted=fitted, counted=counted, control=key in controls
+            )
+        pending_work.cached += counted and not missing
+    return pending_work

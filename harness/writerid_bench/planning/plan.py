@@ -1,0 +1,206 @@
+"""The plan: a sweep's benchmark, and each entry's search in each of its folds."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+from writerid_bench.config.sweep_file import Entry, Sweep
+from writerid_bench.errors import InputError
+from writerid_bench.imaging.warp import NO_WARP, Warp
+from writerid_bench.keys import key_of
+from writerid_bench.methods.base import Method
+from writerid_bench.methods.pen_and_paper import PenAndPaper
+from writerid_bench.methods.plugins import try_declarations
+from writerid_bench.nn import weights
+from writerid_bench.planning.fold_search import FoldSearch
+from writerid_bench.planning.init_from import find_source
+from writerid_bench.protocols.benchmark import Benchmark, load_benchmark
+from writerid_bench.trials.keys import Configuration, Trial, label_of
+from writerid_bench.trials.trial_data import Corpus
+from writerid_bench.workspace.records import (
+    BenchmarkRecord,
+    ConfigurationRecord,
+    EntryRecord,
+    PublishedRecord,
+    SweepRecord,
+    TrialRecord,
+)
+from writerid_bench.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Plan:
+    """It grows as an optuna search advances."""
+
+    sweep: Sweep
+    benchmark: Benchmark
+    folds: Collection[int]
+    """Those to run for now."""
+    searches: dict[str, list[FoldSearch]]
+    """By entry, and then by fold."""
+    controls: list[Trial]
+    """By fold."""
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        return Corpus.of(self.benchmark.dataset.images, self.benchmark.dataset.samples)
+
+    def requested(self) -> list[Trial]:
+        """What is wanted so far in the folds to run. Each once, though entries may share them."""
+        searches = (each[fold] for each in self.searches.values() for fold in self.folds)
+        trials: dict[str, Trial] = {}
+        for trial in (trial for search in searches for trial in search.trials()):
+            trials.setdefault(trial.key, trial)
+        return list(trials.values())
+
+    def searches_with(self, trial: Trial) -> Iterator[FoldSearch]:
+        return (each[trial.fold] for each in self.searches.values() if trial in each[trial.fold])
+
+    def advance(self) -> None:
+        """Draw as far as the stored results and failures allow."""
+        for search in (search for each in self.searches.values() for search in each):
+            search.advance()
+
+
+def make_plan(
+    sweep: Sweep, workspace: Workspace, folds: Collection[int] | None = None, *, dry: bool = False
+) -> Plan:
+    """Read and split the data, and fetch weights. A dry plan writes and fetches nothing."""
+    reader = sweep.dataset
+    reader.refuse_to_write(workspace.root, "--workspace")
+    if not dry:
+        workspace.create()
+    benchmark = load_benchmark(
+        reader, sweep.protocol, workspace.images, sweep.benchmark, keep=not dry
+    )
+    every_fold = range(len(benchmark.split.folds))
+    if wrong := [fold for fold in folds or () if fold not in every_fold]:
+        raise InputError(
+            f"--folds {wrong[0]}: the sweep {sweep.name} has folds 0 to {every_fold[-1]}."
+        )
+    locate = weights.cached if dry else weights.fetch
+
+    earlier = _earlier_params(sweep, workspace)
+
+    def configure(
+        name: str, varied: Callable[[Method], list[str]], method: Method
+    ) -> Configuration:
+        try_declarations(method)
+        if benchmark.split.shots:
+            method = method.model_copy(update={"refit": False})
+        method = method.sized(*benchmark.largest_fit).for_machine(earlier.get(name, ()))
+        files = {name: locate(file) for name, file in method.pretrained_files().items()}
+        found = {name: path for name, path in files.items() if path}
+        source = method.source()
+        start = find_source(source, method, benchmark, workspace) if source else None
+        return Configuration(method, name, label_of(method, varied(method)), found, start)
+
+    def trial(configuration: Configuration, fold: int, seed: int) -> Trial:
+        key = key_of((benchmark.key, configuration.key), fold, seed)
+        return Trial(key, configuration, fold, seed)
+
+    def searches(entry: Entry) -> list[FoldSearch]:
+        of_entry = partial(configure, entry.name, entry.varied)
+        # Under optuna these are not run, but they show a missing file or source before any work.
+        listed = list(map(of_entry, entry.configurations(sweep.search)))
+        return [
+            FoldSearch(sweep, entry, fold, listed, of_entry, trial, workspace)
+            for fold in every_fold
+        ]
+
+    control = configure(PenAndPaper.name, lambda _: [], PenAndPaper())
+    plan = Plan(
+        sweep,
+        benchmark,
+        every_fold if folds is None else sorted(folds),
+        {entry.name: searches(entry) for entry in sweep.methods},
+        [trial(control, fold, 0) for fold in every_fold],
+    )
+    plan.advance()
+    return plan
+
+
+def _earlier_params(sweep: Sweep, workspace: Workspace) -> dict[str, list[dict[str, Any]]]:
+    """The `params` of each entry's configurations when the sweep last ran in this workspace."""
+    try:
+        record = SweepRecord.read(workspace.record_path(sweep.name))
+    except (OSError, InputError):
+        # The run replaces a record that is missing or damaged.
+        return {}
+    return {entry.name: [each.params for each in entry.configurations] for entry in record.entries}
+
+
+def record_of(plan: Plan) -> SweepRecord:
+    sweep, control = plan.sweep, _configurations(plan.controls, [NO_WARP])
+    return SweepRecord(
+        name=sweep.name,
+        benchmark=_benchmark(plan),
+        seeds=sweep.seeds,
+        test_warps=sweep.test_warp,
+        entries=[_entry(plan, entry) for entry in sweep.methods],
+        control=EntryRecord(name=PenAndPaper.name, method=PenAndPaper.name, configurations=control),
+    )
+
+
+def _benchmark(plan: Plan) -> BenchmarkRecord:
+    sweep, benchmark = plan.sweep, plan.benchmark
+    dataset, split = benchmark.dataset, benchmark.split
+    unlisted = {each.path for each in split.skipped}
+    used = [
+        sample.writer
+        for sample in dataset.samples
+        if sample.writer not in split.left_out and sample.name not in unlisted
+    ]
+    settings = {"dataset": sweep.dataset, "protocol": sweep.protocol}
+    return BenchmarkRecord(
+        key=benchmark.key,
+        name=benchmark.name,
+        dataset=dataset.title,
+        fingerprint=dataset.fingerprint,
+        split=split.name,
+        folds=len(split.folds),
+        pages=split.pages,
+        lists_unused=split.lists_unused,
+        retrieval=split.retrieval,
+        chance=benchmark.chance,
+        samples=len(used),
+        writers=len(set(used)),
+        filtered=dataset.filtered,
+        skipped=dataset.skipped + split.skipped,
+        left_out=split.left_out,
+        published=[PublishedRecord(**each.model_dump()) for each in benchmark.published],
+        shortfall=benchmark.shortfall,
+        settings={name: each.model_dump(mode="json") for name, each in settings.items()},
+        notes=tuple(dataset.notes),
+    )
+
+
+def _entry(plan: Plan, entry: Entry) -> EntryRecord:
+    searches = plan.searches[entry.name]
+    trials = (trial for search in searches for trial in search.trials())
+    return EntryRecord(
+        name=entry.name,
+        method=entry.method,
+        configurations=_configurations(trials, plan.sweep.test_warp),
+        adaptive=plan.sweep.search.adaptive,
+        searching=tuple(search.fold for search in searches if search.draws_left),
+        pruned=tuple(search.pruned[key] for search in searches for key in sorted(search.pruned)),
+    )
+
+
+def _configurations(trials: Iterable[Trial], warps: Sequence[Warp]) -> list[ConfigurationRecord]:
+    records, configurations = defaultdict(list), {}
+    for place, trial in enumerate(trials):
+        configurations[key := trial.configuration.key] = trial.configuration
+        results = list(map(trial.result_id, warps))
+        records[key].append(
+            TrialRecord(
+                key=trial.key, fold=trial.fold, seed=trial.seed, results=results, place=place
+            )
+        )
+    return [
+        ConfigurationRecord(key=key, params=each.params, label=each.label, trials=records[key])
+        for key, each in configurations.items()
+    ]

@@ -1,1 +1,0 @@
-"""Sweep files, their search spaces, and the plan of trials that they expand to."""

@@ -1,0 +1,132 @@
+"""Scores that belong to pairs of samples, and so to no row of a result."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import starmap
+
+import numpy as np
+
+from writerid_bench.arrays import (
+    Indices,
+    Mask,
+    Matrix,
+    batch_slices,
+    l2_normalise,
+    standardise_rows,
+    sums_by,
+)
+
+PAIRS_AT_ONCE = 8_000_000
+EXCLUDED = -2.0
+"""Below every cosine."""
+THRESHOLDS = 2**20
+
+
+@dataclass(frozen=True)
+class Verification:
+    """Of deciding by one threshold whether two test samples from different pages share a writer."""
+
+    eer: float
+    auc: float
+
+
+@dataclass(frozen=True)
+class Ranking:
+    ranks: Indices
+    """The true writer's position, from 1."""
+    predicted: Indices
+
+
+@dataclass(frozen=True)
+class Scored:
+    """All that is kept of a test part, with a row per sample."""
+
+    ranking: Ranking
+    page_ranks: Indices
+    """From pooling the tested samples of the sample's page."""
+    precisions: Matrix | None = None
+    """Average precision, in retrieval."""
+    verification: Verification | None = None
+
+
+def rank(scores: Matrix, writers: Indices, columns: Indices) -> Ranking:
+    """`columns` holds the sorted writers of the score columns. Ties count against the model."""
+    if not np.isin(writers, columns).all():
+        raise ValueError("the fold scores a writer that it does not train on")
+    rows, truth = np.arange(len(writers)), np.searchsorted(columns, writers)
+    ranks = (require_finite(scores) >= scores[rows, truth][:, None]).sum(axis=1)
+    rivals = scores.astype(np.float64)
+    rivals[rows, truth] = -np.inf
+    return Ranking(ranks, np.where(ranks == 1, writers, columns[rivals.argmax(axis=1)]))
+
+
+def identify(scores: Matrix, writers: Indices, pages: Indices, columns: Indices) -> Scored:
+    """A page pools its samples' scores, each standardised so that none drowns the rest."""
+    ranking = rank(scores, writers, columns)
+    _, first, page_of = np.unique(pages, return_index=True, return_inverse=True)
+    whole = rank(sums_by(page_of, standardise_rows(scores)), writers[first], columns)
+    return Scored(ranking, whole.ranks[page_of])
+
+
+def require_finite(values: Matrix) -> Matrix:
+    if not np.isfinite(values).all():
+        raise FloatingPointError("the method gave scores that are not finite")
+    return values
+
+
+def rank_by_nearest(embeddings: Matrix, writers: Indices, pages: Indices) -> Ranking:
+    """Each writer scores the cosine of their nearest sample on another page."""
+    return _ranked((cosines for cosines, _ in _comparisons(embeddings, writers, pages)), writers)
+
+
+def retrieve(embeddings: Matrix, writers: Indices, pages: Indices) -> Scored:
+    precisions: list[float] = []
+    counts = np.zeros((2, THRESHOLDS + 1), np.int64)
+
+    def noted(cosines: Matrix, genuine: Mask) -> Matrix:
+        precisions.extend(map(_average_precision, cosines, genuine))
+        for kind, chosen in enumerate((~genuine & (cosines > EXCLUDED), genuine)):
+            bins = ((cosines[chosen] + 1) * (THRESHOLDS / 2)).round().astype(np.int64)
+            counts[kind] += np.bincount(bins, minlength=THRESHOLDS + 1)
+        return cosines
+
+    ranking = _ranked(starmap(noted, _comparisons(embeddings, writers, pages)), writers)
+
+    ids, first, page_of = np.unique(pages, return_index=True, return_inverse=True)
+    whole = rank_by_nearest(sums_by(page_of, l2_normalise(embeddings)), writers[first], ids)
+    return Scored(ranking, whole.ranks[page_of], np.array(precisions), _verification(counts))
+
+
+def _ranked(comparisons: Iterable[Matrix], writers: Indices) -> Ranking:
+    order = np.argsort(writers, kind="stable")
+    names, starts = np.unique(writers[order], return_index=True)
+    nearest = [np.maximum.reduceat(cosines[:, order], starts, axis=1) for cosines in comparisons]
+    return rank(np.vstack(nearest), writers, names)
+
+
+def _comparisons(
+    embeddings: Matrix, writers: Indices, pages: Indices
+) -> Iterator[tuple[Matrix, Mask]]:
+    """Some samples at a time: their cosines with all, and which of those are true matches."""
+    directions = l2_normalise(require_finite(embeddings)).astype(np.float32)
+    step = max(1, PAIRS_AT_ONCE // len(directions))
+    for rows in batch_slices(len(directions), step):
+        cosines = (directions[rows] @ directions.T).clip(-1, 1)
+        same_page = pages[rows, None] == pages
+        cosines[same_page] = EXCLUDED
+        yield cosines, (writers[rows, None] == writers) & ~same_page
+
+
+def _average_precision(cosines: Matrix, genuine: Mask) -> float:
+    """A match comes after any other writer's sample that it ties with."""
+    matches, others = np.sort(cosines[genuine])[::-1], np.sort(cosines[~genuine])
+    found = np.arange(1, len(matches) + 1)
+    return float(np.mean(found / (found + len(others) - np.searchsorted(others, matches))))
+
+
+def _verification(counts: Indices) -> Verification:
+    """From the histograms of the false pairs' cosines and the true pairs'."""
+    accepted = np.pad(counts[:, ::-1].cumsum(axis=1), [(0, 0), (1, 0)])
+    false, true = accepted / accepted[:, -1:]
+    equal_error = np.interp(1, false + true, false)
+    return Verification(eer=float(equal_error), auc=float(np.trapezoid(true, false)))

@@ -1,0 +1,97 @@
+"""One trial: fit, validate, refit if the method does, and rank the test samples."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from writerid_bench.arrays import Arrays, Indices, Matrix, checked_arrays
+from writerid_bench.imaging.warp import NO_WARP, Warp
+from writerid_bench.methods.base import Fitting, Method
+from writerid_bench.protocols.fold import Fold
+from writerid_bench.trials.fit import Fit, FitJournal, Notes, OnEpoch
+from writerid_bench.trials.ranking import Scored, identify, rank, rank_by_nearest, retrieve
+from writerid_bench.trials.trial_data import TrialData, fitted_rows
+
+
+@dataclass(frozen=True)
+class TrialRunner:
+    method: Method
+    parts: TrialData
+    fold: Fold
+    seed: int = 0
+    shared: Sequence[Arrays] = ()
+    """The fold stage's output for each fit, if the method has one."""
+    files: Mapping[str, Path] = field(default_factory=dict)
+    source: Arrays = field(default_factory=dict)
+    checkpoints: Mapping[int, Arrays] = field(default_factory=dict)
+    """The latest of the first fit (0) and of the refit (1), if the trial was cut short."""
+    on_epoch: OnEpoch = lambda epoch: None
+
+    def fit(self) -> Fit:
+        model, notes, pictures = self.fit_once(0)
+        rows = self.fold.validation
+        if self.fold.retrieval:
+            validation = rank_by_nearest(self._embed(model, rows, NO_WARP), *self._labels(rows))
+        else:
+            validation = rank(self.scores(model, rows), self._labels(rows)[0], self._columns)
+        if self.method.refit:
+            model, more, pictures = self.fit_once(1)
+            notes.seconds += more.seconds
+        return Fit(model, validation, notes, pictures)
+
+    def test(self, fit: Fit, warp: Warp) -> Scored:
+        rows = self.fold.test
+        if self.fold.retrieval:
+            return retrieve(self._embed(fit.model, rows, warp), *self._labels(rows))
+        return identify(self.scores(fit.model, rows, warp), *self._labels(rows), self._columns)
+
+    def fit_once(self, number: int) -> tuple[Arrays, Notes, Arrays]:
+        """The first fit (0) or the refit (1): its model, notes and pictures."""
+        parts, fold = self.parts, self.fold
+        rows = fitted_rows(fold, refit=True)[number]
+        columns = np.unique(parts.corpus.writers[rows])
+        validated = not (number or fold.retrieval)
+        journal = FitJournal(number, self.checkpoints.get(number), self.on_epoch)
+        fitting = Fitting(
+            train=parts.labelled(rows, columns, self.method.training_warps()),
+            validation=parts.labelled(fold.validation, columns) if validated else None,
+            seed=self.seed,
+            shared=self.shared[number] if self.shared else {},
+            files=self.files,
+            source=self.source,
+            checkpoint=journal.checkpoint,
+            journal=journal,
+        )
+        return checked_arrays(self.method.fit(fitting), "fit"), journal.notes(), journal.pictures
+
+    def scores(self, model: Arrays, rows: Indices, warp: Warp = NO_WARP) -> Matrix:
+        given = self.method.score(model, self.parts.batch(rows, [warp]))
+        if not isinstance(given, np.ndarray):
+            raise TypeError(f"score must give a NumPy array, not {type(given).__name__}")
+        scores = _checked_matrix(given, "score")
+        if scores.shape != (expected := (len(rows), len(self._columns))):
+            raise ValueError(f"the method gave scores of shape {scores.shape}, not {expected}")
+        return scores
+
+    def _embed(self, model: Arrays, rows: Indices, warp: Warp) -> Matrix:
+        vectors = _checked_matrix(self.method.embed(model, self.parts.batch(rows, [warp])), "embed")
+        if len(vectors) != len(rows):
+            raise ValueError(f"embed gave the shape {vectors.shape} for {len(rows)} images")
+        return vectors
+
+    def _labels(self, rows: Indices) -> tuple[Indices, Indices]:
+        return self.parts.corpus.writers[rows], self.parts.corpus.pages[rows]
+
+    @cached_property
+    def _columns(self) -> Indices:
+        return np.unique(self.parts.corpus.writers[self.fold.train])
+
+
+def _checked_matrix(given: object, origin: str) -> Matrix:
+    (matrix,) = checked_arrays({"its result": given}, origin).values()
+    if matrix.ndim != 2 or not matrix.shape[1]:
+        raise ValueError(f"{origin} must give a row for each image, not the shape {matrix.shape}")
+    return matrix

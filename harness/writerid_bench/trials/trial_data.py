@@ -1,0 +1,71 @@
+"""Cutting a fold's parts from a dataset, so that a method is handed nothing else."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from writerid_bench.arrays import Arrays, Indices, Matrix
+from writerid_bench.data.image_store import ImageStore
+from writerid_bench.data.samples import Sample
+from writerid_bench.imaging.warp import NO_WARP, Warp
+from writerid_bench.methods.base import Batch, Labelled
+from writerid_bench.protocols.fold import Fold
+from writerid_bench.protocols.groups import by_sheet
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """A dataset as arrays, which workers share without copying."""
+
+    images: ImageStore
+    writers: Indices
+    """Positions in `writer_names`."""
+    pages: Indices
+    """A sample whose page is unknown has a number to itself."""
+    texts: Indices
+    """Positions in `vocabulary`."""
+    writer_names: NDArray[np.object_]
+    vocabulary: NDArray[np.object_]
+
+    @classmethod
+    def of(cls, images: ImageStore, samples: Sequence[Sample]) -> "Corpus":
+        names, writers = _numbered([sample.writer for sample in samples])
+        vocabulary, texts = _numbered([sample.text or "" for sample in samples])
+        _, pages = _numbered(list(map(by_sheet, samples)))
+        return cls(images, writers, pages, texts, names, vocabulary)
+
+
+def _numbered(labels: list[str]) -> tuple[NDArray[np.object_], Indices]:
+    numbers = {label: number for number, label in enumerate(sorted(set(labels)))}
+    return np.array(list(numbers), object), np.array([numbers[label] for label in labels])
+
+
+@dataclass(frozen=True)
+class TrialData:
+    corpus: Corpus
+    described: Mapping[Warp, Arrays]
+    """A method's image stages over the whole corpus."""
+
+    def batch(self, rows: Indices, warps: Sequence[Warp] = (NO_WARP,)) -> Batch:
+        def stacked(name: str) -> Matrix:
+            first, *others = (self.described[warp][name][rows] for warp in warps)
+            return np.concatenate([first, *others]) if others else first
+
+        described = {name: stacked(name) for name in self.described[warps[0]]}
+        return Batch(self.corpus.images.take(rows), described, warps)
+
+    def labelled(
+        self, rows: Indices, columns: Indices, warps: Sequence[Warp] = (NO_WARP,)
+    ) -> Labelled:
+        """Writers are numbered by their place among the sorted `columns`."""
+        corpus, copies = self.corpus, np.tile(rows, len(warps))
+        writers = np.searchsorted(columns, corpus.writers[copies])
+        texts = corpus.vocabulary[corpus.texts[copies]].tolist()
+        return Labelled(self.batch(rows, warps), writers, texts)
+
+
+def fitted_rows(fold: Fold, *, refit: bool) -> list[Indices]:
+    """The training rows of each fit that a trial makes."""
+    return [fold.train, fold.fitted] if refit else [fold.train]

@@ -1,0 +1,1 @@
+"""The workspace folder: results, sweep records, their writer, locks and cache pruning."""

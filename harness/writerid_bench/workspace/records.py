@@ -1,0 +1,131 @@
+"""A sweep's record: its entries, and the ids of the results that each is made of."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from writerid_bench.data.samples import Filtered, Skipped
+from writerid_bench.imaging.warp import Warp
+from writerid_bench.stored import Frozen, Stored
+
+
+class PublishedRecord(Frozen):
+    method: str
+    top1: float
+    source: str
+    protocol: str
+
+
+class BenchmarkRecord(Frozen):
+    key: str
+    """Of the data and the folds. Results can be compared only if they share it."""
+    name: str
+    dataset: str
+    fingerprint: str
+    split: str
+    folds: int
+    pages: str
+    lists_unused: bool = False
+    retrieval: bool
+    """Whether the tested writers are new ones, whose samples are matched with each other."""
+    chance: float
+    samples: int
+    writers: int
+    filtered: list[Filtered]
+    skipped: list[Skipped]
+    left_out: dict[str, str]
+    """The reason for each writer who is in no fold."""
+    published: list[PublishedRecord]
+    shortfall: str | None
+    """What this copy of the data lacks of the named benchmark."""
+    settings: dict[str, Any]
+    """The sweep file's `dataset` and `protocol`, to read and split the data again."""
+    notes: tuple[str, ...] = ()
+    """Sentences on how the dataset was read. They may name its columns and samples."""
+
+
+class TrialRecord(Frozen):
+    key: str
+    fold: int
+    seed: int
+    results: list[str]
+    """An id for each of the sweep's test warps."""
+    place: int = 0
+    """In its entry's plan, which breaks ties. Each fold of an adaptive search has its own order."""
+
+
+class ConfigurationRecord(Frozen):
+    key: str
+    params: dict[str, Any]
+    label: str
+    """The values that tell it from the entry's other configurations."""
+    trials: list[TrialRecord]
+
+
+class Pruned(Stored):
+    """A configuration that was stopped early in one fold. It has no results, and is not ranked."""
+
+    label: str
+    fold: int
+    curve: dict[int, float]
+    """Its validation top-1 by epoch."""
+    seconds: float
+
+
+class EntryRecord(Frozen):
+    name: str
+    method: str
+    configurations: list[ConfigurationRecord]
+    adaptive: bool = False
+    """Whether each fold decides for itself which configurations it finishes."""
+    searching: tuple[int, ...] = ()
+    """The folds that have more to draw."""
+    pruned: tuple[Pruned, ...] = ()
+
+    def trials(self) -> Iterator[TrialRecord]:
+        for configuration in self.configurations:
+            yield from configuration.trials
+
+
+class SweepRecord(Stored):
+    name: str
+    benchmark: BenchmarkRecord
+    seeds: list[int]
+    test_warps: list[Warp]
+    entries: list[EntryRecord]
+    control: EntryRecord
+    """Pen and paper, with one seed. Its only test warp, number 0, is no warp."""
+
+    def trials(self) -> list[TrialRecord]:
+        """Each once, though entries may share them. The control's are not among them."""
+        return list({t.key: t for entry in self.entries for t in entry.trials()}.values())
+
+    def description(self) -> str:
+        """Its benchmark, with whatever was left out of it."""
+        benchmark = self.benchmark
+        lines = [
+            f"{self.name} on {benchmark.name}: "
+            f"{benchmark.samples:,} samples by {benchmark.writers:,} writers",
+            *benchmark.notes,
+            *map(str, benchmark.filtered),
+        ]
+        if benchmark.lists_unused:
+            lines.append(
+                "The dataset's own split is not used. For that, set protocol.split: given."
+            )
+        skipped = [f"{each.path} ({each.reason})" for each in benchmark.skipped]
+        left_out = [f"{writer} ({reason})" for writer, reason in benchmark.left_out.items()]
+        for title, items in (("Images", skipped), ("Writers", left_out)):
+            if items:
+                more = "; and more, listed in the sweep's record" if len(items) > 3 else ""
+                lines.append(f"{title} left out: {len(items):,}: {'; '.join(items[:3])}{more}")
+        return "\n".join(lines)
+
+
+class Failure(Stored):
+    """Why a trial has no results."""
+
+    traceback: str
+
+    @property
+    def reason(self) -> str:
+        return self.traceback.strip().splitlines()[-1]

@@ -43,7 +43,7 @@ def plan_of(workspace, folds=None, **keys):
 def fill(workspace, folds=None, **keys):
     """Store a sweep's record and results."""
     plan = plan_of(workspace, folds, **keys)
-    record, writer = record_of(plan), ResultWriter(plan, workspace)
+    record, writer = record_of(plan), ResultWriter(plan.benchmark, workspace)
     record.write(workspace.record_path(record.name))
     for job in pending_work_of(plan, workspace).trials:
         trial, fold = job.trial, plan.benchmark.split.folds[job.trial.fold]

@@ -21,7 +21,7 @@ def board_with(workspace, hits, seeds=(0,)):
                 Ranking(1 + (np.arange(48) >= n), np.zeros(48, int)) for n in counts
             )
             fit = Fit({}, validation, Notes())
-            ResultWriter(plan, workspace).write(
+            ResultWriter(plan.benchmark, workspace).write(
                 trial, NO_WARP, fit, Scored(test, test.ranks), "test"
             )
     board = Scoreboard(record_of(plan), workspace)

@@ -10,8 +10,8 @@ from huggingface_hub import hf_hub_download
 from tests.end_to_end.program import Study
 from tests.formats.test_format_1 import assert_as_printed
 from writerid_bench import load_model
-from writerid_bench.planning.init_from import stored_fit
 from writerid_bench.workspace.workspace import Workspace
+from writerid_bench.workspace.writer import stored_fit
 
 ENTRIES = [
     *("style_svm", "least_squares", "texture", "vlad", "probe", "fusion"),

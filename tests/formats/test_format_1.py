@@ -14,7 +14,6 @@ from tests.models.exporting import new_page
 from writerid_bench import InputError, load_model, load_results
 from writerid_bench.evaluation.result_rows import result_rows, sample_rows
 from writerid_bench.evaluation.selection import Scoreboard
-from writerid_bench.planning.init_from import stored_fit
 from writerid_bench.reports.leaderboard.folder import SiteFolder
 from writerid_bench.reports.leaderboard.site import regenerate
 from writerid_bench.tracking.download import download_workspace
@@ -22,6 +21,7 @@ from writerid_bench.tracking.sqlite import embedded_store
 from writerid_bench.workspace.records import Pruned
 from writerid_bench.workspace.results import INFO
 from writerid_bench.workspace.workspace import Workspace
+from writerid_bench.workspace.writer import stored_fit
 
 
 @pytest.fixture

@@ -13,9 +13,9 @@ import pytest
 from writerid_bench.errors import InputError
 from writerid_bench.methods.importer import importers
 from writerid_bench.methods.plugins import find_method
-from writerid_bench.planning.pending_work import image_jobs
 from writerid_bench.source import own_source
 from writerid_bench.trials.keys import code_of
+from writerid_bench.trials.stages import image_jobs
 
 METHOD = """\
 import importlib.util, sys

@@ -24,7 +24,7 @@ def test_two_studies_of_one_name_both_survive(lab, keys, commands):
     for files in [*commands, [B], [B, A]]:
         lab.call("run", *files)
     assert lab.ranked() == BOTH
-    assert not prunable_files(Workspace(Path("writerid-runs")))["unlisted"]
+    assert not prunable_files(Workspace(Path("writerid-runs")), ())["unlisted"]
     assert "secret" not in lab.published()
 
     lab.call("retire", "sweep")
@@ -40,7 +40,7 @@ def test_an_edit_of_one_of_two_equal_files_spares_the_other_s_winners(lab):
     lab.write(A, "y")
     lab.call("run", A)
     assert lab.ranked() == ["sweep-2/x", "sweep/y"]
-    assert not prunable_files(Workspace(Path("writerid-runs")))["unlisted"]
+    assert not prunable_files(Workspace(Path("writerid-runs")), ())["unlisted"]
 
 
 def test_equal_files_in_two_workspaces_are_one_sweep_on_a_server(lab):

@@ -35,7 +35,7 @@ def ranking(share):
 def run(workspace, entry, stop_after=None, test=quality, failed=(), **keys):
     """As the driver does. Returns the board, and the trials in the order of their start."""
     plan, started = plan_of(workspace, methods=[entry], **keys), []
-    writer = ResultWriter(plan, workspace)
+    writer = ResultWriter(plan.benchmark, workspace)
     while (jobs := pending_work_of(plan, workspace, failed).counted) and len(started) != stop_after:
         for trial in (job.trial for job in jobs):
             (search,) = plan.searches_with(trial)

@@ -164,3 +164,20 @@ def find_entry(workspace: Workspace, name: str) -> SweepEntry:
 
 def _listed(entries: list[SweepEntry]) -> str:
     return "".join(f"\n  {each.name}" for each in entries)
+
+
+def models_in_use(workspace: Workspace) -> set[str]:
+    """Those that `report` and `init_from` read, and all of an entry that has folds to finish."""
+    kept = set()
+    for record in workspace.records():
+        board = Scoreboard(record, workspace)
+        for entry in record.entries:
+            winners, recommended = board.winners(entry), board.recommended(entry)
+            unfinished = len(winners) < record.benchmark.folds
+            kept |= {
+                trial.key
+                for each in entry.configurations
+                for trial in each.trials
+                if unfinished or each is recommended or each is winners[trial.fold]
+            }
+    return kept

@@ -13,14 +13,13 @@ from writerid_bench.execution.stage_tasks import SharedStages
 from writerid_bench.execution.trial_queue import TrialQueue
 from writerid_bench.execution.tune_adapter import Report, tune_trials
 from writerid_bench.execution.worker import Fault, Outcome, TrialOrder
-from writerid_bench.planning.init_from import stored_fit
 from writerid_bench.planning.pending_work import PendingWork, RunStatus, TrialJob
 from writerid_bench.planning.plan import Plan
 from writerid_bench.progress import Progress
 from writerid_bench.trials.fit import Epoch
 from writerid_bench.workspace.records import Failure
 from writerid_bench.workspace.workspace import Workspace
-from writerid_bench.workspace.writer import ResultWriter
+from writerid_bench.workspace.writer import ResultWriter, stored_fit
 
 
 class Driver:
@@ -38,7 +37,7 @@ class Driver:
         self._limits = plan.sweep.resources
         self._refs = ObjectRefs(plan, shared_disk=cluster.shares_disk)
         self._stages = SharedStages(cluster, self._refs, workspace.stages, self._limits, progress)
-        self._writer = ResultWriter(plan, workspace)
+        self._writer = ResultWriter(plan.benchmark, workspace)
         self._losses = Counter[str]()
         self._jobs: dict[str, TrialJob] = {}
         self._queue = TrialQueue({})

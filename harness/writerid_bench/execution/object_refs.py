@@ -10,8 +10,8 @@ import ray
 from writerid_bench.execution.shipping import Content, Packed, Reference, ShippedFile, ShippedImages
 from writerid_bench.execution.worker import Files, PartsByReference
 from writerid_bench.methods.importer import importers
-from writerid_bench.planning.pending_work import Descriptions
 from writerid_bench.planning.plan import Plan
+from writerid_bench.trials.stages import Descriptions
 
 
 class ObjectRefs:

@@ -23,15 +23,16 @@ from writerid_bench.execution.worker import (
     run_fold_stage,
     run_image_stage,
 )
-from writerid_bench.planning.pending_work import (
+from writerid_bench.planning.pending_work import PendingWork
+from writerid_bench.progress import Progress
+from writerid_bench.trials.stages import (
     Descriptions,
     FoldJob,
     ImageJob,
-    PendingWork,
     StageJob,
+    concatenated,
+    title_of,
 )
-from writerid_bench.progress import Progress
-from writerid_bench.trials.stages import concatenated, title_of
 from writerid_bench.workspace.workspace import ArrayCache
 
 IMAGES_PER_TASK = 512

@@ -24,7 +24,7 @@ from writerid_bench.inference.model_card import (
 from writerid_bench.inference.reloading import describe_rows, reload_benchmark, reload_method
 from writerid_bench.inference.scorer import MOST_VALUES, KnownSamples, Scorer, spread_by_writer
 from writerid_bench.methods.base import Method
-from writerid_bench.planning.init_from import find_source, stored_fit
+from writerid_bench.planning.init_from import find_source
 from writerid_bench.progress import Progress
 from writerid_bench.protocols.benchmark import Benchmark
 from writerid_bench.protocols.fold import Fold
@@ -35,6 +35,7 @@ from writerid_bench.trials.ranking import rank
 from writerid_bench.trials.runner import TrialRunner
 from writerid_bench.trials.stages import fetched_files, trial_on
 from writerid_bench.trials.trial_data import Corpus, TrialData
+from writerid_bench.workspace.writer import stored_fit
 
 MOST_CALIBRATED = 5_000
 WITNESSES = 3

@@ -15,11 +15,10 @@ from writerid_bench.evaluation.selection import SweepEntry
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.inference.model_card import own_code_of, stored_method
 from writerid_bench.methods.base import Batch, Method
-from writerid_bench.planning.pending_work import ImageJob, image_jobs
 from writerid_bench.protocols.benchmark import Benchmark, load_benchmark
 from writerid_bench.protocols.protocol import Protocol
 from writerid_bench.trials.keys import Configuration
-from writerid_bench.trials.stages import fetched_files, merged, title_of
+from writerid_bench.trials.stages import ImageJob, fetched_files, image_jobs, merged, title_of
 from writerid_bench.workspace.records import ConfigurationRecord
 from writerid_bench.workspace.workspace import Workspace
 

@@ -3,18 +3,14 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from writerid_bench.arrays import Arrays
 from writerid_bench.errors import InputError, suggestion
 from writerid_bench.evaluation.selection import entries_of
 from writerid_bench.methods.base import Method, Source
 from writerid_bench.protocols.benchmark import Benchmark
-from writerid_bench.trials.fit import Fit
 from writerid_bench.trials.keys import code_of
 from writerid_bench.workspace.workspace import Workspace
-
-SEEN = "seen"
+from writerid_bench.workspace.writer import marks_seen
 
 
 def find_source(source: Source, method: Method, benchmark: Benchmark, workspace: Workspace) -> str:
@@ -57,17 +53,3 @@ def find_source(source: Source, method: Method, benchmark: Benchmark, workspace:
             "Start from a model trained on another dataset."
         )
     return trial.key
-
-
-def stored_fit(workspace: Workspace, trial_key: str) -> Fit:
-    return Fit.from_arrays(_stored(workspace, trial_key))
-
-
-def marks_seen(workspace: Workspace, trial_key: str) -> NDArray[np.uint64]:
-    return _stored(workspace, trial_key)[SEEN]
-
-
-def _stored(workspace: Workspace, trial_key: str) -> Arrays:
-    if (arrays := workspace.fits.get(trial_key)) is None:
-        raise InputError(f"The model {trial_key} in {workspace.fits.folder} is damaged. Delete it.")
-    return arrays

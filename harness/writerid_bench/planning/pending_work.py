@@ -1,50 +1,16 @@
 """What is left to compute of a plan, given what a workspace holds."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from writerid_bench.arrays import Indices
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.keys import key_of
-from writerid_bench.methods.base import Method, Stage
-from writerid_bench.nn import weights
 from writerid_bench.planning.plan import Plan
-from writerid_bench.trials.keys import Code, Configuration, Trial
-from writerid_bench.trials.trial_data import TrialData, fitted_rows
+from writerid_bench.trials.keys import Configuration, Trial
+from writerid_bench.trials.stages import Descriptions, FoldJob, ImageJob, image_jobs
+from writerid_bench.trials.trial_data import fitted_rows
 from writerid_bench.workspace.records import Failure
 from writerid_bench.workspace.workspace import Workspace
-
-Descriptions = dict[Warp, list[str]]
-"""The keys of a method's image stages under each warp."""
-
-
-@dataclass(frozen=True)
-class StageJob:
-    stage: Stage
-    files: Mapping[str, Path]
-    method_module: str
-    """The module of the method that declares it."""
-
-    @property
-    def code(self) -> Code:
-        return Code.of(self.stage.function.__module__, TrialData.__module__, self.method_module)
-
-    def key(self, *inputs: object) -> str:
-        stage, files = self.stage, list(map(weights.content_key, self.files.values()))
-        return key_of(self.code.key, stage.function.__qualname__, stage.arguments, files, inputs)
-
-
-@dataclass(frozen=True)
-class ImageJob(StageJob):
-    warp: Warp
-
-
-@dataclass(frozen=True)
-class FoldJob(StageJob):
-    rows: Indices
-    seed: int
-    described: Descriptions
 
 
 @dataclass(frozen=True)
@@ -115,14 +81,6 @@ class PendingWork:
         keyed = image_jobs(configuration.method, configuration.files, images, warp)
         self.image_stages |= keyed
         return list(keyed)
-
-
-def image_jobs(
-    method: Method, files: Mapping[str, Path], images_key: str, warp: Warp
-) -> dict[str, ImageJob]:
-    module = type(method).__module__
-    jobs = [ImageJob(stage, stage.among(files), module, warp) for stage in method.image_stages()]
-    return {job.key(images_key, warp): job for job in jobs}
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,27 @@
 """Putting the outputs of image stages together: a stage's chunks, and a method's stages."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from writerid_bench.arrays import Arrays
+from writerid_bench.arrays import Arrays, Indices
 from writerid_bench.data.image_store import ImageStore
 from writerid_bench.errors import InputError
 from writerid_bench.imaging.warp import NO_WARP, Warp
+from writerid_bench.keys import key_of
 from writerid_bench.methods.base import Batch, Method, Stage
 from writerid_bench.nn import weights
 from writerid_bench.protocols.fold import Fold
+from writerid_bench.trials.keys import Code
 from writerid_bench.trials.runner import TrialRunner
 from writerid_bench.trials.trial_data import TrialData, fitted_rows
+
+Descriptions = dict[Warp, list[str]]
+"""The keys of a method's image stages under each warp."""
 
 
 def title_of(stage: Stage) -> str:
@@ -80,3 +86,39 @@ def trial_on(
         if (stage := method.fold_stage())
     ]
     return TrialRunner(method, parts, fold, seed, shared, files)
+
+
+@dataclass(frozen=True)
+class StageJob:
+    stage: Stage
+    files: Mapping[str, Path]
+    method_module: str
+    """The module of the method that declares it."""
+
+    @property
+    def code(self) -> Code:
+        return Code.of(self.stage.function.__module__, TrialData.__module__, self.method_module)
+
+    def key(self, *inputs: object) -> str:
+        stage, files = self.stage, list(map(weights.content_key, self.files.values()))
+        return key_of(self.code.key, stage.function.__qualname__, stage.arguments, files, inputs)
+
+
+@dataclass(frozen=True)
+class ImageJob(StageJob):
+    warp: Warp
+
+
+@dataclass(frozen=True)
+class FoldJob(StageJob):
+    rows: Indices
+    seed: int
+    described: Descriptions
+
+
+def image_jobs(
+    method: Method, files: Mapping[str, Path], images_key: str, warp: Warp
+) -> dict[str, ImageJob]:
+    module = type(method).__module__
+    jobs = [ImageJob(stage, stage.among(files), module, warp) for stage in method.image_stages()]
+    return {job.key(images_key, warp): job for job in jobs}

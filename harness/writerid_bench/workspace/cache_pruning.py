@@ -1,14 +1,13 @@
 """What a workspace holds that can be computed again, and so can be deleted."""
 
 import re
+from collections.abc import Container
 from pathlib import Path
 
-from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.workspace.workspace import Workspace
 
 
-def prunable_files(workspace: Workspace) -> dict[str, list[Path]]:
-    kept = _models_in_use(workspace)
+def prunable_files(workspace: Workspace, kept: Container[str]) -> dict[str, list[Path]]:
     listed = {t.key for r in workspace.records() for t in (*r.trials(), *r.control.trials())}
     models = _ours(workspace.fits.folder, r"\.safetensors")
     return {
@@ -25,20 +24,3 @@ def _ours(folder: Path, ending: str) -> list[Path]:
     """The files that are named by a key. The workspace may be a folder that has other uses."""
     ours = re.compile(rf"[0-9a-f]{{24}}{ending}")
     return [path for path in folder.glob("*") if ours.fullmatch(path.name)]
-
-
-def _models_in_use(workspace: Workspace) -> set[str]:
-    """Those that `report` and `init_from` read, and all of an entry that has folds to finish."""
-    kept = set()
-    for record in workspace.records():
-        board = Scoreboard(record, workspace)
-        for entry in record.entries:
-            winners, recommended = board.winners(entry), board.recommended(entry)
-            unfinished = len(winners) < record.benchmark.folds
-            kept |= {
-                trial.key
-                for each in entry.configurations
-                for trial in each.trials
-                if unfinished or each is recommended or each is winners[trial.fold]
-            }
-    return kept

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic import Field
+
 from writerid_bench.data.samples import Filtered, Skipped
 from writerid_bench.imaging.warp import Warp
 from writerid_bench.stored import Frozen, Stored
@@ -125,6 +127,8 @@ class Failure(Stored):
     """Why a trial has no results."""
 
     traceback: str
+    retryable: bool = Field(False, exclude=True)
+    """Whether a worker or node was lost, so that another try may succeed. It is not stored."""
 
     @property
     def reason(self) -> str:

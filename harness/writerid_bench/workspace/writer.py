@@ -5,13 +5,14 @@ from contextlib import suppress
 import cv2
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from writerid_bench.arrays import Arrays
 from writerid_bench.data.samples import word_length
+from writerid_bench.errors import InputError
 from writerid_bench.files import written_by_rename
 from writerid_bench.imaging.warp import Warp
-from writerid_bench.planning.init_from import SEEN, marks_seen
-from writerid_bench.planning.plan import Plan
+from writerid_bench.protocols.benchmark import Benchmark
 from writerid_bench.trials.fit import Epoch, Fit
 from writerid_bench.trials.keys import Trial
 from writerid_bench.trials.provenance import library_versions
@@ -21,13 +22,15 @@ from writerid_bench.workspace.workspace import Workspace
 
 LINE_LENGTH_BIN = 10
 
+SEEN = "seen"
+
 
 class ResultWriter:
     """Joins a trial's rankings to the samples' labels, which workers do not hold."""
 
-    def __init__(self, plan: Plan, workspace: Workspace) -> None:
-        self._benchmark, self._workspace = plan.benchmark, workspace
-        samples = plan.benchmark.dataset.samples
+    def __init__(self, benchmark: Benchmark, workspace: Workspace) -> None:
+        self._benchmark, self._workspace = benchmark, workspace
+        samples = benchmark.dataset.samples
         labels = {
             "sample": [each.name for each in samples],
             "writer": [each.writer for each in samples],
@@ -37,9 +40,9 @@ class ResultWriter:
         }
         self._labels = pa.table(labels, pa.schema(map(SCHEMA.field, labels)))
         self._pageless = np.array([each.page is None for each in samples])
-        marks, folds = plan.benchmark.dataset.marks, plan.benchmark.split.folds
+        marks, folds = benchmark.dataset.marks, benchmark.split.folds
         self._marks = [np.unique(marks[fold.fitted]) for fold in folds]
-        self._writers = pa.array(plan.corpus.writer_names)
+        self._writers = pa.array(sorted(set(labels["writer"])))
 
     def write_checkpoint(self, trial: Trial, epoch: Epoch) -> None:
         self._workspace.checkpoints.put(_checkpoint_keys(trial)[epoch.fit], epoch.checkpoint)
@@ -117,3 +120,17 @@ class ResultWriter:
 def _checkpoint_keys(trial: Trial) -> list[str]:
     """Of the first fit and of the refit."""
     return [f"{trial.key}-{fit}" for fit in range(2)]
+
+
+def stored_fit(workspace: Workspace, trial_key: str) -> Fit:
+    return Fit.from_arrays(_stored(workspace, trial_key))
+
+
+def marks_seen(workspace: Workspace, trial_key: str) -> NDArray[np.uint64]:
+    return _stored(workspace, trial_key)[SEEN]
+
+
+def _stored(workspace: Workspace, trial_key: str) -> Arrays:
+    if (arrays := workspace.fits.get(trial_key)) is None:
+        raise InputError(f"The model {trial_key} in {workspace.fits.folder} is damaged. Delete it.")
+    return arrays

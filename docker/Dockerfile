@@ -1,7 +1,7 @@
 # Build from the repository's root: docker build -f docker/Dockerfile --build-arg TORCH=cuda .
 ARG TORCH=cpu
 
-FROM python:3.11-slim-bookworm AS base
+FROM python:3.14-slim-bookworm AS base
 ENV PYTHONUNBUFFERED=1 \
     PIP_NO_CACHE_DIR=1 \
     PIP_ROOT_USER_ACTION=ignore \

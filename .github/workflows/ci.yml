@@ -13,7 +13,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 90
     container:
-      image: python:3.11-bookworm
+      image: python:3.14-bookworm
       # The tests make network and mount namespaces, and Ray keeps its objects in /dev/shm.
       options: --privileged --init --shm-size 4g
     steps:
@@ -23,6 +23,6 @@ jobs:
       # With these two, .ci/run also checks docker/ and the workflows.
       - uses: actions/setup-node@v4
         with:
-          node-version: 22
+          node-version: 26
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run

@@ -1,7 +1,7 @@
 import pytest
 from typer.testing import CliRunner
 
-from tests.trials import fill
+from tests.fitting import fill
 from writerid_bench.cli.app import app
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.result_rows import result_rows

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from tests.fitting import SMALL, TINY_ENCODER, fill
 from tests.folders import write_iam
-from tests.trials import SMALL, TINY_ENCODER, fill
 from writerid_bench.cli.app import app
 from writerid_bench.config.loading import load_sweep
 from writerid_bench.errors import InputError

@@ -11,7 +11,7 @@ import pytest
 
 from tests.cli.test_cache import cache
 from tests.end_to_end.program import Study
-from tests.trials import fill
+from tests.fitting import fill
 from writerid_bench.cli import export, report
 from writerid_bench.errors import InputError
 from writerid_bench.output_folders import CONTENTS, written_folder

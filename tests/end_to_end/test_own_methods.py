@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.end_to_end.program import Study
+from tests.fitting import SMALL
 from tests.methods.test_importer import edit_unnoticed_by_bytecode, write
-from tests.trials import SMALL
 from writerid_bench.workspace.workspace import Workspace
 
 UNEVEN_CHUNKS = SMALL | {"writers": 5, "words": 35}

@@ -18,7 +18,7 @@ import psutil
 import pytest
 
 from tests.end_to_end.program import Study
-from tests.trials import SMALL, TINY_ENCODER
+from tests.fitting import SMALL, TINY_ENCODER
 from writerid_bench.workspace.workspace import Workspace
 
 WARPS = [{"alpha": 0}, {"alpha": 90, "sigma": 5}]

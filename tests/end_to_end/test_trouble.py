@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.end_to_end.program import Study
-from tests.trials import SMALL, TINY_ENCODER
+from tests.fitting import SMALL, TINY_ENCODER
 
 SVM = {"method": "style_svm"}
 ENCODER = {"method": "diffusion_encoder", **TINY_ENCODER, "diffusion_weight": 0}

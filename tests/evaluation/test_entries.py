@@ -1,6 +1,6 @@
 import pytest
 
-from tests.trials import plan_of
+from tests.fitting import plan_of
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.selection import find_entry
 from writerid_bench.planning.plan import record_of

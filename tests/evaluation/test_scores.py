@@ -6,7 +6,7 @@ from statistics import fmean
 import numpy as np
 import pytest
 
-from tests.trials import SMALL, fill
+from tests.fitting import SMALL, fill
 from writerid_bench.evaluation.metrics import further_scores
 from writerid_bench.evaluation.result_rows import result_rows, sample_rows
 from writerid_bench.methods.pen_and_paper import grey_levels

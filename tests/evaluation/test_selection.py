@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.trials import plan_of
+from tests.fitting import plan_of
 from writerid_bench.evaluation.metrics import accuracy
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.imaging.warp import NO_WARP

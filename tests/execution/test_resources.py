@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from tests.trials import TINY_ENCODER, plan_of
+from tests.fitting import TINY_ENCODER, plan_of
 from writerid_bench.errors import InputError
 from writerid_bench.execution import resources
 from writerid_bench.execution.resources import (

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.end_to_end.program import Study
-from tests.models.exporting import new_page
+from tests.inference.exporting import new_page
 from writerid_bench import InputError, load_model, load_results
 from writerid_bench.evaluation.result_rows import result_rows, sample_rows
 from writerid_bench.evaluation.selection import Scoreboard

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.trials import TINY_ENCODER, trial_of
+from tests.fitting import TINY_ENCODER, trial_of
 from writerid_bench.arrays import nested, prefixed
 from writerid_bench.data.dataset import load_dataset
 from writerid_bench.data.readers.synthetic import Synthetic

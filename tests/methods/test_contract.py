@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.trials import TINY_ENCODER, trial_of
+from tests.fitting import TINY_ENCODER, trial_of
 from writerid_bench.data.image_store import ImageStore
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.methods.registry import METHODS

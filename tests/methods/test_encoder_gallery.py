@@ -2,7 +2,7 @@ import numpy as np
 import torch
 from scipy.stats import zscore
 
-from tests.trials import TINY_ENCODER, trial_of
+from tests.fitting import TINY_ENCODER, trial_of
 from writerid_bench.data.dataset import load_dataset
 from writerid_bench.data.readers.synthetic import Synthetic
 from writerid_bench.methods.diffusion_encoder import gallery

@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.ndimage import map_coordinates
 
-from tests.trials import TINY_ENCODER
+from tests.fitting import TINY_ENCODER
 from writerid_bench.imaging.warp import Warp
 from writerid_bench.methods.diffusion_encoder import crops
 from writerid_bench.methods.diffusion_encoder.batches import paired_batches

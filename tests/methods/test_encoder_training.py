@@ -5,7 +5,7 @@ import pytest
 import torch
 from pydantic import ValidationError
 
-from tests.trials import TINY_ENCODER, trial_of
+from tests.fitting import TINY_ENCODER, trial_of
 from writerid_bench.arrays import nested
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.methods.base import Fitting

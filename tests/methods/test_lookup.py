@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
+from tests.fitting import SMALL, trial_of
 from tests.manual import blocks
-from tests.trials import SMALL, trial_of
 from writerid_bench.config.loading import load_sweep
 from writerid_bench.errors import InputError
 from writerid_bench.methods.plugins import find_method, method_names

@@ -7,7 +7,7 @@ import torch
 from pydantic import ValidationError
 from scipy.linalg import logm
 
-from tests.trials import trial_of
+from tests.fitting import trial_of
 from writerid_bench.imaging.tiling import tiles_of
 from writerid_bench.methods.fusion import Fusion
 from writerid_bench.methods.probe.method import Probe

@@ -3,7 +3,7 @@ import pytest
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.svm import SVC
 
-from tests.trials import SMALL, plan_of, trial_of
+from tests.fitting import SMALL, plan_of, trial_of
 from writerid_bench.classifiers import svm
 from writerid_bench.data.dataset import load_dataset
 from writerid_bench.data.readers.ahawp import Ahawp

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.trials import trial_of
+from tests.fitting import trial_of
 from writerid_bench.imaging.contours import trace
 from writerid_bench.methods.vlad import descriptors, encoding
 from writerid_bench.methods.vlad.descriptors import root_sift

@@ -4,7 +4,7 @@ import torch
 from pydantic import ValidationError
 from torch.nn.functional import max_pool2d
 
-from tests.trials import trial_of
+from tests.fitting import trial_of
 from writerid_bench.data.image_store import ImageStore
 from writerid_bench.methods.base import Batch, Fitting, Labelled
 from writerid_bench.methods.word_networks.frames import frames_of, moved, pieces_of, stacked

@@ -9,8 +9,8 @@ import cv2
 import pytest
 from typer.testing import CliRunner
 
-from tests.models.exporting import new_page
-from tests.trials import fill
+from tests.fitting import fill
+from tests.inference.exporting import new_page
 from writerid_bench.cli.app import app
 from writerid_bench.errors import InputError
 from writerid_bench.tracking.sqlite import embedded_store

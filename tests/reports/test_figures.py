@@ -9,8 +9,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from tests.fitting import SMALL, fill
 from tests.folders import write_image, write_layout
-from tests.trials import SMALL, fill
 from writerid_bench.cli import report as command
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.result_rows import result_rows, sample_rows

@@ -7,9 +7,9 @@ from statistics import fmean, pvariance
 import pytest
 from scipy import stats
 
+from tests.fitting import fill
 from tests.reports.made_up import CODE, STRONG, WEAK, MadeUp, samples_of, share
 from tests.reports.sites import TABLES, Site
-from tests.trials import fill
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.reports.leaderboard.folder import SiteFolder
 from writerid_bench.reports.leaderboard.plots import plots_of

@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 from tests.end_to_end.program import Study
+from tests.fitting import SMALL
 from tests.slow.nodes import lines
-from tests.trials import SMALL
 
 
 def test_optuna_and_pruning_stop_trials_on_ray_and_resume_from_what_is_stored(

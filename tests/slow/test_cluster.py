@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from tests.end_to_end.program import Study
+from tests.fitting import SMALL, TINY_ENCODER
 from tests.manual import blocks
 from tests.slow.nodes import cluster, free_port, kill_node, lines, wait_until
-from tests.trials import SMALL, TINY_ENCODER
 from writerid_bench import source
 
 ENCODER = TINY_ENCODER | {"diffusion_weight": 0, "epochs": 3}

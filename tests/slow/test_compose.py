@@ -13,10 +13,10 @@ from urllib.parse import quote
 import pytest
 from mlflow import MlflowClient
 
+from tests.fitting import SMALL
 from tests.slow.compose import DOCKER, POSTGRES, Services, configured, script
 from tests.slow.nodes import kill_node, lines, wait_until
 from tests.tracking.mirrors import answers, update
-from tests.trials import SMALL
 from writerid_bench.tracking.download import download_workspace
 from writerid_bench.workspace.workspace import Workspace
 

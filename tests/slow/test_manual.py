@@ -11,8 +11,8 @@ import cv2
 import pytest
 
 from tests.end_to_end.program import Study
+from tests.inference.exporting import new_page
 from tests.manual import blocks
-from tests.models.exporting import new_page
 from writerid_bench import InputError, load_results, run_sweep
 
 STATE = """

@@ -13,10 +13,10 @@ from mlflow import MlflowClient
 from mlflow.entities import ViewType
 
 from tests.end_to_end.program import Study
+from tests.fitting import SMALL, fill
 from tests.slow.gateway import PASSWORD, USER, Gateway, mlflow_server
 from tests.slow.nodes import lines, wait_until
 from tests.tracking.mirrors import answers, update
-from tests.trials import SMALL, fill
 from writerid_bench.errors import InputError
 from writerid_bench.progress import Progress
 from writerid_bench.tracking import live

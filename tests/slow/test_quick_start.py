@@ -7,8 +7,8 @@ import signal
 import cv2
 
 from tests.end_to_end.program import Study
+from tests.inference.exporting import new_page
 from tests.manual import blocks
-from tests.models.exporting import new_page
 
 PAGE = "docs/quick-start.md"
 

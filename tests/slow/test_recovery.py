@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 from tests.end_to_end.program import Study
+from tests.fitting import SMALL
 from tests.slow.nodes import PATIENCE, cluster, family_of, kill_node, lines, wait_until
-from tests.trials import SMALL
 
 SWEEP = {
     "dataset": SMALL,

@@ -5,8 +5,8 @@ import pytest
 from joblib import cpu_count
 
 from tests.end_to_end.program import Study
+from tests.fitting import SMALL
 from tests.slow.nodes import lines
-from tests.trials import SMALL
 
 
 @pytest.mark.skipif(cpu_count() < 2, reason="two workers need two CPUs")

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.trials import fill
+from tests.fitting import fill
 from writerid_bench.tracking.sqlite import embedded_store
 from writerid_bench.workspace.workspace import Workspace
 

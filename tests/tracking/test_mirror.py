@@ -3,8 +3,8 @@ import shutil
 import pytest
 from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
+from tests.fitting import fill
 from tests.tracking.mirrors import client_of, runs, update
-from tests.trials import fill
 from writerid_bench.progress import Progress
 from writerid_bench.tracking.live import Tracker
 from writerid_bench.workspace.records import Failure

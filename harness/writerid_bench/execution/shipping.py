@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 import ray
@@ -18,8 +18,7 @@ from writerid_bench.files import written_by_rename
 from writerid_bench.methods.importer import Importer, importers
 from writerid_bench.nn.weights import content_key
 
-Reference: TypeAlias = "ray.ObjectRef[Any]"
-Content = TypeVar("Content")
+type Reference = "ray.ObjectRef[Any]"
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class ShippedFile:
 
 
 @dataclass(frozen=True)
-class Packed(Generic[Content]):
+class Packed[Content]:
     """A method or a stage, with the snapshot of the user's source that it needs.
 
     Ray would unpickle it before the work starts, and take a failed import for a lost worker.

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import ray
@@ -29,7 +29,6 @@ from writerid_bench.trials.stages import (
     Descriptions,
     FoldJob,
     ImageJob,
-    StageJob,
     concatenated,
     title_of,
 )
@@ -38,7 +37,6 @@ from writerid_bench.workspace.workspace import ArrayCache
 IMAGES_PER_TASK = 512
 PIXELS_PER_TASK = 100_000_000
 
-Job = TypeVar("Job", bound=StageJob)
 
 QUEUED_PER_CPU = 16
 """Enough to keep workers busy. Each look at Ray's queue takes longer the more it holds."""
@@ -91,7 +89,7 @@ class SharedStages:
         stage = self._refs.packed(job.stage, job.method_module)
         return [(job.code, run_fold_stage, stage, files, parts, job.rows, job.seed)]
 
-    def _run(
+    def _run[Job: StageJob](
         self, title: str, jobs: Mapping[str, Job], calls_of: Callable[[Job], list[Call]]
     ) -> None:
         running, outputs, titles = {}, self._refs.stages, self._refs.titles

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import cv2
 import ray
@@ -30,7 +30,6 @@ from writerid_bench.trials.runner import TrialRunner
 from writerid_bench.trials.stages import merged
 from writerid_bench.trials.trial_data import TrialData
 
-Done = TypeVar("Done")
 Files = Mapping[str, Path | ShippedFile]
 Timed = tuple[Arrays, float]
 """A stage's output, and its seconds."""
@@ -140,7 +139,7 @@ class TrialOrder:
         return Outcome(fit, not self.fit, tests, hardware(self.cpus, self.workers))
 
 
-def attempt(code: Code, work: Callable[..., Done], *arguments: object) -> Done | Fault:
+def attempt[Done](code: Code, work: Callable[..., Done], *arguments: object) -> Done | Fault:
     """A failure comes back as a value, and the worker lives on to take other work."""
     if not code.is_current:
         # The node has joined, or the code has been edited, since the run began.
@@ -158,7 +157,7 @@ def attempt(code: Code, work: Callable[..., Done], *arguments: object) -> Done |
         return Fault(f"{_traceback()}The method raised {error!r}, as if to end the program.")
 
 
-def announced_attempt(
+def announced_attempt[Done](
     code: Code, work: Callable[..., Done], *arguments: object
 ) -> Iterator[Done | Fault | None]:
     """Gives None as it starts, so that the driver can time it, and then the attempt's result."""

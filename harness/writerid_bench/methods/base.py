@@ -97,6 +97,8 @@ class Stage:
     arguments: Mapping[str, Any]
     files: Sequence[str] = ()
     """Names of the method's `pretrained_files`, whose paths are further arguments."""
+    gpu: bool = False
+    """Whether the function computes on a GPU when it is given one. Other stages see no GPU."""
 
     def __post_init__(self) -> None:
         if not isfunction(self.function) or "<" in self.function.__qualname__:

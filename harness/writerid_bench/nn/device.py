@@ -1,14 +1,12 @@
 """Where a network computes."""
 
 import math
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 RESIDENT_SHARE = 0.25
-
-Network = TypeVar("Network", bound=nn.Module)
 
 
 def visible_device() -> torch.device:
@@ -16,7 +14,7 @@ def visible_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def to_device(network: Network) -> Network:
+def to_device[Network: nn.Module](network: Network) -> Network:
     network.to(visible_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network
 

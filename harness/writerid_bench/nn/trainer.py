@@ -4,7 +4,6 @@ import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -19,12 +18,11 @@ from writerid_bench.nn import checkpoints, distributed
 WATCHED_SAMPLES = 256
 """Each epoch is validated on at most so many, which keeps that a small part of its time."""
 
-Draws = TypeVar("Draws")
 Losses = dict[str, tuple[float, Tensor]]
 """Each with its weight, by the name of its curve. `loss` is the cross-entropy over writers."""
 
 
-class Trainer(ABC, Generic[Draws]):
+class Trainer[Draws](ABC):
     DIVERGED = 10
     """Times the loss of a guess."""
 

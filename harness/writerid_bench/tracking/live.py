@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from math import inf
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.progress import Progress
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from writerid_bench.tracking.mirror import Status
     from writerid_bench.tracking.store import Store
 
-Answer = TypeVar("Answer")
 
 SHORTEST_PAUSE = 15.0
 PAUSE_PER_SECOND_OF_WORK = 20
@@ -46,7 +45,9 @@ class Tracker:
         self.behind = False
         """Whether the store failed at the last thing that it was asked."""
 
-    def ask(self, question: Callable[["Store"], Answer], *, hurry: bool = False) -> Answer | None:
+    def ask[Answer](
+        self, question: Callable[["Store"], Answer], *, hurry: bool = False
+    ) -> Answer | None:
         """Call `question` with the store. The answer is None if the store fails or hangs."""
         watch, answers = Watch(), list[Answer]()
 

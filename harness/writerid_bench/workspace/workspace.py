@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from safetensors import SafetensorError
@@ -20,8 +19,6 @@ from writerid_bench.stored import FORMAT, Stored
 from writerid_bench.workspace.attempts import Attempt
 from writerid_bench.workspace.records import Failure, SweepRecord
 from writerid_bench.workspace.results import DAMAGE, Result
-
-Kind = TypeVar("Kind", bound=Stored)
 
 WRITTEN_BY_RUNS = (".", "attempts", "cache", "drivers", "models", "results", "sweeps")
 HEX = "[0-9a-f]"
@@ -192,7 +189,7 @@ def _stored_files(folder: Path) -> list[Path]:
     return sorted(path for pattern in patterns for path in folder.glob(pattern))
 
 
-def _readable(kind: type[Kind], folder: Path) -> Iterator[Kind]:
+def _readable[Kind: Stored](kind: type[Kind], folder: Path) -> Iterator[Kind]:
     for path in _stored_files(folder):
         with suppress(InputError, FileNotFoundError):
             yield kind.read(path)

@@ -4,7 +4,6 @@ import io
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 import matplotlib
 import numpy as np
@@ -27,8 +26,6 @@ BACKGROUND = (205, 215, 230)
 """Not a grey, so that each image's edges and the tone of its paper show."""
 CHECKSUM = "writerid-bench contact sheet"
 """The PNG text field that holds the checksum of a sheet's pixels. Version 0.1.0 wrote none."""
-
-Item = TypeVar("Item")
 
 
 def refuse_to_replace(file: Path) -> None:
@@ -102,5 +99,5 @@ def _cells(dataset: Dataset) -> tuple[int, int, int]:
     return columns, cell, int(np.clip(min(1, cell / width) * height, LOWEST_ROW, HIGHEST_ROW))
 
 
-def _spaced(items: Sequence[Item], most: int) -> list[Item]:
+def _spaced[Item](items: Sequence[Item], most: int) -> list[Item]:
     return [items[at] for at in evenly_spaced_rows(len(items), most)]

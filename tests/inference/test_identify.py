@@ -12,7 +12,7 @@ import pytest
 
 from tests.documents import scans_as_pdf, scans_as_tiff
 from tests.end_to_end.program import Study
-from tests.models.exporting import FORMAT_1, new_page
+from tests.inference.exporting import FORMAT_1, new_page
 from writerid_bench import load_model
 from writerid_bench.cli.identify import identify_images
 from writerid_bench.errors import InputError

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from tests.fitting import SMALL, TINY_ENCODER, fill, plan_of
 from tests.folders import write_manifest
+from tests.inference.exporting import FORMAT_1, export, new_page
 from tests.manual import blocks
 from tests.methods.test_contract import QUICK
-from tests.models.exporting import FORMAT_1, export, new_page
-from tests.trials import SMALL, TINY_ENCODER, fill, plan_of
 from writerid_bench import InputError, load_model
 from writerid_bench.cli.app import app
 from writerid_bench.evaluation.selection import find_entry

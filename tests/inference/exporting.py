@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.trials import fill
+from tests.fitting import fill
 from writerid_bench.data.synthetic import VOCABULARY, write_word
 from writerid_bench.evaluation.selection import find_entry
 from writerid_bench.inference.export import train_model

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from tests.trials import plan_of
+from tests.fitting import plan_of
 from writerid_bench.evaluation.result_rows import result_rows
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.imaging.warp import NO_WARP

@@ -9,10 +9,10 @@ from importlib.metadata import EntryPoint
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from tests.fitting import SMALL, fill, plan_of
 from tests.folders import write_manifest
-from tests.models.exporting import export, new_page
-from tests.models.test_export import SVM, scaled
-from tests.trials import SMALL, fill, plan_of
+from tests.inference.exporting import export, new_page
+from tests.inference.test_export import SVM, scaled
 from writerid_bench import InputError, load_model
 from writerid_bench.evaluation.selection import find_entry
 from writerid_bench.inference.export import train_model

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from tests.end_to_end.program import Study
-from tests.models.exporting import export
-from tests.trials import fill, trial_of
+from tests.fitting import fill, trial_of
+from tests.inference.exporting import export
 from writerid_bench.data.dataset import load_dataset
 from writerid_bench.data.filters import on_first_pages
 from writerid_bench.data.readers.iam import Iam

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.trials import trial_of
+from tests.fitting import trial_of
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.methods.base import Method
 from writerid_bench.methods.style_svm.method import StyleSvm

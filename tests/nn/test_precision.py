@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from tests.trials import TINY_ENCODER, fill, plan_of, trial_of
+from tests.fitting import TINY_ENCODER, fill, plan_of, trial_of
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 from writerid_bench.methods.fusion import Fusion
 from writerid_bench.methods.probe.method import Probe

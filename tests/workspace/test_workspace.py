@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.trials import fill, plan_of
+from tests.fitting import fill, plan_of
 from writerid_bench.evaluation.result_rows import result_rows
 from writerid_bench.planning.pending_work import pending_work_of
 from writerid_bench.trials import provenance

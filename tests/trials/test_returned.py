@@ -8,7 +8,7 @@ import pytest
 import torch
 from mlflow.utils.validation import _validate_metric_name
 
-from tests.trials import trial_of
+from tests.fitting import trial_of
 from writerid_bench.arrays import checked_arrays
 from writerid_bench.errors import InputError
 from writerid_bench.methods.base import Stage

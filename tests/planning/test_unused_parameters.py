@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.sweep.test_search import run
-from tests.trials import TINY_ENCODER, plan_of, trial_of
+from tests.fitting import TINY_ENCODER, plan_of, trial_of
+from tests.planning.test_search import run
 from writerid_bench.errors import InputError
 from writerid_bench.methods.registry import METHODS
 from writerid_bench.methods.texture import Texture

@@ -6,8 +6,8 @@ import sys
 import numpy as np
 import pytest
 
-from tests.models.exporting import export, new_page
-from tests.models.test_binding import as_first_release
+from tests.inference.exporting import export, new_page
+from tests.inference.test_binding import as_first_release
 from writerid_bench import load_model
 
 PICKLING = """

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
+from tests.fitting import SMALL, TINY_ENCODER, fill, plan_of
 from tests.folders import write_iam
-from tests.trials import SMALL, TINY_ENCODER, fill, plan_of
 from writerid_bench.errors import InputError
 from writerid_bench.nn import weights
 from writerid_bench.nn.weights import HubFile

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from tests.reports.made_up import HOSTILE, STRONG, WEAK, MadeUp
 from writerid_bench.imaging.warp import NO_WARP
-from writerid_bench.reports.leaderboard.folder import SiteFolder
-from writerid_bench.reports.leaderboard.site import regenerate
+from writerid_bench.reports.leaderboard.site import SiteFolder, regenerate
 
 TABLES = [f"leaderboard.{ending}" for ending in ("md", "csv", "json", "tex")]
 

@@ -16,10 +16,10 @@ from writerid_bench.errors import InputError
 from writerid_bench.evaluation.result_rows import result_rows, sample_rows
 from writerid_bench.evaluation.selection import find_entry
 from writerid_bench.progress import Progress
-from writerid_bench.reports.figures import confusions, handcrafted, maps, styles, subject
+from writerid_bench.reports.figures import confusions, handcrafted, maps, report_data, styles
 from writerid_bench.reports.figures.drawing import house_style, label
 from writerid_bench.reports.figures.report import Report, best_entry
-from writerid_bench.reports.figures.subject import Subject
+from writerid_bench.reports.figures.report_data import ReportData
 from writerid_bench.workspace.workspace import Workspace
 
 NAMES = ["$\\x$", "50%_&", "<script>", "_a|b", "غزال"]
@@ -57,7 +57,7 @@ def figures(monkeypatch):
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     workspace = awkward_workspace(tmp_path_factory.mktemp("awkward"))
-    return Report.of(Subject(best_entry(workspace)), Progress())
+    return Report.of(ReportData(best_entry(workspace)), Progress())
 
 
 def test_every_figure_is_a_file_and_is_in_the_page(report, tmp_path):
@@ -71,7 +71,7 @@ def test_every_figure_is_a_file_and_is_in_the_page(report, tmp_path):
 
 def test_awkward_names_reach_the_plots_as_they_are(report, figures):
     with house_style():
-        list(maps.several_words(report.subject))
+        list(maps.several_words(report.data))
     texts = figures[0].findobj(Text)
     assert set(NAMES) <= {text.get_text() for text in texts}
     assert not any(text.get_parse_math() for text in texts)
@@ -91,14 +91,14 @@ def test_arabic_is_joined_and_runs_from_the_right():
 
 
 def test_the_curve_and_the_confusions_are_those_of_the_clean_samples(report, figures):
-    workspace = report.subject.found.workspace
+    workspace = report.data.sweep_entry.workspace
     clean = [row for row in result_rows(workspace) if not row["test_warp"]["alpha"]]
     samples = list(sample_rows(workspace, clean))
     wrong = [(row["writer"], row["predicted"]) for row in samples if row["rank"] > 1]
-    found = confusions.confusions(report.subject)
+    found = confusions.confusions(report.data)
     assert [each.times for each in found] == [wrong.count((c.writer, c.taken_for)) for c in found]
     assert found[0].times == max(map(wrong.count, wrong))
-    list(confusions.match_curve(report.subject))
+    list(confusions.match_curve(report.data))
     (curve,) = (line for line in figures[0].axes[0].lines if line.get_label() == "clean")
     within = [100 * np.mean([row["rank"] <= rank for row in samples]) for rank in range(1, 6)]
     assert curve.get_ydata() == pytest.approx(within)
@@ -112,7 +112,7 @@ def test_a_server_gets_handwriting_only_if_asked(uri, allowed, sent, report, tmp
     got = {}
     monkeypatch.setattr(Report, "of", lambda *_: report)
     monkeypatch.setattr(command, "attach_files", lambda files, *_: got.update(files))
-    root = report.subject.found.workspace.root
+    root = report.data.sweep_entry.workspace.root
     command.write_report(root, None, tmp_path / "out", None, uri, allowed)
     expected = MEASURES | (HANDWRITING if sent else set())
     assert got.keys() == {f"{name}.png" for name in expected} | {"index.html"}
@@ -126,8 +126,8 @@ def test_what_the_data_or_the_winner_lacks_is_stood_in_for_or_explained(
     folder = write_layout(tmp_path / "data", "{w}/{p}{n}.png")
     fill(workspace, {0}, dataset={"format": "folder", "path": folder}, methods=[SVM])
     shutil.rmtree(workspace.fits.folder)
-    bare = Subject(best_entry(workspace))
-    assert "deleted" in bare.lack
+    bare = ReportData(best_entry(workspace))
+    assert "deleted" in bare.model_error
     draws = (maps.groups_of_writers, maps.one_word, maps.several_words, styles.lda_styles)
     plates = {p.name: p for d in (*draws, handcrafted.handcrafted_features) for p in d(bare)}
     assert {name: each.caption for name, each in plates.items() if not each.png} == {
@@ -141,13 +141,13 @@ def test_what_the_data_or_the_winner_lacks_is_stood_in_for_or_explained(
 
 def test_writers_are_mapped_in_tens_and_large_images_are_rationed(workspace, figures, monkeypatch):
     fill(workspace, {0}, dataset=SMALL | {"writers": 12, "words": 5}, methods=[SVM])
-    twelve = Subject(best_entry(workspace))
+    twelve = ReportData(best_entry(workspace))
     list(maps.groups_of_writers(twelve))
     assert [len(axes.get_legend().texts) for axes in figures[0].axes] == [10, 2]
-    monkeypatch.setitem(subject.PIXELS, False, 1)
+    monkeypatch.setitem(report_data.PIXELS, False, 1)
     assert (
         np.bincount(twelve.corpus.writers[twelve.affordable(twelve.everything)]).tolist()
-        == [subject.FEWEST_SAMPLES] * subject.FEWEST_WRITERS
+        == [report_data.FEWEST_SAMPLES] * report_data.FEWEST_WRITERS
     )
 
 
@@ -160,4 +160,4 @@ def test_the_default_entry_is_chosen_by_validation_and_never_by_test(workspace, 
         monkeypatch.setitem(workspace._results, trial.results[0], result)
     assert best_entry(workspace).name == "small/good"
     with pytest.raises(InputError, match="no results to report"):
-        Subject(find_entry(workspace, "pen_and_paper"))
+        ReportData(find_entry(workspace, "pen_and_paper"))

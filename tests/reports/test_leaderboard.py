@@ -11,8 +11,8 @@ from tests.fitting import fill
 from tests.reports.made_up import CODE, STRONG, WEAK, MadeUp, samples_of, share
 from tests.reports.sites import TABLES, Site
 from writerid_bench.imaging.warp import NO_WARP
-from writerid_bench.reports.leaderboard.folder import SiteFolder
 from writerid_bench.reports.leaderboard.plots import plots_of
+from writerid_bench.reports.leaderboard.site import SiteFolder
 from writerid_bench.reports.leaderboard.table import tables_of
 from writerid_bench.workspace.records import Failure, Pruned
 from writerid_bench.workspace.workspace import Workspace

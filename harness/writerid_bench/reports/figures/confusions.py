@@ -18,7 +18,7 @@ from writerid_bench.reports.figures.drawing import (
     sample_height,
     show_samples,
 )
-from writerid_bench.reports.figures.subject import Subject
+from writerid_bench.reports.figures.report_data import ReportData
 
 PAIRS = 8
 DEEPEST_RANK = 20
@@ -35,10 +35,10 @@ class Confusion:
     """The longest that was mistaken, since a comma shows little."""
 
 
-def confusions(subject: Subject) -> list[Confusion]:
+def confusions(data: ReportData) -> list[Confusion]:
     """The commonest."""
     tested, mistaken = Counter[str](), dict[tuple[str, str], list[tuple[int, str]]]()
-    for result in subject.standing(subject.warp).results:
+    for result in data.standing(data.warp).results:
         table = result.test_table(["writer", "predicted", "length", "sample"])
         tested.update(table["writer"].to_pylist())
         for row in table.filter(result.ranks > 1).to_pylist():
@@ -48,25 +48,25 @@ def confusions(subject: Subject) -> list[Confusion]:
     return [Confusion(*p, len(mistaken[p]), tested[p[0]], max(mistaken[p])[1]) for p in pairs]
 
 
-def confused_writers(subject: Subject) -> Iterator[CaptionedFigure]:
-    if not (pairs := confusions(subject)):
+def confused_writers(data: ReportData) -> Iterator[CaptionedFigure]:
+    if not (pairs := confusions(data)):
         yield CaptionedFigure(
             "confused-writers", "There is no figure, since no test sample was mistaken."
         )
         return
-    corpus, images = subject.corpus, []
-    rows = {sample.name: row for row, sample in enumerate(subject.dataset.samples)}
+    corpus, images = data.corpus, []
+    rows = {sample.name: row for row, sample in enumerate(data.dataset.samples)}
     widths = corpus.images.boxes[:, 2]
     for pair in pairs:
         mistaken = rows[pair.sample]
-        images.append(subject.excerpt(mistaken))
+        images.append(data.excerpt(mistaken))
         for name in (pair.writer, pair.taken_for):
             own = np.flatnonzero(corpus.writers == np.searchsorted(corpus.writer_names, name))
             unlike = np.abs(widths[own] - widths[mistaken])
             order = np.lexsort(
                 (unlike, corpus.texts[own] != corpus.texts[mistaken], own == mistaken)
             )
-            images.append(subject.excerpt(own[order[0]]))
+            images.append(data.excerpt(own[order[0]]))
     figure, axes = panels(len(pairs), 3, min(sample_height(images, 3), 1.1) + 0.25)
     show_samples(axes.ravel(), images)
     for line, pair in zip(axes, pairs, strict=True):
@@ -82,12 +82,12 @@ def confused_writers(subject: Subject) -> Iterator[CaptionedFigure]:
     yield CaptionedFigure("confused-writers", caption, png_of(figure), handwriting=True)
 
 
-def match_curve(subject: Subject) -> Iterator[CaptionedFigure]:
-    record = subject.found.record
-    benchmark, control = record.benchmark, subject.found.board.of_entry(record.control, 0)
+def match_curve(data: ReportData) -> Iterator[CaptionedFigure]:
+    record = data.sweep_entry.record
+    benchmark, control = record.benchmark, data.sweep_entry.board.of_entry(record.control, 0)
     offered = benchmark.writers
     if benchmark.retrieval:
-        tested = (result.test_table(["writer"]) for result in subject.standing(0).results)
+        tested = (result.test_table(["writer"]) for result in data.standing(0).results)
         offered = max((len(each["writer"].unique()) for each in tested), default=offered)
     ranks = np.arange(1, min(DEEPEST_RANK, offered) + 1)
     figure, ((axes,),) = panels(1, 1, 4.2)
@@ -101,7 +101,7 @@ def match_curve(subject: Subject) -> Iterator[CaptionedFigure]:
             axes.plot(ranks, within, style, color=colour, label=name, markersize=4, clip_on=False)
 
     for number, warp in enumerate(record.test_warps):
-        draw(subject.standing(number), f"test warp {warp}" if warp.alpha else "clean", "o-")
+        draw(data.standing(number), f"test warp {warp}" if warp.alpha else "clean", "o-")
     draw(control, "pen-and-paper control", "--", FAINT)
     # In retrieval, chance is no straight line, and only its first point is known.
     guessed = ranks[:1] if benchmark.retrieval else ranks

@@ -19,28 +19,28 @@ from writerid_bench.reports.figures.drawing import (
     sample_height,
     show_samples,
 )
-from writerid_bench.reports.figures.subject import Subject, of_many_lengths, shared_words
+from writerid_bench.reports.figures.report_data import ReportData, of_many_lengths, shared_words
 
 WRITERS = 4
 TITLES = {"hinge": "Contour hinge", "direction": "Contour direction", "run_length": "Run length"}
 
 
-def handcrafted_features(subject: Subject) -> Iterator[CaptionedFigure]:
-    corpus, everything = subject.corpus, subject.everything
+def handcrafted_features(data: ReportData) -> Iterator[CaptionedFigure]:
+    corpus, everything = data.corpus, data.everything
     text, rows = "", everything
     if words := shared_words(corpus, everything, times=2) or shared_words(corpus, everything):
         (text,) = of_many_lengths(words, WRITERS, 1)
         rows = np.concatenate(list(words[text].values()))
     rows = rows[np.isin(corpus.writers[rows], np.unique(corpus.writers[rows])[:WRITERS])]
     rows = spread_by_writer(rows, corpus.writers, 2)
-    names = [label(subject.writer(writer)) for writer in corpus.writers[rows]]
+    names = [label(data.writer(writer)) for writer in corpus.writers[rows]]
     first = np.unique(corpus.writers[rows], return_index=True)[1]
-    counts = subject.counted(rows, *TITLES).described
+    counts = data.counted(rows, *TITLES).described
     shares = {name: each / each.sum(axis=1, keepdims=True).clip(1) for name, each in counts.items()}
     leading = [names[row] for row in first]
 
     what = "One text" if text else "Writers share no text, so these are any samples"
-    surfaces = _surfaces(subject, rows[first].tolist(), shares["hinge"][first], leading)
+    surfaces = _surfaces(data, rows[first].tolist(), shares["hinge"][first], leading)
     surfaces.suptitle(label(text), fontsize=13)
     yield CaptionedFigure(
         "hinge-surfaces",
@@ -61,8 +61,8 @@ def handcrafted_features(subject: Subject) -> Iterator[CaptionedFigure]:
     )
 
 
-def _surfaces(subject: Subject, rows: list[int], shares: Matrix, names: Sequence[str]) -> Figure:
-    images = list(map(subject.excerpt, rows))
+def _surfaces(data: ReportData, rows: list[int], shares: Matrix, names: Sequence[str]) -> Figure:
+    images = list(map(data.excerpt, rows))
     heights = [sample_height(images, len(rows)), 2.9]
     figure = Figure(figsize=(WIDTH, sum(heights) + 0.7))
     grid = figure.add_gridspec(2, len(rows), height_ratios=heights)

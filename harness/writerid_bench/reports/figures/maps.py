@@ -21,7 +21,7 @@ from writerid_bench.reports.figures.drawing import (
     panels,
     png_of,
 )
-from writerid_bench.reports.figures.subject import Subject, of_many_lengths, shared_words
+from writerid_bench.reports.figures.report_data import ReportData, of_many_lengths, shared_words
 
 GROUP = len(COLOURS)
 COLUMNS = 3
@@ -41,9 +41,9 @@ class _Map:
     """The text of all its samples."""
 
 
-def groups_of_writers(subject: Subject) -> Iterator[CaptionedFigure]:
-    rows, writers = subject.affordable(subject.fold.test), subject.corpus.writers
-    shown, tested = np.unique(writers[rows]), len(np.unique(writers[subject.fold.test]))
+def groups_of_writers(data: ReportData) -> Iterator[CaptionedFigure]:
+    rows, writers = data.affordable(data.fold.test), data.corpus.writers
+    shown, tested = np.unique(writers[rows]), len(np.unique(writers[data.fold.test]))
     groups = np.split(shown, range(GROUP, len(shown), GROUP))
     if len(groups[-1]) == 1:
         groups = np.array_split(shown, len(groups))
@@ -53,38 +53,38 @@ def groups_of_writers(subject: Subject) -> Iterator[CaptionedFigure]:
         f"{len(rows):,} test samples by {who} writers, with a map for each group. Writers whose "
         "colours mix are hard to tell apart. Distances between clusters mean little."
     )
-    yield _plate(subject, "tsne-writers", caption, maps)
+    yield _plate(data, "tsne-writers", caption, maps)
 
 
-def one_word(subject: Subject) -> Iterator[CaptionedFigure]:
-    for rows in (subject.fold.test, subject.everything):
-        if words := shared_words(subject.corpus, rows, times=2):
+def one_word(data: ReportData) -> Iterator[CaptionedFigure]:
+    for rows in (data.fold.test, data.everything):
+        if words := shared_words(data.corpus, rows, times=2):
             maps = []
             for word in of_many_lengths(words, GROUP, COLUMNS):
                 own = [each[:REPETITIONS] for each in words[word].values()][:GROUP]
-                maps.append(_Map(subject.affordable(np.concatenate(own)), word=label(word)))
+                maps.append(_Map(data.affordable(np.concatenate(own)), word=label(word)))
             caption = "Each map holds one text, and lines join each writer's samples of it."
-            yield _plate(subject, "tsne-one-word", caption, maps)
+            yield _plate(data, "tsne-one-word", caption, maps)
             return
-    texts = any(subject.corpus.vocabulary)
+    texts = any(data.corpus.vocabulary)
     why = "no two writers each wrote one text twice" if texts else "the dataset has no texts"
     yield CaptionedFigure("tsne-one-word", f"There is no figure, since {why}.")
 
 
-def several_words(subject: Subject) -> Iterator[CaptionedFigure]:
+def several_words(data: ReportData) -> Iterator[CaptionedFigure]:
     caption = "Colour is the writer and shape the {0}. Marks should gather by colour, not shape."
-    if subject.dataset.holds_words and (maps := list(_by_word(subject))):
-        yield _plate(subject, "tsne-several-words", caption.format("word"), maps)
-    elif all(sample.page for sample in subject.dataset.samples):
+    if data.dataset.holds_words and (maps := list(_by_word(data))):
+        yield _plate(data, "tsne-several-words", caption.format("word"), maps)
+    elif all(sample.page for sample in data.dataset.samples):
         caption = f"Writers share no single words, so pages stand in. {caption.format('page')}"
-        yield _plate(subject, "tsne-several-words", caption, list(_by_page(subject)))
+        yield _plate(data, "tsne-several-words", caption, list(_by_page(data)))
     else:
         why = "writers share no single words, and pages are unknown"
         yield CaptionedFigure("tsne-several-words", f"There is no figure, since {why}.")
 
 
-def _by_word(subject: Subject) -> Iterator[_Map]:
-    corpus, test = subject.corpus, subject.fold.test
+def _by_word(data: ReportData) -> Iterator[_Map]:
+    corpus, test = data.corpus, data.fold.test
     writers = list(next(iter(shared_words(corpus, test).values()), {}))
     for group in _foursomes(writers):
         words = shared_words(corpus, test[np.isin(corpus.writers[test], group)])
@@ -95,10 +95,10 @@ def _by_word(subject: Subject) -> Iterator[_Map]:
         yield _Map(np.concatenate(list(shapes.values())), shapes)
 
 
-def _by_page(subject: Subject) -> Iterator[_Map]:
-    corpus = subject.corpus
-    tested = subject.everything[np.isin(corpus.writers, corpus.writers[subject.fold.test])]
-    rows = subject.affordable(tested)
+def _by_page(data: ReportData) -> Iterator[_Map]:
+    corpus = data.corpus
+    tested = data.everything[np.isin(corpus.writers, corpus.writers[data.fold.test])]
+    rows = data.affordable(tested)
     for group in _foursomes(np.unique(corpus.writers[rows]).tolist()):
         shapes: dict[str, list[int]] = {}
         for own in (rows[corpus.writers[rows] == writer] for writer in group):
@@ -113,16 +113,16 @@ def _foursomes(writers: list[int]) -> list[list[int]]:
     return [writers[start : start + COMPARED] for start in starts]
 
 
-def _plate(subject: Subject, name: str, caption: str, maps: Sequence[_Map]) -> CaptionedFigure:
+def _plate(data: ReportData, name: str, caption: str, maps: Sequence[_Map]) -> CaptionedFigure:
     rows = np.unique(np.concatenate([each.rows for each in maps]))
-    embeddings = l2_normalise(subject.embed(rows))
+    embeddings = l2_normalise(data.embed(rows))
     figure, axes = panels(math.ceil(len(maps) / COLUMNS), min(len(maps), COLUMNS), 4.4)
     figure.set_figwidth(figure.get_figwidth() * max(axes.shape[1], 1.5) / COLUMNS)
     for panel, each in zip(axes.flat, maps, strict=False):
-        _draw(panel, subject, each, _flattened(embeddings[np.searchsorted(rows, each.rows)]))
+        _draw(panel, data, each, _flattened(embeddings[np.searchsorted(rows, each.rows)]))
     for spare in axes.flat[len(maps) :]:
         spare.remove()
-    trained = not np.isin(rows, subject.fold.test).all()
+    trained = not np.isin(rows, data.fold.test).all()
     return CaptionedFigure(name, caption + HOLLOW * trained, png_of(figure))
 
 
@@ -134,10 +134,10 @@ def _flattened(points: Matrix) -> Matrix:
     return np.asarray(tsne.fit_transform(np.pad(points, [(0, 0), (0, 1)])))
 
 
-def _draw(axes: Axes, subject: Subject, shown: _Map, places: Matrix) -> None:
-    writers, numbers = np.unique(subject.corpus.writers[shown.rows], return_inverse=True)
+def _draw(axes: Axes, data: ReportData, shown: _Map, places: Matrix) -> None:
+    writers, numbers = np.unique(data.corpus.writers[shown.rows], return_inverse=True)
     colours = np.array(COLOURS)[numbers]
-    faces = np.where(np.isin(shown.rows, subject.fold.test), colours, "white")
+    faces = np.where(np.isin(shown.rows, data.fold.test), colours, "white")
     for marker, rows in zip(
         MARKERS, [*shown.shapes.values()] or [shown.rows.tolist()], strict=False
     ):
@@ -151,7 +151,7 @@ def _draw(axes: Axes, subject: Subject, shown: _Map, places: Matrix) -> None:
         axes.add_collection(LineCollection(spokes, colors=colours, alpha=0.35, zorder=0))
     axes.set(xticks=[], yticks=[])
 
-    names = [label(subject.writer(writer)) for writer in writers]
+    names = [label(data.writer(writer)) for writer in writers]
     dots = [Line2D([], [], marker="o", color=colour, ls="") for colour in COLOURS[: len(names)]]
     if shown.shapes:
         marks = [Line2D([], [], marker=m, color=FAINT, ls="") for m in MARKERS[: len(shown.shapes)]]

@@ -11,12 +11,12 @@ from writerid_bench.evaluation.selection import SweepEntry, entries_of
 from writerid_bench.progress import Progress
 from writerid_bench.reports.figures import confusions, handcrafted, maps, styles, warps
 from writerid_bench.reports.figures.drawing import CaptionedFigure, house_style
-from writerid_bench.reports.figures.subject import Subject
+from writerid_bench.reports.figures.report_data import ReportData
 from writerid_bench.reports.page import render
 from writerid_bench.workspace.workspace import Workspace
 
 PAGE = "index.html"
-SECTIONS: dict[str, Callable[[Subject], Iterator[CaptionedFigure]]] = {
+SECTIONS: dict[str, Callable[[ReportData], Iterator[CaptionedFigure]]] = {
     "Match curve": confusions.match_curve,
     "Most confused writers": confusions.confused_writers,
     "Style embeddings": maps.groups_of_writers,
@@ -30,18 +30,20 @@ SECTIONS: dict[str, Callable[[Subject], Iterator[CaptionedFigure]]] = {
 
 @dataclass(frozen=True)
 class Report:
-    subject: Subject
+    data: ReportData
     sections: dict[str, list[CaptionedFigure]]
 
+    subject = property(lambda self: self.data)
+
     @classmethod
-    def of(cls, subject: Subject, progress: Progress) -> "Report":
+    def of(cls, data: ReportData, progress: Progress) -> "Report":
         progress.begin("figures", len(SECTIONS))
         sections = {}
         with house_style():
             for title, draw in SECTIONS.items():
-                sections[title] = list(draw(subject))
+                sections[title] = list(draw(data))
                 progress.advance(title)
-        return cls(subject, sections)
+        return cls(data, sections)
 
     def without_handwriting(self) -> "Report":
         def kept(plate: CaptionedFigure) -> CaptionedFigure:
@@ -59,16 +61,16 @@ class Report:
     def files(self) -> dict[str, bytes]:
         """The content of the page and of each figure, by file name."""
         plates = [plate for section in self.sections.values() for plate in section]
-        subject = self.subject
-        standing = subject.standing(subject.warp)
+        data = self.data
+        standing = data.standing(data.warp)
         page = render(
             "figures/report.html",
-            subject=subject,
-            record=subject.found.record,
+            data=data,
+            record=data.sweep_entry.record,
             standing=standing,
             test=accuracy(standing.results),
             validation=float(validation_top1(standing.results)),
-            confusions=confusions.confusions(subject),
+            confusions=confusions.confusions(data),
             handwriting=any(plate.handwriting for plate in plates),
             sections=self.sections,
             encoded=lambda png: b64encode(png).decode(),

@@ -19,7 +19,7 @@ from writerid_bench.reports.figures.drawing import (
     sample_height,
     show_samples,
 )
-from writerid_bench.reports.figures.subject import Subject
+from writerid_bench.reports.figures.report_data import ReportData
 
 PALETTE = [colormaps["tab20"](number) for number in (*range(0, 20, 2), *range(1, 20, 2))]
 """The strong colours first."""
@@ -28,15 +28,15 @@ WRITERS_PER_COLUMN = 20
 MOST_COLUMNS = 3
 
 
-def lda_styles(subject: Subject) -> Iterator[CaptionedFigure]:
-    rows, winner = subject.affordable(subject.everything), subject.winner
+def lda_styles(data: ReportData) -> Iterator[CaptionedFigure]:
+    rows, winner = data.affordable(data.everything), data.winner
     if winner and isinstance(winner.method, StyleSvm) and winner.method.styles == "lda":
-        batch = subject.counted(rows, *winner.method.features)
+        batch = data.counted(rows, *winner.method.features)
         roots = style_vectors(batch, winner.model["styles"], "lda", winner.method.features)
         origin = f"The winner's {roots.shape[1]} styles."
     else:
         usual = StyleSvm()
-        batch = subject.counted(rows, *usual.features)
+        batch = data.counted(rows, *usual.features)
         roots = learn_styles(batch, 0, "lda", usual.topics, usual.features)["train"]
         origin = (
             f"No LDA model of the winner's is at hand, so these {usual.topics} styles were learnt "
@@ -50,27 +50,27 @@ def lda_styles(subject: Subject) -> Iterator[CaptionedFigure]:
         "lda-styles",
         f"{origin} A row holds the samples with the greatest share of one style, each by another "
         "writer, with that share.",
-        png_of(_examples(subject, rows, mixes[:, styles])),
+        png_of(_examples(data, rows, mixes[:, styles])),
         handwriting=True,
     )
-    writers, numbers = np.unique(subject.corpus.writers[rows], return_inverse=True)
+    writers, numbers = np.unique(data.corpus.writers[rows], return_inverse=True)
     means = sums_by(numbers, mixes[:, styles]) / np.bincount(numbers)[:, None]
     yield CaptionedFigure(
         "lda-mixes",
         f"Each writer's mean mix of styles, from {len(rows):,} samples by {len(writers):,} of "
-        f"{len(subject.corpus.writer_names):,} writers.",
-        png_of(_mixes(means, [label(subject.writer(writer)) for writer in writers])),
+        f"{len(data.corpus.writer_names):,} writers.",
+        png_of(_mixes(means, [label(data.writer(writer)) for writer in writers])),
     )
 
 
-def _examples(subject: Subject, rows: Indices, mixes: Matrix) -> Figure:
-    writers, widths = subject.corpus.writers[rows], subject.corpus.images.boxes[rows, 2]
+def _examples(data: ReportData, rows: Indices, mixes: Matrix) -> Figure:
+    writers, widths = data.corpus.writers[rows], data.corpus.images.boxes[rows, 2]
     chosen = []
     for shares in mixes.T:
         # A comma is all one style and shows none, so the narrower samples come last.
         order = np.lexsort((-shares, widths < np.median(widths)))
         chosen.append(order[np.sort(np.unique(writers[order], return_index=True)[1])[:EXAMPLES]])
-    images = [subject.excerpt(row) for row in rows[np.concatenate(chosen)]]
+    images = [data.excerpt(row) for row in rows[np.concatenate(chosen)]]
     columns = len(chosen[0])
     figure, axes = panels(len(chosen), columns, sample_height(images, columns) + 0.25)
     show_samples(axes.ravel(), images)
@@ -78,7 +78,7 @@ def _examples(subject: Subject, rows: Indices, mixes: Matrix) -> Figure:
         line[0].set_ylabel(f"style {style + 1}", rotation=0, ha="right", va="center")
         for panel, at in zip(line, examples, strict=True):
             panel.spines[:].set(color=PALETTE[style], linewidth=1.5)
-            panel.set_title(label(subject.writer(writers[at])), loc="left", size=8, pad=3)
+            panel.set_title(label(data.writer(writers[at])), loc="left", size=8, pad=3)
             panel.set_title(f"{mixes[at, style]:.0%}", loc="right", size=8, pad=3)
     return figure
 

@@ -13,28 +13,28 @@ from writerid_bench.reports.figures.drawing import (
     sample_height,
     show_samples,
 )
-from writerid_bench.reports.figures.subject import Subject
+from writerid_bench.reports.figures.report_data import ReportData
 
 WRITERS = 4
 MOST_WARPS = 6
 EXAMPLES = [Warp(alpha=36, sigma=7), Warp(alpha=180, sigma=5)]
 
 
-def warped_samples(subject: Subject) -> Iterator[CaptionedFigure]:
-    trained = subject.winner.method.training_warps() if subject.winner else ()
-    used = sorted({*subject.found.record.test_warps, *trained} - {NO_WARP}, key=by_strength)
+def warped_samples(data: ReportData) -> Iterator[CaptionedFigure]:
+    trained = data.winner.method.training_warps() if data.winner else ()
+    used = sorted({*data.sweep_entry.record.test_warps, *trained} - {NO_WARP}, key=by_strength)
     warps = [NO_WARP, *(used[-MOST_WARPS:] or EXAMPLES)]
-    writers, test = subject.corpus.writers, subject.fold.test
+    writers, test = data.corpus.writers, data.fold.test
     shown = np.unique(writers[test])[:WRITERS]
-    widths = subject.corpus.images.boxes[:, 2]
+    widths = data.corpus.images.boxes[:, 2]
     own = (test[writers[test] == writer] for writer in shown)
     # Each writer's sample of about the upper quartile's width: neither a comma nor the longest.
-    clean = [subject.excerpt(rows[np.argsort(widths[rows])[len(rows) * 3 // 4]]) for rows in own]
+    clean = [data.excerpt(rows[np.argsort(widths[rows])[len(rows) * 3 // 4]]) for rows in own]
 
     figure, axes = panels(len(warps), len(shown), sample_height(clean, len(shown)) + 0.15)
     show_samples(axes.ravel(), [warp.apply(image) for warp in warps for image in clean])
     for top, writer in zip(axes[0], shown, strict=True):
-        top.set_title(label(subject.writer(writer)))
+        top.set_title(label(data.writer(writer)))
     for first, warp in zip(axes[:, 0], warps, strict=True):
         name = f"{warp}\n{warp.strength:.2f} px" if warp.alpha else "clean"
         first.set_ylabel(name, rotation=0, ha="right", va="center")

@@ -61,7 +61,7 @@ Verdict = Literal[
 
 
 @dataclass(frozen=True)
-class Move:
+class ScoreChange:
     identity: Identity
     benchmark: str
     verdict: Verdict
@@ -97,7 +97,7 @@ def advance(
     today: date,
     attempts: Mapping[str, Attempt],
     accepted: Collection[str] = (),
-) -> tuple[History, list[Move]]:
+) -> tuple[History, list[ScoreChange]]:
     """The history with today's scores, and the moves: the worst drop first.
 
     `accepted` names the sweeps, or the entries as `sweep/entry`, whose scores start afresh.
@@ -127,7 +127,7 @@ def advance(
         if rivals:
             steps.append((each, _highest(rivals, tally), tally))
         elif not last or (held and len(each.nights) == 1):
-            new.append(Move(identity, each.benchmark, "new", now=tally.share))
+            new.append(ScoreChange(identity, each.benchmark, "new", now=tally.share))
         declines.append((each, best, tally))
 
     moved = {move.identity: move for move in _tested(steps, "regression")}
@@ -180,7 +180,7 @@ def _highest(scores: Sequence[Score], like: Tally) -> Score:
     return max(scores, key=lambda score: score.tally(like).share)
 
 
-def _tested(changes: Sequence[_Change], drop: Verdict) -> list[Move]:
+def _tested(changes: Sequence[_Change], drop: Verdict) -> list[ScoreChange]:
     """The moves of the scores that differ, with Bonferroni's correction for their number."""
     pairs = [(each, score.day, score.tally(now), now) for each, score, now in changes]
     pairs = [pair for pair in pairs if pair[2].outcome != pair[3].outcome]
@@ -191,7 +191,7 @@ def _tested(changes: Sequence[_Change], drop: Verdict) -> list[Move]:
         real = gap.corrected(comparisons) < ALPHA
         verdict: Verdict = "within noise" if not real else drop if gap.mean < 0 else "gain"
         moves.append(
-            Move(each.identity, each.benchmark, verdict, before.share, now.share, since, gap)
+            ScoreChange(each.identity, each.benchmark, verdict, before.share, now.share, since, gap)
         )
     return moves
 
@@ -208,20 +208,20 @@ def _lost(
     rows: Mapping[Identity, tuple[Table, LeaderboardRow]],
     absent: Collection[Series],
     attempts: Mapping[str, Attempt],
-) -> dict[tuple[str, ...], Move]:
+) -> dict[tuple[str, ...], ScoreChange]:
     """The entries that their sweeps still list, and that had a score but have none now."""
     earlier = {each.identity[:3]: each for each in absent if not each.loss_accepted}
-    lost: dict[tuple[str, ...], Move] = {}
+    lost: dict[tuple[str, ...], ScoreChange] = {}
     for identity, (table, row) in rows.items():
         attempt, each = attempts.get(row.contender.sweep), earlier.get(identity[:3])
         since, before = max(each.nights.items()) if each else (confirmed_on(row, attempts), None)
         if since and not row.scores and not (attempt and attempt.running):
             name = table.benchmark.name
-            lost[identity[:3]] = Move(identity, name, "results lost", before, since=since)
+            lost[identity[:3]] = ScoreChange(identity, name, "results lost", before, since=since)
     return lost
 
 
-def _dropped(history: History, absent: Sequence[Series], today: date) -> list[Move]:
+def _dropped(history: History, absent: Sequence[Series], today: date) -> list[ScoreChange]:
     """The other series that had a score last night, or earlier today."""
     days = (score.day for each in history.series for score in each.recent if score.day < today)
     last_night = max(days, default=today)
@@ -229,5 +229,10 @@ def _dropped(history: History, absent: Sequence[Series], today: date) -> list[Mo
     for each in absent:
         if each.recent[-1].day >= last_night:
             day, score = max(each.nights.items())
-            moves.append(Move(each.identity, each.benchmark, "no longer scored", score, since=day))
+            moves.append(
+                ScoreChange(each.identity, each.benchmark, "no longer scored", score, since=day)
+            )
     return moves
+
+
+Move = ScoreChange

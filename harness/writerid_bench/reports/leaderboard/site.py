@@ -1,20 +1,25 @@
-"""Regenerating the site."""
+"""Writing the leaderboard's page, tables and history to the folder that it is served from."""
 
 import base64
+import errno
 import hashlib
+import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date
 from importlib.resources import files
+from pathlib import Path
 
 from writerid_bench.errors import InputError
+from writerid_bench.files import checksum, expanded_path
+from writerid_bench.output_folders import is_unedited, replace_files
 from writerid_bench.reports import formatting
 from writerid_bench.reports.leaderboard import wording
 from writerid_bench.reports.leaderboard.columns import cells_of, columns_of
 from writerid_bench.reports.leaderboard.documents import as_csv, as_json, as_latex, as_markdown
-from writerid_bench.reports.leaderboard.folder import SiteFolder
 from writerid_bench.reports.leaderboard.history import (
+    NO_HISTORY,
     History,
-    Move,
+    ScoreChange,
     advance,
     confirmed_on,
     identity_of,
@@ -25,8 +30,71 @@ from writerid_bench.reports.page import render
 from writerid_bench.workspace.attempts import Attempt
 from writerid_bench.workspace.workspace import Workspace
 
+HISTORY = "history.json"
+
 Link = Callable[[str, str], str | None]
-"""From the names of a sweep and an entry to the address of its MLflow runs."""
+"""A function from the names of a sweep and an entry to the address of the entry's MLflow runs."""
+
+
+class SiteFolder:
+    """The leaderboard's folder, with the score history that is stored in it.
+
+    The folder must be a leaderboard, or be new, or hold only hidden files such as `.git`.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = expanded_path(path).resolve()
+        self.history = self._read_history()
+
+    def replace(self, history: History, pages: Mapping[str, str]) -> None:
+        """Write the history and the pages, given by file name, unless the user has edited one."""
+        try:
+            # The history is renamed first and lists the old files too, so that a command which is
+            # killed between two renames leaves no file that looks like the user's.
+            earlier = self._read_history()
+            checksums = {
+                name: [hashlib.sha256(text.encode()).hexdigest(), *self._old_sum(name, earlier)]
+                for name, text in pages.items()
+            }
+            stored = history.model_copy(update={"checksums": checksums}).model_dump_json()
+            replace_files(self.path, {**pages, HISTORY: stored})
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise self._unusable(error) from error
+
+    def _read_history(self) -> History:
+        try:
+            if (stored := self.path / HISTORY).is_file():
+                return History.parse(stored.read_bytes(), stored)
+            if self.path.exists() and any(each.name[0] != "." for each in self.path.iterdir()):
+                raise InputError(
+                    f"{self.path} holds other files and is not a leaderboard. "
+                    "Give --out a new or empty folder."
+                )
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{stored} is damaged, or is not a leaderboard's history. "
+                "Restore it, or give --out a new folder."
+            ) from error
+        except OSError as error:
+            raise self._unusable(error) from error
+        return NO_HISTORY
+
+    def _old_sum(self, name: str, earlier: History) -> list[str]:
+        """List the checksum of the file that will be replaced, if any. Refuse an edited file."""
+        if not os.path.lexists(file := self.path / name):
+            return []
+        recorded = None if earlier.checksums is None else earlier.checksums.get(name, [])
+        if not is_unedited(file, recorded, self.path / HISTORY):
+            raise InputError(
+                f"{file} has changed since the leaderboard was written, and would be lost. "
+                "Move that file away or delete it, and the leaderboard keeps its history."
+            )
+        return [checksum(file)]
+
+    def _unusable(self, error: OSError) -> InputError:
+        return InputError(f"Cannot use {self.path}: {error.strerror}. Choose another --out.")
 
 
 def regenerate(
@@ -36,7 +104,7 @@ def regenerate(
     link: Link,
     attempts: Mapping[str, Attempt] | None = None,
     accepted: Collection[str] = (),
-) -> list[Move]:
+) -> list[ScoreChange]:
     """`attempts` are the sweeps' last, and `accepted` names the scores whose drops are accepted."""
     attempts = attempts or {}
     if not (tables := tables_of(workspace)) and not any(a.failed for a in attempts.values()):
@@ -58,7 +126,7 @@ def regenerate(
 def _page(
     tables: Sequence[Table],
     history: History,
-    moves: Sequence[Move],
+    moves: Sequence[ScoreChange],
     attempts: Mapping[str, Attempt],
     today: date,
     link: Link,
@@ -73,7 +141,7 @@ def _page(
         ),
         failed={name: attempt for name, attempt in sorted(attempts.items()) if attempt.failed},
         confirmed_on=lambda row: confirmed_on(row, attempts),
-        last_run=wording.last_run(attempts.values()),
+        last_run=wording.last_confirmation(attempts.values()),
         today=today,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

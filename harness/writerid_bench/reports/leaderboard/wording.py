@@ -29,7 +29,7 @@ FAILURES: dict[Outcome, str] = {
 """The errors themselves are never published, since they name paths, writers and samples."""
 
 
-def last_run(attempts: Iterable[Attempt]) -> str:
+def last_confirmation(attempts: Iterable[Attempt]) -> str:
     times = [time for attempt in attempts for time in (attempt.confirmed or {}).values()]
     return f"A run last confirmed a score on {max(times):%Y-%m-%d at %H:%M} UTC." if times else ""
 
@@ -63,3 +63,6 @@ def caveats_of(table: Table) -> list[str]:
     if control and control.scores and warped:
         said.append(f"The control's top-1 is {percent(control.scores.top1.mean)}, without a warp.")
     return said
+
+
+last_run = last_confirmation

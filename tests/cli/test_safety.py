@@ -12,7 +12,8 @@ import pytest
 from tests.cli.test_cache import cache
 from tests.end_to_end.program import Study
 from tests.fitting import fill
-from writerid_bench.cli import export, report
+from writerid_bench.cli.export import export
+from writerid_bench.cli.report import report
 from writerid_bench.errors import InputError
 from writerid_bench.output_folders import CONTENTS, written_folder
 from writerid_bench.workspace.locks import pruning, using
@@ -23,9 +24,9 @@ PART = f".{'0' * 32}.part"
 KILLED = """
 import os, sys
 from pathlib import Path
-from writerid_bench.results.folders import written_folder
-from writerid_bench.results.workspace import Workspace
-from writerid_bench.tracking.drivers import using
+from writerid_bench.output_folders import written_folder
+from writerid_bench.workspace.workspace import Workspace
+from writerid_bench.workspace.locks import using
 
 root, out, moment = sys.argv[1:]
 with using(Workspace(Path(root)), Path(out)), written_folder(Path(out), "model") as scratch:
@@ -100,7 +101,7 @@ def test_a_live_command_s_files_are_left_alone(workspace, tmp_path):
     assert not any(part.exists() for part in parts)
 
 
-@pytest.mark.parametrize("command", ["export", "report"])
+@pytest.mark.parametrize("command", [export, report])
 def test_at_work_a_command_has_written_nothing_and_bars_pruning(
     command, workspace, tmp_path, monkeypatch
 ):
@@ -109,12 +110,10 @@ def test_at_work_a_command_has_written_nothing_and_bars_pruning(
         cache(workspace, "--prune")
 
     fill(workspace, {0}, methods=CONTROL)
-    monkeypatch.setattr(export, "train_model", prune)
-    monkeypatch.setattr(report, "Subject", prune)
-    start = export.export_entry if command == "export" else report.write_report
-    rest = [None] if command == "export" else [None, None, False]
+    monkeypatch.setattr("writerid_bench.inference.export.train_model", prune)
+    monkeypatch.setattr("writerid_bench.reports.figures.report_data.ReportData.__init__", prune)
     with pytest.raises(InputError, match="is running"):
-        start(workspace.root, "pen_and_paper", tmp_path / "new/out", *rest)
+        command("pen_and_paper", tmp_path / "new/out", workspace=workspace.root)
     assert list(workspace.images.iterdir())
 
 

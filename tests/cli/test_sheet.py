@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 
 from tests.folders import write_manifest
 from writerid_bench.cli.app import app
-from writerid_bench.cli.data.sheet import refuse_to_replace, write_contact_sheet
 from writerid_bench.errors import InputError
+from writerid_bench.reports.contact_sheet import refuse_to_replace, write_contact_sheet
 
 SWEEP = """
 dataset: {format: manifest, path: scans/labels.csv}
@@ -51,9 +51,9 @@ def test_a_user_s_file_is_never_replaced(name, check, tmp_path):
 def test_a_folder_a_pipe_and_an_empty_file_are_refused(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "empty").touch()
-    for place in (tmp_path, tmp_path / "pipe", tmp_path / "empty"):
+    for path in (tmp_path, tmp_path / "pipe", tmp_path / "empty"):
         with pytest.raises(InputError, match="not a contact sheet"):
-            refuse_to_replace(place)
+            refuse_to_replace(path)
 
 
 def test_an_earlier_sheet_is_replaced_and_stays_private(check, dataset, tmp_path):

@@ -24,7 +24,7 @@ from writerid_bench.nn import weights
 from writerid_bench.nn.weights import HubFile
 from writerid_bench.planning.init_from import find_source
 from writerid_bench.progress import Progress
-from writerid_bench.reports.figures.subject import Subject
+from writerid_bench.reports.figures.report_data import ReportData
 from writerid_bench.workspace.workspace import Workspace
 
 FILES = ["model.json", "model.safetensors", "samples.json"]
@@ -140,8 +140,8 @@ def test_a_copy_that_kept_a_built_in_name_is_not_taken_for_the_built_in(workspac
     with pytest.raises(InputError, match=r"your own class.*--method"):
         trained(workspace)
     found = find_entry(workspace, "small/pen_and_paper")
-    assert "--method" in Subject(found).lack
-    assert type(Subject(found, copy).winner.method).__name__ == "Copy"
+    assert "--method" in ReportData(found).model_error
+    assert type(ReportData(found, copy).winner.method).__name__ == "Copy"
     (folder := tmp_path / "model").mkdir()
     write_model(trained(workspace, own(tmp_path / "moved.py")), folder)
     with pytest.raises(InputError, match=r"your own class.*--method"):
@@ -155,7 +155,7 @@ def test_only_the_class_that_the_sweep_ran_is_exported_or_reported(workspace, tm
         with pytest.raises(InputError, match="is not the code that small/pen_and_paper ran"):
             trained(workspace, wrong)
         with pytest.raises(InputError, match="is not the code that"):
-            Subject(find_entry(workspace, "small/pen_and_paper"), wrong)
+            ReportData(find_entry(workspace, "small/pen_and_paper"), wrong)
     fill(workspace, {0}, methods=[{"method": "pen_and_paper"}])
     with pytest.raises(InputError, match="Leave out --method"):
         trained(workspace, copy)

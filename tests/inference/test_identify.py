@@ -14,7 +14,7 @@ from tests.documents import scans_as_pdf, scans_as_tiff
 from tests.end_to_end.program import Study
 from tests.inference.exporting import FORMAT_1, new_page
 from writerid_bench import load_model
-from writerid_bench.cli.identify import identify_images
+from writerid_bench.cli.identify import identify
 from writerid_bench.errors import InputError
 from writerid_bench.inference import identify as model_module
 from writerid_bench.tracking.pyfunc import _load_pyfunc
@@ -55,7 +55,7 @@ def test_unusable_images_are_named_and_the_rest_are_answered(study):
 
 def test_names_stay_text_in_a_spreadsheet_and_a_terminal(study, capsys):
     def shown(format):
-        identify_images(study.folder / "model", [str(study.folder / "new")], format, 1, 2, None)
+        identify(study.folder / "model", [str(study.folder / "new")], format, 1, 2, None)
         return capsys.readouterr().out
 
     rows = list(csv.DictReader(io.StringIO(shown("csv"))))

@@ -1,16 +1,13 @@
-"""`cache`."""
+"""The `cache` command, which measures and prunes the files that can be computed again."""
 
-import sys
-from pathlib import Path
+from typing import Annotated
 
+import typer
 from rich.filesize import decimal
 
-from writerid_bench.cli.output import print_table
-from writerid_bench.evaluation.selection import models_in_use
-from writerid_bench.files import delete, size_of
-from writerid_bench.workspace.cache_pruning import prunable_files
-from writerid_bench.workspace.locks import pruning, using
-from writerid_bench.workspace.workspace import Workspace
+from writerid_bench.cli.options import WorkspaceOption
+from writerid_bench.cli.output import print_message, print_table
+from writerid_bench.files import DEFAULT_WORKSPACE, delete, size_of
 
 PARTS = {
     "images": ("decoded images", "--prune"),
@@ -20,25 +17,44 @@ PARTS = {
     "models": ("models that lost their folds", "--prune-models"),
     "unlisted": ("models, winners too, that no sweep lists any more", "--prune-unlisted"),
 }
-"""What each holds, and the option that deletes it."""
+"""For each part of the cache, what it holds and the option that deletes it."""
 
 
-def show_cache(root: Path, options: dict[str, bool]) -> None:
-    """After deleting the parts whose options are on."""
-    workspace = Workspace(root)
-    if any(options.values()):
-        with pruning(workspace):
-            found = prunable_files(workspace, models_in_use(workspace))
-            doomed = [path for part in PARTS if options[PARTS[part][1]] for path in found[part]]
-            freed = size_of(doomed)
-            delete(doomed)
-        print(f"Freed {decimal(freed)}.", file=sys.stderr)
-    with using(workspace):
-        sizes = {
-            part: size_of(paths)
-            for part, paths in prunable_files(workspace, models_in_use(workspace)).items()
-        }
-        rest = size_of([workspace.root]) - sum(sizes.values())
+def cache(
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Delete decoded images, stages and servers' copies.")
+    ] = False,
+    checkpoints: Annotated[
+        bool, typer.Option("--prune-checkpoints", help="Unfinished trials then start afresh.")
+    ] = False,
+    models: Annotated[
+        bool, typer.Option("--prune-models", help="A new test warp then fits the losers again.")
+    ] = False,
+    unlisted: Annotated[
+        bool, typer.Option("--prune-unlisted", help="Delete the models that no sweep lists.")
+    ] = False,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Show the size of what can be computed again, or delete it. Results always stay."""
+    from writerid_bench.evaluation.selection import models_in_use
+    from writerid_bench.workspace.cache_pruning import prunable_files
+    from writerid_bench.workspace.locks import pruning, using
+    from writerid_bench.workspace.workspace import Workspace
+
+    opened = Workspace(workspace)
+    options = {"--prune": prune, "--prune-checkpoints": checkpoints, "--prune-models": models}
+    options["--prune-unlisted"] = unlisted
+    if parts := [part for part, (_, option) in PARTS.items() if options[option]]:
+        with pruning(opened):
+            files = prunable_files(opened, models_in_use(opened))
+            pruned = [path for part in parts for path in files[part]]
+            freed = size_of(pruned)
+            delete(pruned)
+        print_message(f"Freed {decimal(freed)}.")
+    with using(opened):
+        files = prunable_files(opened, models_in_use(opened))
+        sizes = {part: size_of(paths) for part, paths in files.items()}
+        rest = size_of([opened.root]) - sum(sizes.values())
     rows = [[part, decimal(sizes[part]), *about] for part, about in PARTS.items()]
     rows.append(["the rest", decimal(max(0, rest)), "results, winners' models and MLflow", ""])
     print_table(["part", "size", "holds", "deleted by"], rows)

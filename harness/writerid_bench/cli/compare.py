@@ -1,23 +1,43 @@
-"""`compare`."""
+"""The `compare` command, which tests whether one entry is better than another."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from pydantic_core import to_jsonable_python
+import typer
 
-from writerid_bench.cli.output import print_json, print_table, printable
-from writerid_bench.evaluation.selection import find_entry
-from writerid_bench.evaluation.statistics import ALPHA
-from writerid_bench.reports.comparison import Comparison, compare
+from writerid_bench.cli.options import TableOrJson, WorkspaceOption
+from writerid_bench.cli.output import print_json, print_line, print_table
+from writerid_bench.files import DEFAULT_WORKSPACE
 from writerid_bench.reports.formatting import percent, points, points_with_interval
-from writerid_bench.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from writerid_bench.reports.comparison import Comparison
 
 WRITERS_SHOWN = 5
 GAP = "A - B (95% interval)"
 
 
-def print_comparison(root: Path, a: str, b: str, warp: str | None, format: str) -> None:
-    workspace = Workspace(root)
-    comparison = compare(find_entry(workspace, a), find_entry(workspace, b), warp)
+def compare(
+    a: Annotated[str, typer.Argument(metavar="A", help="An entry, or sweep/entry.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="Another, on the same data and folds.")],
+    test_warp: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ALPHA/SIGMA", help="Default: the weakest that both were tested under."
+        ),
+    ] = None,
+    format: TableOrJson = "table",
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Compare two entries on the same test samples."""
+    from pydantic_core import to_jsonable_python
+
+    from writerid_bench.evaluation.selection import find_entry
+    from writerid_bench.reports.comparison import compare as compare_entries
+    from writerid_bench.workspace.workspace import Workspace
+
+    opened = Workspace(workspace)
+    comparison = compare_entries(find_entry(opened, a), find_entry(opened, b), test_warp)
     if format == "json":
         print_json(to_jsonable_python(comparison))
         return
@@ -32,10 +52,12 @@ def print_comparison(root: Path, a: str, b: str, warp: str | None, format: str) 
         print_table(["length", "samples", "A", "B", GAP], rows)
 
 
-def _print_overall(it: Comparison) -> None:
+def _print_overall(it: "Comparison") -> None:
+    from writerid_bench.evaluation.statistics import ALPHA
+
     for letter, side in (("A", it.a), ("B", it.b)):
-        print(printable(f"{letter}: {side.name}{'' if side.current_code else ' (earlier code)'}"))
-    print(printable(f"On {it.benchmark}, test warp {it.test_warp}"))
+        print_line(f"{letter}: {side.name}{'' if side.current_code else ' (earlier code)'}")
+    print_line(f"On {it.benchmark}, test warp {it.test_warp}")
     folds = "" if it.complete else f", in the only folds that both have finished: {it.folds}"
     print(f"{it.n:,} samples by {len(it.by_writer):,} writers{folds}\n")
     rows = [
@@ -52,7 +74,7 @@ def _print_overall(it: Comparison) -> None:
         print("\nThe test cannot tell their top-1 apart.")
 
 
-def _print_writers(it: Comparison) -> None:
+def _print_writers(it: "Comparison") -> None:
     for_a = [gap for gap in it.by_writer if gap.difference > 0]
     for_b = [gap for gap in it.by_writer if gap.difference < 0]
     equal = len(it.by_writer) - len(for_a) - len(for_b)
@@ -61,3 +83,8 @@ def _print_writers(it: Comparison) -> None:
         print("\nThe widest gaps. --format json has every writer.\n")
         rows = ([g.n, percent(g.a), percent(g.b), points(g.difference), g.writer] for g in widest)
         print_table(["samples", "A", "B", "A - B", "writer"], rows)
+
+
+def print_comparison(root: Path, a: str, b: str, warp: str | None, format: TableOrJson) -> None:
+    """Call `compare`. This goes once tests/reports calls that."""
+    compare(a, b, warp, format, root)

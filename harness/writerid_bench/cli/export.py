@@ -1,26 +1,38 @@
-"""`export`."""
+"""The `export` command, which trains an entry on all its data and saves the model."""
 
 from pathlib import Path
+from typing import Annotated
 
-from writerid_bench.cli.display import displayed
-from writerid_bench.cli.output import printable
-from writerid_bench.evaluation.selection import find_entry
-from writerid_bench.inference.export import train_model
-from writerid_bench.inference.reloading import reader_of
-from writerid_bench.inference.storage import write_model
-from writerid_bench.output_folders import written_folder
+import typer
+
+from writerid_bench.cli.options import ENTRY_HELP, OwnMethod, WorkspaceOption
+from writerid_bench.cli.output import print_line
+from writerid_bench.cli.progress_display import progress_display
+from writerid_bench.files import DEFAULT_WORKSPACE
 from writerid_bench.reports.formatting import fine_percent
-from writerid_bench.workspace.locks import using
-from writerid_bench.workspace.workspace import Workspace
 
 
-def export_entry(root: Path, name: str, out: Path, own_method: str | None) -> None:
-    with using(workspace := Workspace(root), out), displayed() as progress:
-        found = find_entry(workspace, name)
+def export(
+    entry: Annotated[str, typer.Argument(metavar="ENTRY", help=ENTRY_HELP)],
+    out: Annotated[Path, typer.Option(metavar="MODEL_DIR", help="The folder to write.")],
+    own_method: OwnMethod = None,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Train an entry on all its data, and save the model."""
+    from writerid_bench.evaluation.selection import find_entry
+    from writerid_bench.inference.export import train_model
+    from writerid_bench.inference.reloading import reader_of
+    from writerid_bench.inference.storage import write_model
+    from writerid_bench.output_folders import written_folder
+    from writerid_bench.workspace.locks import using
+    from writerid_bench.workspace.workspace import Workspace
+
+    with using(opened := Workspace(workspace), out), progress_display() as progress:
+        found = find_entry(opened, entry)
         reader_of(found).refuse_to_write(out, "--out")
         writing = written_folder(out, "model")
         model = train_model(found, progress, own_method)
-        # Only now, since MLflow takes seconds to import and a mistake should not wait for it.
+        # MLflow takes seconds to import, so mistakes are reported before it is.
         from writerid_bench.tracking.pyfunc import describe_to_mlflow
 
         with writing as scratch:
@@ -31,4 +43,4 @@ def export_entry(root: Path, name: str, out: Path, own_method: str | None) -> No
             f"{fine_percent(model.card.validation.top1)}% of the held-out samples' writers. It "
             "holds their ids and measures of their handwriting, so keep it as you keep the data."
         )
-    print(printable(out))
+    print_line(out)

@@ -1,4 +1,4 @@
-"""`init`."""
+"""The `init` command, which copies a ready sweep into a new sweep file."""
 
 import json
 import re
@@ -6,12 +6,25 @@ import secrets
 import shlex
 import sys
 from pathlib import Path
+from typing import Annotated
 
-from writerid_bench.config.loading import find_sweep, ready_sweeps
+import typer
+
+from writerid_bench.cli.options import UnusedWorkspace
 from writerid_bench.errors import InputError
+from writerid_bench.files import DEFAULT_WORKSPACE
 
 
-def write_sweep(file: Path, source: str) -> None:
+def init(
+    file: Annotated[Path, typer.Argument(help="The file to write.")] = Path("sweep.yaml"),
+    source: Annotated[
+        str, typer.Option("--from", metavar="SWEEP", help="The ready sweep to copy.")
+    ] = "starter",
+    workspace: UnusedWorkspace = DEFAULT_WORKSPACE,
+) -> None:
+    """Write a sweep file to start from."""
+    from writerid_bench.config.loading import find_sweep, ready_sweeps
+
     content = (original := find_sweep(source)).read_bytes()
     # A user's own file may be in any of YAML's styles, and is copied as it is.
     if original in ready_sweeps().values():
@@ -25,7 +38,10 @@ def write_sweep(file: Path, source: str) -> None:
 
 
 def _name_line(file: Path) -> bytes:
-    """Many studies share a file name, and a folder's name must not reach the leaderboard."""
+    """Return a YAML line that names the sweep after its file, with a random suffix.
+
+    Many studies share a file name, and their folders' names must not reach the leaderboard.
+    """
     name = f"{file.stem[:100]}-{secrets.token_hex(3)}"
     if not re.fullmatch(r"\w[\w-]*", name):
         name = json.dumps(name, ensure_ascii=False)

@@ -1,34 +1,68 @@
-"""`leaderboard`."""
+"""The `leaderboard` command, which writes the site and prints what failed or moved."""
 
 import shlex
-import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
 from tempfile import gettempdir
+from typing import TYPE_CHECKING, Annotated
 
-from writerid_bench.cli.output import print_table, printable
+import typer
+
+from writerid_bench.cli.options import TrackingUri, WorkspaceOption
+from writerid_bench.cli.output import print_line, print_message, print_table
 from writerid_bench.errors import InputError
-from writerid_bench.keys import key_of
-from writerid_bench.output_folders import temporary_folder
+from writerid_bench.files import DEFAULT_WORKSPACE
 from writerid_bench.reports.formatting import percent, points_with_interval
-from writerid_bench.reports.leaderboard.folder import SiteFolder
-from writerid_bench.reports.leaderboard.history import Move
-from writerid_bench.reports.leaderboard.site import regenerate
-from writerid_bench.reports.leaderboard.wording import FAILURES, last_run
-from writerid_bench.tracking.address import Address
-from writerid_bench.tracking.links import embedded_experiments, entry_link
-from writerid_bench.workspace.attempts import Attempt
-from writerid_bench.workspace.locks import using
-from writerid_bench.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from writerid_bench.reports.leaderboard.history import ScoreChange
+    from writerid_bench.workspace.attempts import Attempt
+    from writerid_bench.workspace.workspace import Workspace
+
+
+def leaderboard(
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="The site's folder. Default: leaderboard/ in the workspace."
+        ),
+    ] = None,
+    fail_on_regression: Annotated[
+        bool,
+        typer.Option(
+            "--fail-on-regression",
+            help="Exit 1 if a sweep's last run failed, a score fell or an entry lost its results.",
+        ),
+    ] = False,
+    accept: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SWEEP[/ENTRY]", help="Take its present scores as the baseline."),
+    ] = None,
+    tracking_uri: TrackingUri = None,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Write the leaderboard: a page, tables, and what moved."""
+    failed = write_leaderboard(workspace, out, tracking_uri, accept or [])
+    raise typer.Exit(int(failed and fail_on_regression))
 
 
 def write_leaderboard(
-    root: Path, out: Path | None, uri: str | None, accepted: Collection[str] = ()
+    root: Path, out: Path | None, uri: str | None, accepted: Sequence[str] = ()
 ) -> bool:
-    """Whether a run failed, a score fell significantly, or an entry lost its results."""
+    """Write the site from the workspace, or from the MLflow server at `uri`, and print the news.
+
+    Return whether a run failed, a score fell significantly, or an entry lost its results.
+    """
+    from writerid_bench.reports.leaderboard.site import SiteFolder, regenerate
+    from writerid_bench.reports.leaderboard.wording import last_confirmation
+    from writerid_bench.tracking.address import Address
+    from writerid_bench.tracking.links import embedded_experiments, entry_link
+    from writerid_bench.workspace.locks import using
+    from writerid_bench.workspace.workspace import Workspace
+
     workspace = Workspace(root)
     folder = SiteFolder(out or workspace.root / "leaderboard")
     if workspace.root.is_relative_to(folder.path):
@@ -47,10 +81,10 @@ def write_leaderboard(
         if workspace.exists or not uri:
             stack.enter_context(using(workspace, folder.path))
         if uri:
-            ranked, experiments = _copy_of_server(uri, workspace, stack)
+            ranked, experiments = _download_server(uri, workspace, stack)
             # The server cannot know of a run that failed to reach it.
-            untold = [a for a in _attempts(workspace) if a.server == server and not a.mirrored]
-            found = [*_attempts(ranked), *untold]
+            unsent = [a for a in _attempts(workspace) if a.server == server and not a.mirrored]
+            found = [*_attempts(ranked), *unsent]
         else:
             ranked, found = workspace, _attempts(workspace)
             experiments = embedded_experiments(workspace, workspace.records())
@@ -62,15 +96,15 @@ def write_leaderboard(
     _print_moves(moves)
     if not moves and not failed:
         print("No score has moved.")
-    if confirmed := last_run(attempts.values()):
+    if confirmed := last_confirmation(attempts.values()):
         print(confirmed)
-    _advise(failed, moves)
-    print(printable(f"The leaderboard is {folder.path / 'index.html'}"), file=sys.stderr)
+    _print_advice(failed, moves)
+    print_message(f"The leaderboard is {folder.path / 'index.html'}")
     return bool(failed) or any(move.failed for move in moves)
 
 
-def _attempts(workspace: Workspace) -> list[Attempt]:
-    """The last attempts, but for those of sweeps that were retired by deleting their records."""
+def _attempts(workspace: "Workspace") -> list["Attempt"]:
+    """Return each sweep's last attempt, unless the sweep was retired by deleting its record."""
     return [
         attempt
         for name, attempt in workspace.attempts().items()
@@ -78,11 +112,17 @@ def _attempts(workspace: Workspace) -> list[Attempt]:
     ]
 
 
-def _copy_of_server(
-    uri: str, workspace: Workspace, stack: ExitStack
-) -> tuple[Workspace, dict[str, str]]:
-    """It is kept apart from the workspace's own sweeps, and saves downloading next time."""
+def _download_server(
+    uri: str, workspace: "Workspace", stack: ExitStack
+) -> tuple["Workspace", dict[str, str]]:
+    """Return a local copy of the server's results, and each sweep's MLflow experiment id.
+
+    The copy is kept apart from the workspace's own sweeps, and saves downloading next time.
+    """
+    from writerid_bench.keys import key_of
+    from writerid_bench.output_folders import temporary_folder
     from writerid_bench.tracking.download import download_workspace
+    from writerid_bench.workspace.workspace import Workspace
 
     if workspace.read_only:
         copy = Workspace(stack.enter_context(temporary_folder(Path(gettempdir()))))
@@ -94,7 +134,9 @@ def _copy_of_server(
     return copy, experiments
 
 
-def _print_failures(failed: Sequence[Attempt]) -> None:
+def _print_failures(failed: Sequence["Attempt"]) -> None:
+    from writerid_bench.reports.leaderboard.wording import FAILURES
+
     if failed:
         print("The last run of these sweeps failed:\n")
         rows = ([it.sweep, f"{it.time:%Y-%m-%d %H:%M} UTC", FAILURES[it.outcome]] for it in failed)
@@ -102,27 +144,24 @@ def _print_failures(failed: Sequence[Attempt]) -> None:
         print(flush=True)
 
 
-def _advise(failed: Sequence[Attempt], moves: Sequence[Move]) -> None:
-    lines = []
+def _print_advice(failed: Sequence["Attempt"], moves: Sequence["ScoreChange"]) -> None:
     if failed or any(move.verdict == "results lost" for move in moves):
-        lines.append("Run those sweeps again. For one that is over: writerid-bench retire SWEEP")
+        print_message("Run those sweeps again. For one that is over: writerid-bench retire SWEEP")
     if fallen := [move.name for move in moves if move.failed and move.difference]:
         options = " ".join(f"--accept {shlex.quote(name)}" for name in dict.fromkeys(fallen))
-        lines.append(f"If the lower scores are right, run this command once more with {options}")
-    for line in lines:
-        print(printable(line), file=sys.stderr)
+        print_message(f"If the lower scores are right, run this command once more with {options}")
 
 
-def _print_moves(moves: Sequence[Move]) -> None:
+def _print_moves(moves: Sequence["ScoreChange"]) -> None:
     by_benchmark = sorted(moves, key=lambda move: move.benchmark)
     for benchmark, own in groupby(by_benchmark, lambda move: move.benchmark):
-        print(printable(f"{benchmark}\n"))
+        print_line(f"{benchmark}\n")
         headers = ["entry", "verdict", "top-1", "was", "on", "change (95% interval)"]
-        print_table(headers, map(_cells, own))
+        print_table(headers, map(_move_row, own))
         print(flush=True)
 
 
-def _cells(move: Move) -> list[object]:
+def _move_row(move: "ScoreChange") -> list[object]:
     scores = ["" if score is None else percent(score) for score in (move.now, move.before)]
     change = points_with_interval(move.difference) if move.difference else ""
     return [move.name, move.verdict, *scores, move.since or "", change]

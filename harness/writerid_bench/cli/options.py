@@ -1,7 +1,7 @@
-"""Options that several commands take."""
+"""The options and arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -23,3 +23,12 @@ TrackingUri = Annotated[
         help="A shared MLflow server, in place of the workspace's own store.",
     ),
 ]
+OwnMethod = Annotated[
+    str | None,
+    typer.Option(
+        "--method", metavar="FILE.py:Class", help="The method, if it is in your own file."
+    ),
+]
+TableOrJson = Annotated[Literal["table", "json"], typer.Option(help="The output.")]
+TableJsonOrCsv = Annotated[Literal["table", "json", "csv"], typer.Option(help="The output.")]
+ENTRY_HELP = "An entry's name, or sweep/entry."

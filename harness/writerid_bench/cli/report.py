@@ -1,55 +1,66 @@
-"""`report`."""
+"""The `report` command, which draws an entry's figures and attaches them to its MLflow run."""
 
 from pathlib import Path
+from typing import Annotated
 
-from writerid_bench.cli.display import displayed
-from writerid_bench.cli.output import printable
+import typer
+
+from writerid_bench.cli.options import ENTRY_HELP, OwnMethod, TrackingUri, WorkspaceOption
+from writerid_bench.cli.output import print_line
+from writerid_bench.cli.progress_display import progress_display
 from writerid_bench.errors import InputError
-from writerid_bench.evaluation.selection import find_entry
-from writerid_bench.inference.reloading import reader_of
-from writerid_bench.output_folders import written_folder
-from writerid_bench.progress import Progress
-from writerid_bench.reports.figures.report import PAGE, Report, best_entry, default_folder
-from writerid_bench.reports.figures.subject import Subject
-from writerid_bench.tracking.attach import attach_files
-from writerid_bench.workspace.locks import using
-from writerid_bench.workspace.workspace import Workspace
+from writerid_bench.files import DEFAULT_WORKSPACE
 
 
-def write_report(
-    root: Path,
-    name: str | None,
-    out: Path | None,
-    own_method: str | None,
-    tracking_uri: str | None,
-    send_handwriting: bool,
+def report(
+    entry: Annotated[
+        str | None,
+        typer.Argument(metavar="[ENTRY]", help=f"{ENTRY_HELP} Default: the best by validation."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder. Default: in the workspace.")
+    ] = None,
+    own_method: OwnMethod = None,
+    tracking_uri: TrackingUri = None,
+    send_handwriting: Annotated[
+        bool,
+        typer.Option(
+            "--send-handwriting", help="Let a shared server have the figures that show it."
+        ),
+    ] = False,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    workspace = Workspace(root)
-    found = best_entry(workspace) if name is None else find_entry(workspace, name)
+    """Draw the papers' figures for an entry, on one page."""
+    from writerid_bench.evaluation.selection import find_entry
+    from writerid_bench.inference.reloading import reader_of
+    from writerid_bench.output_folders import written_folder
+    from writerid_bench.reports.figures.report import PAGE, Report, best_entry, default_folder
+    from writerid_bench.reports.figures.report_data import ReportData
+    from writerid_bench.tracking.attach import attach_files
+    from writerid_bench.workspace.locks import using
+    from writerid_bench.workspace.workspace import Workspace
+
+    opened = Workspace(workspace)
+    found = best_entry(opened) if entry is None else find_entry(opened, entry)
     folder = out or default_folder(found)
     reader_of(found).refuse_to_write(folder, "--out")
     writing = written_folder(folder, "report")
-    with using(workspace, folder), displayed() as progress:
-        if name is None:
+    with using(opened, folder), progress_display() as progress:
+        if entry is None:
             progress.say(f"{found.name} has the best validation on {found.record.benchmark.name}.")
-        report = Report.of(Subject(found, own_method), progress)
+        figures = Report.of(ReportData(found, own_method), progress)
         with writing as scratch:
-            report.write(scratch)
-        if lack := report.subject.lack:
-            progress.say(f"Hinge features stand in for the style embeddings. {lack}")
-        print(printable(folder / PAGE), flush=True)
+            figures.write(scratch)
+        if cause := figures.data.model_error:
+            progress.say(f"Hinge features stand in for the style embeddings. {cause}")
+        print_line(folder / PAGE)
         if tracking_uri and not send_handwriting:
             progress.say("The server gets no figure with handwriting without --send-handwriting.")
-            report = report.without_handwriting()
-        _attach(report, tracking_uri, progress)
-
-
-def _attach(report: Report, uri: str | None, progress: Progress) -> None:
-    found = report.subject.found
-    try:
-        attach_files(report.files(), "report", found.record, found.entry, found.workspace, uri)
-    except InputError as error:
-        message = f"The report is written, but is not in MLflow. {error}"
-        if uri:
-            raise InputError(message) from error
-        progress.say(message)
+            figures = figures.without_handwriting()
+        try:
+            attach_files(figures.files(), "report", found.record, found.entry, opened, tracking_uri)
+        except InputError as error:
+            message = f"The report is written, but is not in MLflow. {error}"
+            if tracking_uri:
+                raise InputError(message) from error
+            progress.say(message)

@@ -1,32 +1,47 @@
-"""`results`."""
+"""The `results` command, which lists a workspace's results as a table, JSON or CSV."""
 
 import json
 from collections.abc import Sequence
 from itertools import groupby
-from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from writerid_bench.cli.output import print_csv, print_json_rows, print_table, printable
-from writerid_bench.evaluation.result_rows import (
-    RESULT_FIELDS,
-    SAMPLE_FIELDS,
-    ResultRow,
-    result_rows,
-    sample_rows,
-)
-from writerid_bench.imaging.warp import Warp
+import typer
+
+from writerid_bench.cli.options import TableJsonOrCsv, WorkspaceOption
+from writerid_bench.cli.output import print_csv, print_json_rows, print_line, print_table
+from writerid_bench.files import DEFAULT_WORKSPACE
 from writerid_bench.reports.formatting import fine_percent
-from writerid_bench.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from writerid_bench.evaluation.result_rows import ResultRow
 
 HEADERS = ["id", "entry", "test warp", "fold", "seed", "top-1", "top-5", "validation", "", "params"]
 
 
-def print_results(
-    root: Path, format: str, *, samples: bool, everything: bool, controls: bool
+def results(
+    format: TableJsonOrCsv = "table",
+    samples: Annotated[bool, typer.Option("--samples", help="A row per test sample.")] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Add the results that no sweep lists any more.")
+    ] = False,
+    controls: Annotated[
+        bool, typer.Option("--controls", help="Add the pen-and-paper control's results.")
+    ] = False,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    workspace = Workspace(root)
-    workspace.require()
-    results = result_rows(workspace, everything=everything, controls=controls)
-    rows = sample_rows(workspace, results) if samples else results
+    """List the results: a row per trial and test warp."""
+    from writerid_bench.evaluation.result_rows import (
+        RESULT_FIELDS,
+        SAMPLE_FIELDS,
+        result_rows,
+        sample_rows,
+    )
+    from writerid_bench.workspace.workspace import Workspace
+
+    opened = Workspace(workspace)
+    opened.require()
+    found = result_rows(opened, everything=everything, controls=controls)
+    rows = sample_rows(opened, found) if samples else found
     if format == "json":
         print_json_rows(rows)
     elif format == "csv":
@@ -34,18 +49,20 @@ def print_results(
     elif samples:
         print_table(SAMPLE_FIELDS, ([cell or "" for cell in row.values()] for row in rows))
     else:
-        for (sweep, benchmark), group in groupby(results, lambda r: (r["sweep"], r["benchmark"])):
-            print(printable(f"{sweep or 'In no sweep,'} on {benchmark}\n"))
+        for (sweep, benchmark), group in groupby(found, lambda r: (r["sweep"], r["benchmark"])):
+            print_line(f"{sweep or 'In no sweep,'} on {benchmark}\n")
             _print_sweep(list(group))
             print()
 
 
-def _print_sweep(rows: Sequence[ResultRow]) -> None:
-    """Shows the parameters that differ within an entry."""
+def _print_sweep(rows: Sequence["ResultRow"]) -> None:
+    """Print one sweep's results, with only the parameters that differ within an entry."""
+    from writerid_bench.imaging.warp import Warp
+
     values: dict[tuple[str, str], set[str]] = {}
     for row in rows:
         for name, value in row["params"].items():
-            values.setdefault((row["entry"], name), set()).add(_shown(value))
+            values.setdefault((row["entry"], name), set()).add(_compact(value))
     print_table(
         HEADERS,
         (
@@ -53,9 +70,9 @@ def _print_sweep(rows: Sequence[ResultRow]) -> None:
                 *(row["id"][:8], row["entry"] or row["method"], Warp(**row["test_warp"])),
                 *(row["fold"], row["seed"]),
                 *(fine_percent(row[score]) for score in ("top1", "top5", "val_top1")),
-                _marks(row),
+                _notes(row),
                 " ".join(
-                    f"{name}={_shown(value)}"
+                    f"{name}={_compact(value)}"
                     for name, value in row["params"].items()
                     if len(values[row["entry"], name]) > 1
                 ),
@@ -65,10 +82,10 @@ def _print_sweep(rows: Sequence[ResultRow]) -> None:
     )
 
 
-def _marks(row: ResultRow) -> str:
-    marks = {"selected": row["selected"], "earlier code": not row["current_code"]}
-    return ", ".join(mark for mark, applies in marks.items() if applies)
+def _notes(row: "ResultRow") -> str:
+    notes = {"selected": row["selected"], "earlier code": not row["current_code"]}
+    return ", ".join(note for note, applies in notes.items() if applies)
 
 
-def _shown(value: object) -> str:
+def _compact(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))

@@ -1,48 +1,58 @@
-"""`retire`."""
+"""The `retire` command, which takes a sweep off the leaderboard."""
 
-import sys
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from writerid_bench.cli.output import printable
+import typer
+
+from writerid_bench.cli.options import TrackingUri, WorkspaceOption
+from writerid_bench.cli.output import print_message, printable
 from writerid_bench.errors import InputError
-from writerid_bench.files import expanded_path
-from writerid_bench.workspace.attempts import Attempt
-from writerid_bench.workspace.workspace import Workspace
+from writerid_bench.files import DEFAULT_WORKSPACE, expanded_path
+
+if TYPE_CHECKING:
+    from writerid_bench.workspace.attempts import Attempt
 
 
-def retire_sweep(given: str, root: Path, uri: str | None) -> None:
-    workspace = Workspace(root)
-    if workspace.exists or not uri:
-        workspace.require()
-        workspace.require_writable()
-    sweeps: dict[str, Attempt | None] = dict.fromkeys(workspace.readable_records())
-    sweeps |= workspace.readable_attempts()
-    if uri:
-        from writerid_bench.tracking.attempts import known_sweeps, retire
+def retire(
+    sweep: Annotated[str, typer.Argument(metavar="SWEEP", help="A sweep's name, or its file.")],
+    tracking_uri: TrackingUri = None,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Take a sweep off the leaderboard. Its results stay."""
+    from writerid_bench.workspace.workspace import Workspace
+
+    opened = Workspace(workspace)
+    if opened.exists or not tracking_uri:
+        opened.require()
+        opened.require_writable()
+    sweeps: dict[str, Attempt | None] = dict.fromkeys(opened.readable_records())
+    sweeps |= opened.readable_attempts()
+    if tracking_uri:
+        from writerid_bench.tracking import attempts
         from writerid_bench.tracking.connecting import connected
 
-        with connected(uri, workspace) as store:
-            shared = {name: each.attempt for name, each in known_sweeps(store, ()).items()}
-            retire(store, name := _name(given, shared | sweeps, workspace))
+        with connected(tracking_uri, opened) as store:
+            shared = {name: each.attempt for name, each in attempts.known_sweeps(store, ()).items()}
+            attempts.retire(store, name := _sweep_name(sweep, shared | sweeps, opened.root))
     else:
-        name = _name(given, sweeps, workspace)
-    workspace.forget(name)
-    message = (
+        name = _sweep_name(sweep, sweeps, opened.root)
+    opened.forget(name)
+    print_message(
         f"Retired {name}. Its results stay, and `results --all` lists them. Running it again "
         "brings it back, so take its file out of any folder that runs nightly."
     )
-    print(printable(message), file=sys.stderr)
 
 
-def _name(given: str, sweeps: Mapping[str, Attempt | None], workspace: Workspace) -> str:
-    """The name of the sweep that has this name, or that last ran from this file."""
+def _sweep_name(given: str, sweeps: Mapping[str, "Attempt | None"], workspace: Path) -> str:
+    """Return the sweep that is called `given` or last ran from that file, unless it is running."""
     path = expanded_path(given)
     file = path.parent.resolve() / path.name
     found = [
         name
         for name, attempt in sweeps.items()
-        if attempt and attempt.origin and file in attempt.origin.places(workspace.root)
+        if attempt and attempt.origin and file in attempt.origin.places(workspace)
     ]
     if given not in sweeps and len(found) != 1:
         names = "".join(f"\n  {name}" for name in sorted(found or sweeps))

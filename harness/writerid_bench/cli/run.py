@@ -1,76 +1,245 @@
-"""`run`."""
+"""The `run` command, with its dry run and the summary that it prints after each sweep."""
 
 import os
 import re
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from shutil import which
+from typing import TYPE_CHECKING, Annotated
 
-from writerid_bench.cli.display import Lines, displayed
-from writerid_bench.cli.dry_run import print_dry_run
-from writerid_bench.cli.output import printable
-from writerid_bench.cli.summary import print_summary
-from writerid_bench.config.loading import requests_for
+import typer
+
+from writerid_bench.cli.options import Overrides, TrackingUri, WorkspaceOption
+from writerid_bench.cli.output import print_line, print_message, print_table
+from writerid_bench.cli.progress_display import ProgressLines, progress_display
 from writerid_bench.errors import InputError
 from writerid_bench.files import DEFAULT_WORKSPACE
-from writerid_bench.runner import Runner
-from writerid_bench.tracking.address import Address
-from writerid_bench.workspace.workspace import Workspace
+from writerid_bench.reports.formatting import fine_percent
+
+if TYPE_CHECKING:
+    from writerid_bench.evaluation.selection import Scoreboard
+    from writerid_bench.imaging.warp import Warp
+    from writerid_bench.planning.pending_work import PendingWork
+    from writerid_bench.planning.plan import Plan
+    from writerid_bench.runner import Finished, Runner
+    from writerid_bench.workspace.records import EntryRecord
+    from writerid_bench.workspace.workspace import Workspace
+
+FAILURES_SHOWN = 5
 
 
-def run_command(
-    names: Sequence[str],
-    overrides: Sequence[str],
-    fold_list: str | None,
-    dry: bool,
-    address: str | None,
-    tracking_uri: str | None,
-    root: Path,
-) -> int:
-    folds = None if fold_list is None else _folds(fold_list)
-    requests = requests_for(names, overrides)
-    runner = Runner(requests, Workspace(root), Lines(), folds, address, tracking_uri)
-    if dry:
-        print_dry_run(runner)
-        return 2 if runner.skipped else 0
+def run(
+    sweeps: Annotated[
+        list[str],
+        typer.Argument(metavar="SWEEP...", help="Sweep files, folders of them, or ready sweeps."),
+    ],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show trials, what is cached and resources, and stop.")
+    ] = False,
+    folds: Annotated[
+        str | None, typer.Option(metavar="0,1", help="Run only these folds for now.")
+    ] = None,
+    overrides: Overrides = None,
+    address: Annotated[
+        str | None, typer.Option(metavar="RAY", help="A Ray cluster to join: HOST:PORT, or auto.")
+    ] = None,
+    tracking_uri: TrackingUri = None,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Run sweeps. Running one again resumes or extends it."""
+    from writerid_bench.config.loading import requests_for
+    from writerid_bench.runner import Runner
+    from writerid_bench.tracking.address import Address
+    from writerid_bench.workspace.workspace import Workspace
 
-    def command(*words: str) -> str:
-        where = [] if root == DEFAULT_WORKSPACE else ["--workspace", str(root)]
-        return shlex.join([_program(), *words, *where])
+    chosen = None if folds is None else _parse_folds(folds)
+    requests = requests_for(sweeps, overrides or [])
+    runner = Runner(requests, Workspace(workspace), ProgressLines(), chosen, address, tracking_uri)
+    if dry_run:
+        _print_dry_run(runner)
+        raise typer.Exit(2 if runner.skipped else 0)
 
     try:
-        with displayed() as runner.progress:
-            finished = runner.run(print_summary)
+        with progress_display() as runner.progress:
+            finished = runner.run(_print_summary)
     except KeyboardInterrupt:
-        print("Interrupted. Finished trials are kept; the same command resumes.", file=sys.stderr)
+        print_message("Interrupted. Finished trials are kept; the same command resumes.")
         raise
 
     if runner.skipped:
         files = "".join(f"\n  {request.file}" for request in runner.skipped)
-        print(printable(f"\nSkipped for the mistakes above:{files}"), file=sys.stderr)
+        print_message(f"\nSkipped for the mistakes above:{files}")
     failed = bool(runner.skipped) or any(each.run_status.failed for each in finished)
-    steps = {} if tracking_uri else {command("ui"): "compare runs in MLflow"}
-    steps |= {command("leaderboard"): "rank the entries", command("results"): "list every result"}
+    steps = {}
     if failed or folds is not None:
-        options = [word for each in overrides for word in ("--set", each)]
+        options = [word for each in overrides or [] for word in ("--set", each)]
         options += ["--address", address] if address else []
         # The variable may hold a password, which the option as shown would lack.
         if tracking_uri and tracking_uri != os.environ.get("MLFLOW_TRACKING_URI"):
             options += ["--tracking-uri", Address.parse(tracking_uri).public]
-        steps = {command("run", *names, *options): "run what is left"} | steps
-    lines = [f"  {step}  # {why}" for step, why in steps.items()]
-    print("\nNext:", *lines, sep="\n", file=sys.stderr)
-    return int(failed)
+        steps["run what is left"] = ["run", *sweeps, *options]
+    if not tracking_uri:
+        steps["compare runs in MLflow"] = ["ui"]
+    steps |= {"rank the entries": ["leaderboard"], "list every result": ["results"]}
+    _print_next_steps(steps, workspace)
+    raise typer.Exit(int(failed))
 
 
-def _folds(fold_list: str) -> set[int]:
+def _parse_folds(fold_list: str) -> set[int]:
     if not re.fullmatch(r"\s*\d+\s*(,\s*\d+\s*)*", fold_list):
         raise InputError(f"--folds {fold_list}: give fold numbers with commas, such as 0,1.")
     return set(map(int, fold_list.split(",")))
 
 
-def _program() -> str:
-    """As the user can type it, which outside an activated environment is with its folder."""
-    return "writerid-bench" if which("writerid-bench") else sys.argv[0]
+def _print_next_steps(steps: Mapping[str, list[str]], workspace: Path) -> None:
+    """Suggest commands that can be pasted. `steps` maps each one's purpose to its arguments."""
+    # Outside an activated environment, the user must type the program's whole path.
+    program = "writerid-bench" if which("writerid-bench") else sys.argv[0]
+    where = [] if workspace == DEFAULT_WORKSPACE else ["--workspace", str(workspace)]
+    lines = [f"  {shlex.join([program, *words, *where])}  # {why}" for why, words in steps.items()]
+    print("\nNext:", *lines, sep="\n", file=sys.stderr)
+
+
+def _print_dry_run(runner: "Runner") -> None:
+    """Print what each sweep would compute, and with which resources."""
+    from writerid_bench.planning.plan import make_plan
+    from writerid_bench.runner import starts_from
+
+    named = runner.named()
+    with runner.resources:
+        for number, (request, sweep) in enumerate(named):
+            with runner.skipping(request):
+                try:
+                    plan = make_plan(sweep, runner.workspace, runner.folds, dry=True)
+                except InputError as error:
+                    if not starts_from(sweep, [each for _, each in named[:number]]):
+                        raise
+                    print_line(f"\n{sweep.name} cannot be planned yet. {error}")
+                else:
+                    _print_plan(plan, runner)
+
+
+def _print_plan(plan: "Plan", runner: "Runner") -> None:
+    from writerid_bench.execution.resources import (
+        describe_machines,
+        refuse_unmet,
+        resources_by_entry,
+    )
+    from writerid_bench.planning.pending_work import pending_work_of
+    from writerid_bench.planning.plan import record_of
+
+    pending_work, record = pending_work_of(plan, runner.workspace), record_of(plan)
+    machines = runner.machines()
+    wanted = resources_by_entry(plan, machines)
+    pending = {job.trial.key for job in pending_work.counted}
+
+    print_line(f"{record.description()}\n")
+    rows = []
+    for entry in record.entries:
+        trials = {trial.key for trial in entry.trials() if trial.fold in plan.folds}
+        counts = len(entry.configurations), len(trials), len(trials - pending)
+        rows.append([entry.name, entry.method, *counts, wanted[entry.name]])
+    print_table(["entry", "method", "configurations", "trials", "cached", "each takes"], rows)
+    _print_pending_work(pending_work, runner.workspace)
+    print(f"resources: {runner.address or 'embedded Ray'} on {describe_machines(machines)}")
+    try:
+        refuse_unmet(wanted, machines)
+    except InputError as error:
+        print(f"It would be refused here. {error}")
+
+
+def _print_pending_work(pending_work: "PendingWork", workspace: "Workspace") -> None:
+    plan, jobs = pending_work.plan, pending_work.counted
+    trials = pending_work.cached + len(jobs)
+    print(
+        f"\n{trials} trials, {trials * len(plan.sweep.test_warp)} results: "
+        f"{pending_work.cached} trials cached, {len(jobs)} to run"
+    )
+    if draws := sum(
+        each[fold].draws_left for each in plan.searches.values() for fold in plan.folds
+    ):
+        print(f"optuna then makes up to {draws} more draws over the entries and folds")
+    if fitted := sum(job.trial.key in workspace.fits for job in jobs):
+        print(f"{fitted} of those are fitted already, and only need scoring")
+    stages = {
+        "image": {key for job in jobs for keys in job.described.values() for key in keys},
+        "fold": {key for job in jobs for key in job.shared},
+    }
+    for title, keys in stages.items():
+        cached = sum(key in workspace.stages for key in keys)
+        print(f"{title} stages: {len(keys) - cached} to compute, {cached} cached")
+    missing = {
+        file.repository
+        for configuration in (job.trial.configuration for job in jobs)
+        for name, file in configuration.method.pretrained_files().items()
+        if name not in configuration.files
+    }
+    if missing:
+        print(f"weights to fetch: {', '.join(sorted(missing))}")
+
+
+def _print_summary(finished: "Finished") -> None:
+    """Print a finished sweep's scores, with a row for each entry and test warp."""
+    from writerid_bench.evaluation.metrics import FURTHER_SCORES
+    from writerid_bench.imaging.warp import NO_WARP
+
+    board, record = finished.board, finished.board.record
+    print_line(f"\n{record.name} on {record.benchmark.name}")
+    print(
+        f"Test {'retrieval' if record.benchmark.retrieval else 'accuracy'} (%) of each fold's "
+        f"validation winner; chance is {fine_percent(record.benchmark.chance)}.\n"
+    )
+    warps = list(enumerate(record.test_warps))
+    rows = [_summary_row(board, entry, *warp) for entry in record.entries for warp in warps]
+    control = {"entry": f"{record.control.name} (control)", "recommended": ""}
+    rows.append(_summary_row(board, record.control, 0, NO_WARP) | control)
+    columns = ["entry", "test warp", "top-1", "top-5", *FURTHER_SCORES.values()]
+    columns += ["validation", "folds", "recommended"]
+    headers = [header for header in columns if any(row.get(header) for row in rows)]
+    print_table(headers, [[row.get(header, "") for header in headers] for row in rows])
+    print("\nThe control sees only grey levels: its score comes from pen and paper, not the hand.")
+    sys.stdout.flush()
+    _print_trial_counts(finished)
+
+
+def _print_trial_counts(finished: "Finished") -> None:
+    run_status = finished.run_status
+    counts = f"{len(run_status.computed)} run, {finished.cached} cached"
+    counts += f", {len(run_status.pruned)} pruned" if run_status.pruned else ""
+    counts += f", {len(run_status.failed)} failed" if run_status.failed else ""
+    lines = [f"\nTrials: {counts}."]
+    for trial, failure in list(run_status.failed.values())[:FAILURES_SHOWN]:
+        lines.append(f"  {trial}: {failure.reason}")
+    if run_status.failed:
+        folder = finished.board.workspace.failure_path("").parent
+        lines.append(f"Tracebacks are in MLflow and in {folder}.")
+    print_message("\n".join(lines))
+
+
+def _summary_row(
+    board: "Scoreboard", entry: "EntryRecord", warp_index: int, warp: "Warp"
+) -> dict[str, str]:
+    from writerid_bench.evaluation.metrics import (
+        FURTHER_SCORES,
+        accuracy,
+        further_scores,
+        validation_top1,
+    )
+
+    fold_results, recommended = board.of_entry(entry, warp_index), board.recommended(entry)
+    scores = {}
+    if results := fold_results.results:
+        test, validation = accuracy(results), float(validation_top1(results))
+        scores = {"top-1": test.top1, "top-5": test.top5, "validation": validation}
+        scores |= {FURTHER_SCORES[name]: value for name, value in further_scores(results).items()}
+    note = recommended.label if recommended else ""
+    if fold_results.failures:
+        note = f"{note} ({len(fold_results.failures)} failed)".lstrip()
+    return {name: fine_percent(score) for name, score in scores.items()} | {
+        "entry": entry.name,
+        "test warp": str(warp),
+        "folds": f"{len(fold_results.folds)}/{board.record.benchmark.folds}",
+        "recommended": "" if warp_index else note,
+    }

@@ -1,23 +1,33 @@
-"""`ui`."""
+"""The `ui` command, which serves MLflow's web interface for a workspace."""
 
-import sys
 import webbrowser
-from pathlib import Path
 from threading import Thread
+from typing import Annotated
 
-from writerid_bench.tracking.ui import serve
-from writerid_bench.workspace.workspace import Workspace
+import typer
+
+from writerid_bench.cli.options import WorkspaceOption
+from writerid_bench.cli.output import print_line, print_message
+from writerid_bench.files import DEFAULT_WORKSPACE
 
 
-def show_ui(root: Path, port: int, browser: bool) -> int:
-    workspace = Workspace(root)
-    workspace.require()
-    workspace.require_writable()
+def ui(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 5000,
+    browser: Annotated[bool, typer.Option(help="Open the runs table in a browser.")] = True,
+    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+) -> None:
+    """Start MLflow's UI and open its runs table."""
+    from writerid_bench.tracking.ui import serve
+    from writerid_bench.workspace.workspace import Workspace
+
+    opened = Workspace(workspace)
+    opened.require()
+    opened.require_writable()
 
     def announce(address: str) -> None:
-        print(address, flush=True)
-        print("MLflow is serving. Ctrl-C stops it.", file=sys.stderr)
+        print_line(address)
+        print_message("MLflow is serving. Ctrl-C stops it.")
         if browser:
             Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
-    return serve(workspace, port, announce)
+    raise typer.Exit(serve(opened, port, announce))

@@ -1,4 +1,4 @@
-"""A contact sheet: a row of samples for each of some writers, as the methods will see them."""
+"""The contact sheet of `data check`: a row of samples per writer, as methods will see them."""
 
 import io
 from collections.abc import Sequence
@@ -23,22 +23,23 @@ WIDTH, GAP, CAPTION = 1600, 8, 20
 MOST_COLUMNS, FEWEST_COLUMNS = 8, 3
 LOWEST_ROW, HIGHEST_ROW = 48, 280
 BACKGROUND = (205, 215, 230)
-"""Not a grey, so that each image's edges and the tone of its paper show."""
+"""The background is not grey, so that each image's edges and the tone of its paper show."""
 CHECKSUM = "writerid-bench contact sheet"
 """The PNG text field that holds the checksum of a sheet's pixels. Version 0.1.0 wrote none."""
 
 
 def refuse_to_replace(file: Path) -> None:
-    """Raises if the file exists and is not a contact sheet, or is one that has been edited."""
+    """Raise `InputError` if the file exists and is anything but an unedited contact sheet."""
     _earlier_sheet(file)
 
 
 def write_contact_sheet(dataset: Dataset, file: Path) -> None:
+    """Draw the dataset's contact sheet into a PNG file. Only an unedited sheet is replaced."""
     sheet, earlier = _drawn(dataset), _earlier_sheet(file)
-    # Image editors drop the checksum, so a sheet without one may carry someone's notes. It goes
-    # only if it is the workspace's own, or if the new sheet shows the same.
-    unmarked = earlier and CHECKSUM not in earlier.info and file.stem != dataset.fingerprint[:8]
-    if earlier and unmarked and _checksum(earlier) != _checksum(sheet):
+    # Image editors drop the checksum, so a sheet without one may carry someone's notes. It is
+    # replaced only if it is the workspace's own, or if the new sheet shows the same.
+    unchecked = earlier and CHECKSUM not in earlier.info and file.stem != dataset.fingerprint[:8]
+    if earlier and unchecked and _checksum(earlier) != _checksum(sheet):
         raise _refusal(file, "may have been edited since `data check` wrote it")
     (fields := PngInfo()).add_text(CHECKSUM, _checksum(sheet))
     sheet.save(content := io.BytesIO(), "PNG", pnginfo=fields)
@@ -50,7 +51,7 @@ def write_contact_sheet(dataset: Dataset, file: Path) -> None:
 
 
 def _earlier_sheet(file: Path) -> Image.Image | None:
-    """The contact sheet in the file, or None if there is no file. Anything else is refused."""
+    """Return the contact sheet in the file, or None if there is no file. Refuse anything else."""
     # Pillow raises all of these on files that it cannot read.
     with suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         if not file.exists():
@@ -92,7 +93,7 @@ def _drawn(dataset: Dataset) -> Image.Image:
 
 
 def _cells(dataset: Dataset) -> tuple[int, int, int]:
-    """How many to a row, and their width and height, to suit words, lines or pages."""
+    """Return the number of columns and each cell's width and height, to suit the images' shape."""
     _, height, width = np.quantile(dataset.images.boxes, 0.75, axis=0)
     columns = int(np.clip(WIDTH / (LOWEST_ROW * width / height), FEWEST_COLUMNS, MOST_COLUMNS))
     cell = (WIDTH - GAP) // columns - GAP

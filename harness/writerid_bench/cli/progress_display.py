@@ -9,25 +9,28 @@ from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
-from writerid_bench.cli.output import plain_console, printable
+from writerid_bench.cli.output import plain_console, print_message, printable
 from writerid_bench.progress import Progress
 
 
 @contextmanager
-def displayed() -> Iterator[Progress]:
+def progress_display() -> Iterator[Progress]:
+    """Show progress while the block runs: as bars on a terminal, and otherwise as lines."""
     if not sys.stderr.isatty():
-        yield Lines()
+        yield ProgressLines()
         return
-    display = _Bars()
+    display = _ProgressBars()
     with display.live:
         yield display
 
 
-class Lines(Progress):
+class ProgressLines(Progress):
+    """Prints each step as a plain line on standard error, for logs and pipes."""
+
     _done = _steps = 0
 
     def say(self, message: str) -> None:
-        print(printable(message), file=sys.stderr, flush=True)
+        print_message(message)
 
     def begin(self, title: str, steps: int, cached: int = 0) -> None:
         self._done, self._steps = 0, steps
@@ -44,7 +47,9 @@ class Lines(Progress):
             self.say(f"  {subject}: {message}")
 
 
-class _Bars(Progress):
+class _ProgressBars(Progress):
+    """Draws a live bar for each phase, with the latest details below them."""
+
     def __init__(self) -> None:
         self._console = plain_console(stderr=True)
         self._bars = bars.Progress(

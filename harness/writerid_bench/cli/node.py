@@ -1,0 +1,13 @@
+"""The `node` command, which joins this machine to a Ray cluster or starts one."""
+
+import typer
+
+from writerid_bench.cli.options import UnusedWorkspace
+from writerid_bench.files import DEFAULT_WORKSPACE
+
+
+def node(context: typer.Context, workspace: UnusedWorkspace = DEFAULT_WORKSPACE) -> None:
+    """Serve as a node of a Ray cluster until stopped. It takes the options of `ray start`."""
+    from writerid_bench.execution.cluster import serve_node
+
+    serve_node(context.args)

@@ -16,8 +16,8 @@ from writerid_bench.errors import InputError
 from writerid_bench.evaluation.result_rows import result_rows, sample_rows
 from writerid_bench.evaluation.selection import find_entry
 from writerid_bench.progress import Progress
-from writerid_bench.reports.figures import confusions, handcrafted, maps, report_data, styles
-from writerid_bench.reports.figures.drawing import house_style, label
+from writerid_bench.reports.figures import confusions, handcrafted, report_data, styles, tsne
+from writerid_bench.reports.figures.drawing import figure_style, short_label
 from writerid_bench.reports.figures.report import Report, best_entry
 from writerid_bench.reports.figures.report_data import ReportData
 from writerid_bench.workspace.workspace import Workspace
@@ -70,8 +70,8 @@ def test_every_figure_is_a_file_and_is_in_the_page(report, tmp_path):
 
 
 def test_awkward_names_reach_the_plots_as_they_are(report, figures):
-    with house_style():
-        list(maps.several_words(report.data))
+    with figure_style():
+        list(tsne.several_words(report.data))
     texts = figures[0].findobj(Text)
     assert set(NAMES) <= {text.get_text() for text in texts}
     assert not any(text.get_parse_math() for text in texts)
@@ -79,8 +79,8 @@ def test_awkward_names_reach_the_plots_as_they_are(report, figures):
 
 def test_arabic_is_joined_and_runs_from_the_right():
     def pixels(text):
-        with house_style():
-            (figure := Figure((1, 0.5))).text(0.1, 0.3, label(text), size=14)
+        with figure_style():
+            (figure := Figure((1, 0.5))).text(0.1, 0.3, short_label(text), size=14)
             (canvas := FigureCanvasAgg(figure)).draw()
         return np.asarray(canvas.buffer_rgba())[..., 0] < 128
 
@@ -95,7 +95,7 @@ def test_the_curve_and_the_confusions_are_those_of_the_clean_samples(report, fig
     clean = [row for row in result_rows(workspace) if not row["test_warp"]["alpha"]]
     samples = list(sample_rows(workspace, clean))
     wrong = [(row["writer"], row["predicted"]) for row in samples if row["rank"] > 1]
-    found = confusions.confusions(report.data)
+    found = confusions.commonest_confusions(report.data)
     assert [each.times for each in found] == [wrong.count((c.writer, c.taken_for)) for c in found]
     assert found[0].times == max(map(wrong.count, wrong))
     list(confusions.match_curve(report.data))
@@ -128,26 +128,26 @@ def test_what_the_data_or_the_winner_lacks_is_stood_in_for_or_explained(
     shutil.rmtree(workspace.fits.folder)
     bare = ReportData(best_entry(workspace))
     assert "deleted" in bare.model_error
-    draws = (maps.groups_of_writers, maps.one_word, maps.several_words, styles.lda_styles)
-    plates = {p.name: p for d in (*draws, handcrafted.handcrafted_features) for p in d(bare)}
-    assert {name: each.caption for name, each in plates.items() if not each.png} == {
+    draws = (tsne.groups_of_writers, tsne.one_word, tsne.several_words, styles.lda_styles)
+    drawn = {p.name: p for d in (*draws, handcrafted.handcrafted_features) for p in d(bare)}
+    assert {name: each.caption for name, each in drawn.items() if not each.png} == {
         "tsne-one-word": "There is no figure, since the dataset has no texts.",
         "tsne-several-words": "There is no figure, since writers share no single words, and "
         "pages are unknown.",
     }
-    assert "learnt for this figure" in plates["lda-styles"].caption
-    assert "any samples" in plates["hinge-surfaces"].caption
+    assert "learnt for this figure" in drawn["lda-styles"].caption
+    assert "any samples" in drawn["hinge-surfaces"].caption
 
 
 def test_writers_are_mapped_in_tens_and_large_images_are_rationed(workspace, figures, monkeypatch):
     fill(workspace, {0}, dataset=SMALL | {"writers": 12, "words": 5}, methods=[SVM])
     twelve = ReportData(best_entry(workspace))
-    list(maps.groups_of_writers(twelve))
+    list(tsne.groups_of_writers(twelve))
     assert [len(axes.get_legend().texts) for axes in figures[0].axes] == [10, 2]
-    monkeypatch.setitem(report_data.PIXELS, False, 1)
+    monkeypatch.setitem(report_data.PIXEL_BUDGET, False, 1)
     assert (
-        np.bincount(twelve.corpus.writers[twelve.affordable(twelve.everything)]).tolist()
-        == [report_data.FEWEST_SAMPLES] * report_data.FEWEST_WRITERS
+        np.bincount(twelve.corpus.writers[twelve.subsample(twelve.all_rows)]).tolist()
+        == [report_data.MIN_SAMPLES] * report_data.MIN_WRITERS
     )
 
 

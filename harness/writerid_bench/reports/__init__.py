@@ -1,1 +1,1 @@
-"""What people read: the leaderboard, comparisons and the papers' figures."""
+"""Reports on a workspace's results: the leaderboard, comparisons and the papers' figures."""

@@ -1,4 +1,4 @@
-"""Web pages that are one file each, open from disk, and can ask the network for nothing."""
+"""Rendering web pages that are one file each, open from disk, and make no network request."""
 
 from functools import cache
 
@@ -8,9 +8,10 @@ from writerid_bench.reports.formatting import one_line
 
 
 def render(template: str, **values: object) -> str:
-    """`template` is a path within `reports/`, and extends `templates/base.html`.
+    """Fill in a Jinja template, given by its path within `reports/`, and return the HTML.
 
-    Every value is escaped. Put users' text in `<bdi>`, so that Arabic moves nothing around it.
+    Every value is escaped. Templates extend `templates/base.html`, and put users' text in `<bdi>`
+    so that right-to-left names do not reorder the text around them.
     """
     return _environment().get_template(template).render(values)
 

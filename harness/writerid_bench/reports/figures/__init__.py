@@ -1,1 +1,1 @@
-"""The papers' figures for one entry. They show handwriting."""
+"""The report: the papers' figures, drawn for one entry. Some of them show handwriting."""

@@ -1,4 +1,4 @@
-"""What the figures have in common."""
+"""The matplotlib style and the drawing steps that the report's figures have in common."""
 
 import io
 import warnings
@@ -16,22 +16,22 @@ from writerid_bench.arrays import Image
 from writerid_bench.reports.formatting import one_line
 
 WIDTH = 12
-"""Of the widest figure, in inches."""
+"""The width of the widest figure, in inches."""
 DPI = 130
 LONGEST_LABEL = 24
-FAINT = "#6b7280"
+GREY = "#6b7280"
 COLOURS = [
     *("#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd"),
     *("#8c564b", "#e377c2", "#3b3b3b", "#bcbd22", "#17becf"),
 ]
 STYLE = {
-    # Or a writer named $x$ would be set as a formula.
+    # Otherwise a writer named $x$ would be set as a formula.
     "text.parse_math": False,
     "font.size": 9,
     "axes.titlesize": 10,
     "axes.edgecolor": "#c9ccd1",
-    "xtick.color": FAINT,
-    "ytick.color": FAINT,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
     "xtick.labelcolor": "black",
     "ytick.labelcolor": "black",
     "grid.color": "#eceef1",
@@ -43,46 +43,52 @@ STYLE = {
 
 @dataclass(frozen=True)
 class CaptionedFigure:
-    """A figure and its caption, or else the reason why there is none."""
+    """A figure as a PNG, with its caption. Without a PNG, the caption says why there is none."""
 
     name: str
     caption: str
     png: bytes | None = None
     handwriting: bool = False
+    """Whether the figure shows people's handwriting."""
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
+def figure_style() -> Iterator[None]:
+    """Apply the report's matplotlib style within a block, whatever the user's own settings are."""
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 
 
-def panels(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, Any]:
-    """A figure and its (rows, columns) axes. `height` is a row's, in inches."""
+def figure_with_axes(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, Any]:
+    """Return a full-width figure and its (rows, columns) axes. `height` is a row's, in inches."""
     figure = Figure(figsize=(WIDTH, rows * height), layout="compressed")
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
-def png_of(figure: Figure) -> bytes:
+def to_png(figure: Figure) -> bytes:
+    """Render a figure as the content of a PNG file."""
     figure.savefig(file := io.BytesIO(), format="png", dpi=DPI, bbox_inches="tight")
     return file.getvalue()
 
 
-def label(text: str) -> str:
-    """A user's text. Give it a line to itself, where Arabic can reorder nothing else."""
+def short_label(text: str) -> str:
+    """Shorten a user's text, such as a writer's name, for use as a label.
+
+    Give the label a line to itself, so that right-to-left text reorders nothing else.
+    """
     text, kept = one_line(text), LONGEST_LABEL // 2
     return f"{text[: kept - 1]}…{text[-kept:]}" if len(text) > LONGEST_LABEL else text
 
 
-def sample_height(images: Sequence[Image], columns: int) -> float:
-    """The inches that a row of so many samples takes."""
+def row_height(images: Sequence[Image], columns: int) -> float:
+    """Return the height, in inches, of a row that shows `columns` of these images side by side."""
     height, width = np.max([image.shape for image in images], axis=0)
     return float(np.clip(WIDTH / columns * height / width, 0.4, 1.6))
 
 
 def show_samples(axes: Sequence[Axes], images: Sequence[Image]) -> None:
-    """All at one scale, since size is part of a hand."""
+    """Draw an image on each of the axes, all at one scale, since size is part of a handwriting."""
     height, width = np.max([image.shape for image in images], axis=0)
     for each, image in zip(axes, images, strict=True):
         each.imshow(image, cmap="gray", vmin=0, vmax=255)

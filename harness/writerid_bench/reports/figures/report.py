@@ -1,4 +1,4 @@
-"""The report: every figure, as files and as one page."""
+"""Drawing all of a report's figures, and writing them as PNG files and as one page."""
 
 from base64 import b64encode
 from collections.abc import Callable, Iterator
@@ -9,8 +9,8 @@ from writerid_bench.errors import InputError
 from writerid_bench.evaluation.metrics import accuracy, validation_top1
 from writerid_bench.evaluation.selection import SweepEntry, entries_of
 from writerid_bench.progress import Progress
-from writerid_bench.reports.figures import confusions, handcrafted, maps, styles, warps
-from writerid_bench.reports.figures.drawing import CaptionedFigure, house_style
+from writerid_bench.reports.figures import confusions, handcrafted, styles, tsne, warps
+from writerid_bench.reports.figures.drawing import CaptionedFigure, figure_style
 from writerid_bench.reports.figures.report_data import ReportData
 from writerid_bench.reports.page import render
 from writerid_bench.workspace.workspace import Workspace
@@ -19,9 +19,9 @@ PAGE = "index.html"
 SECTIONS: dict[str, Callable[[ReportData], Iterator[CaptionedFigure]]] = {
     "Match curve": confusions.match_curve,
     "Most confused writers": confusions.confused_writers,
-    "Style embeddings": maps.groups_of_writers,
-    "One word across writers": maps.one_word,
-    "Several words per writer": maps.several_words,
+    "Style embeddings": tsne.groups_of_writers,
+    "One word across writers": tsne.one_word,
+    "Several words per writer": tsne.several_words,
     "Clean and warped samples": warps.warped_samples,
     "Handcrafted features": handcrafted.handcrafted_features,
     "LDA styles": styles.lda_styles,
@@ -30,6 +30,8 @@ SECTIONS: dict[str, Callable[[ReportData], Iterator[CaptionedFigure]]] = {
 
 @dataclass(frozen=True)
 class Report:
+    """The figures that were drawn for one entry, by the title of their section."""
+
     data: ReportData
     sections: dict[str, list[CaptionedFigure]]
 
@@ -37,65 +39,66 @@ class Report:
 
     @classmethod
     def of(cls, data: ReportData, progress: Progress) -> "Report":
+        """Draw every figure for an entry, and return the report."""
         progress.begin("figures", len(SECTIONS))
         sections = {}
-        with house_style():
+        with figure_style():
             for title, draw in SECTIONS.items():
                 sections[title] = list(draw(data))
                 progress.advance(title)
         return cls(data, sections)
 
     def without_handwriting(self) -> "Report":
-        def kept(plate: CaptionedFigure) -> CaptionedFigure:
-            withheld = CaptionedFigure(
-                plate.name, "A figure is left out here, since it shows handwriting."
-            )
-            return withheld if plate.handwriting else plate
+        """Return a copy in which a note replaces each figure that shows handwriting."""
 
-        return replace(self, sections={t: list(map(kept, p)) for t, p in self.sections.items()})
+        def redacted(figure: CaptionedFigure) -> CaptionedFigure:
+            note = "A figure is left out here, since it shows handwriting."
+            return CaptionedFigure(figure.name, note) if figure.handwriting else figure
+
+        sections = {title: list(map(redacted, each)) for title, each in self.sections.items()}
+        return replace(self, sections=sections)
 
     def write(self, folder: Path) -> None:
+        """Write the page and the figures into an existing folder."""
         for name, content in self.files().items():
             (folder / name).write_bytes(content)
 
     def files(self) -> dict[str, bytes]:
-        """The content of the page and of each figure, by file name."""
-        plates = [plate for section in self.sections.values() for plate in section]
+        """Return the content of the page and of each figure, by file name."""
+        figures = [figure for section in self.sections.values() for figure in section]
         data = self.data
-        standing = data.standing(data.warp)
         page = render(
             "figures/report.html",
             data=data,
             record=data.sweep_entry.record,
-            standing=standing,
-            test=accuracy(standing.results),
-            validation=float(validation_top1(standing.results)),
-            confusions=confusions.confusions(data),
-            handwriting=any(plate.handwriting for plate in plates),
+            test=accuracy(data.fold_results.results),
+            validation=float(validation_top1(data.fold_results.results)),
+            confusions=confusions.commonest_confusions(data),
+            handwriting=any(figure.handwriting for figure in figures),
             sections=self.sections,
             encoded=lambda png: b64encode(png).decode(),
         )
-        return {f"{p.name}.png": p.png for p in plates if p.png} | {PAGE: page.encode()}
+        return {f"{it.name}.png": it.png for it in figures if it.png} | {PAGE: page.encode()}
 
 
 def best_entry(workspace: Workspace) -> SweepEntry:
-    """By validation, with complete entries first.
+    """Return the entry with the best validation top-1, preferring those with every fold done.
 
-    Scores on different benchmarks cannot be compared, so it is on the one that was run last.
+    Scores on different benchmarks cannot be compared, so only the benchmark that ran last counts.
     """
     workspace.require()
     ranked = []
     for found in entries_of(workspace):
-        if results := (standing := found.board.of_entry(found.entry, 0)).results:
-            ranked.append((found, (standing.complete, validation_top1(results))))
+        if (winners := found.board.of_entry(found.entry, 0)).results:
+            ranked.append((found, (winners.complete, validation_top1(winners.results))))
     if not ranked:
         raise InputError(f"No entry in {workspace.root} has a finished fold. Run a sweep first.")
     records = (found.record for found, _ in ranked)
     last = max(records, key=lambda record: workspace.record_path(record.name).stat().st_mtime_ns)
-    rivals = [each for each in ranked if each[0].record.benchmark.key == last.benchmark.key]
-    return max(rivals, key=lambda each: each[1])[0]
+    candidates = [each for each in ranked if each[0].record.benchmark.key == last.benchmark.key]
+    return max(candidates, key=lambda each: each[1])[0]
 
 
 def default_folder(found: SweepEntry) -> Path:
-    """In the workspace, which keeps handwriting out of repositories."""
+    """Return an entry's report folder in the workspace, which keeps handwriting out of git."""
     return found.workspace.root / "reports" / found.workspace.record_path(found.name).stem

@@ -1,4 +1,4 @@
-"""What a report is about: an entry, its data, and the winner of one of its folds."""
+"""Loading what a report's figures are drawn from, and choosing the samples that they show."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -16,40 +16,52 @@ from writerid_bench.imaging.ink import ink_of
 from writerid_bench.inference.reloading import describe_rows, reload_benchmark, reload_method
 from writerid_bench.inference.scorer import spread_by_writer
 from writerid_bench.methods.base import Batch, Method
+from writerid_bench.reports.figures.drawing import short_label
 from writerid_bench.trials.fit import Fit
 from writerid_bench.trials.keys import code_of
 from writerid_bench.trials.stages import fetched_files
 from writerid_bench.trials.trial_data import Corpus
 
-MOST_WRITERS = 120
-FEWEST_WRITERS = 4
-MOST_SAMPLES = 20
-FEWEST_SAMPLES = 3
-PIXELS = {False: 500_000_000, True: 100_000_000}
-"""How many a figure may have read, by whether the method is a network."""
+MAX_WRITERS = 120
+MIN_WRITERS = 4
+MAX_SAMPLES = 20
+MIN_SAMPLES = 3
+PIXEL_BUDGET = {False: 500_000_000, True: 100_000_000}
+"""The most pixels that one figure may process, by whether the method is a neural network."""
 TALLEST_LINE = 800
+"""An image that is taller than this many pixels is taken for a page."""
 PAGE_EXCERPT = (360, 1000)
+"""The height and width of a page's excerpt, in pixels."""
 LINE_EXCERPT = (1.5, 6)
-"""Times the usual height of a line."""
+"""The height and width of a line's excerpt, in multiples of the median height of a line."""
 
-Written = dict[str, dict[int, list[int]]]
-"""The rows of each word, by writer."""
+RowsByWord = dict[str, dict[int, list[int]]]
+"""The dataset's rows, by the word that they hold and then by their writer."""
 
 
 @dataclass(frozen=True)
 class Winner:
+    """The method that won a fold, with the model that it fitted there."""
+
     method: Method
     model: Arrays
 
 
 class ReportData:
-    """Each fold's model has an embedding space of its own, so figures use the first fold's."""
+    """An entry's results, its dataset, and the model that won its first finished fold.
+
+    Each fold's model has an embedding space of its own, so the figures use only that one model.
+    `own_method` is the value of `--method`, for a method in the user's own file. A "row" is a
+    sample's index in the dataset.
+    """
 
     def __init__(self, found: SweepEntry, own_method: str | None = None) -> None:
         self.sweep_entry, warps = found, found.record.test_warps
-        self.warp = min(range(len(warps)), key=lambda number: warps[number].strength)
-        """The number of the mildest test warp."""
-        if found.entry is found.record.control or not self.standing(self.warp).folds:
+        self.warp = min(warps, key=lambda warp: warp.strength)
+        """The sweep's weakest test warp."""
+        self.fold_results = self.results_under(warps.index(self.warp))
+        """The fold winners' results under the weakest test warp."""
+        if found.entry is found.record.control or not self.fold_results.folds:
             raise InputError(
                 f"{found.name} has no results to report. Give an entry that has a finished fold, "
                 f"or run the sweep {found.record.name} again."
@@ -57,14 +69,14 @@ class ReportData:
         benchmark = reload_benchmark(found)[1]
         self.dataset: Dataset = benchmark.dataset
         self.corpus = Corpus.of(self.dataset.images, self.dataset.samples)
-        self.fold_number = min(self.standing(self.warp).folds)
+        self.fold_number = min(self.fold_results.folds)
         self.fold = benchmark.split.folds[self.fold_number]
         self.configuration = found.board.winners(found.entry)[self.fold_number]
         self.winner: Winner | None = None
         self.model_error = ""
-        """Why the winner's model cannot be used."""
+        """Why the winner's model cannot be used, if `winner` is None."""
         try:
-            self.winner = self._winner(own_method)
+            self.winner = self._load_winner(own_method)
         except InputError as error:
             if own_method:
                 raise
@@ -73,41 +85,45 @@ class ReportData:
     lack = property(lambda self: self.model_error)
     found = property(lambda self: self.sweep_entry)
 
-    def standing(self, warp: int) -> FoldResults:
-        return self.sweep_entry.board.of_entry(self.sweep_entry.entry, warp)
+    def results_under(self, warp_index: int) -> FoldResults:
+        """Return the fold winners' results under the sweep's test warp of that index."""
+        return self.sweep_entry.board.of_entry(self.sweep_entry.entry, warp_index)
 
     @cached_property
-    def everything(self) -> Indices:
+    def all_rows(self) -> Indices:
+        """The row of every sample in the dataset."""
         return np.arange(len(self.dataset.samples))
 
-    def writer(self, number: int) -> str:
-        return str(self.corpus.writer_names[number])
+    def writer_label(self, number: int) -> str:
+        """Return the name of the writer with that number, shortened for a figure."""
+        return short_label(str(self.corpus.writer_names[number]))
 
-    def affordable(self, rows: Indices) -> Indices:
-        """The first writers' rows, few enough to describe quickly, in order of their writers."""
+    def subsample(self, rows: Indices) -> Indices:
+        """Return few enough rows to embed quickly, from the first writers and in their order."""
         network = bool(self.winner and self.winner.method.appetite.gpu)
-        room = int(PIXELS[network] / self.corpus.images.boxes[rows, 1:].prod(axis=1).mean())
+        budget = int(PIXEL_BUDGET[network] / self.corpus.images.boxes[rows, 1:].prod(axis=1).mean())
         writers = np.unique(self.corpus.writers[rows])
-        writers = writers[: np.clip(room // FEWEST_SAMPLES, FEWEST_WRITERS, MOST_WRITERS)]
-        each = int(np.clip(room // len(writers), FEWEST_SAMPLES, MOST_SAMPLES))
-        theirs = rows[np.isin(self.corpus.writers[rows], writers)]
-        return spread_by_writer(theirs, self.corpus.writers, each)
+        writers = writers[: np.clip(budget // MIN_SAMPLES, MIN_WRITERS, MAX_WRITERS)]
+        each = int(np.clip(budget // len(writers), MIN_SAMPLES, MAX_SAMPLES))
+        kept = rows[np.isin(self.corpus.writers[rows], writers)]
+        return spread_by_writer(kept, self.corpus.writers, each)
 
     def embed(self, rows: Indices) -> Matrix:
-        """Hinge features stand in for a model that is lacking."""
+        """Return the rows' style embeddings, or hinge features if the model cannot be used."""
         if not self.winner:
-            roots = root_frequencies(self.counted(rows, "hinge").described, ["hinge"])
+            roots = root_frequencies(self.with_features(rows, "hinge").described, ["hinge"])
             return np.asarray(roots - roots.mean(axis=0))
         method, workspace = self.winner.method, self.sweep_entry.workspace
         described = describe_rows(method, fetched_files(method), self.dataset, workspace, rows)
         return method.embed(self.winner.model, Batch(self.corpus.images.take(rows), described))
 
-    def counted(self, rows: Indices, *features: str) -> Batch:
+    def with_features(self, rows: Indices, *features: str) -> Batch:
+        """Return the rows' images with their counts of the named handcrafted features."""
         images = self.corpus.images.take(rows)
         return Batch(images, count_features(images, features))
 
     def excerpt(self, row: int) -> Image:
-        """A word whole; of a line or a page, as much as can be read at a glance."""
+        """Return a word's whole image, or as much of a line or a page as can be read at a glance."""
         (image,) = self.corpus.images.take(np.array([row]))
         height, width = image.shape
         if height > TALLEST_LINE:
@@ -118,10 +134,10 @@ class ReportData:
         ink = ink_of(image)
         return image[_window(ink.sum(axis=1), height), _window(ink.sum(axis=0), width)]
 
-    def _winner(self, own_method: str | None) -> Winner:
+    def _load_winner(self, own_method: str | None) -> Winner:
         found, again = self.sweep_entry, f"Run the sweep {self.sweep_entry.record.name} again."
         method = reload_method(found, self.configuration, own_method)
-        result = self.standing(self.warp).folds[self.fold_number][0]
+        result = self.fold_results.folds[self.fold_number][0]
         if result.info.code.key != code_of(method).key:
             raise InputError(f"The winner's model comes from earlier code. {again}")
         trial = next(each for each in self.configuration.trials if result.info.id in each.results)
@@ -131,29 +147,37 @@ class ReportData:
 
 
 def _window(ink: Indices, length: int) -> slice:
-    """Round the middle of the ink."""
+    """Return a slice of that length, centred on the median of an ink profile."""
     middle = int(np.searchsorted(ink.cumsum(), ink.sum() / 2))
     start = max(0, min(middle - length // 2, len(ink) - length))
     return slice(start, start + length)
 
 
-def shared_words(corpus: Corpus, rows: Indices, times: int = 1) -> Written:
-    """Those that several writers each wrote so many times, the most widely written first."""
-    written: Written = defaultdict(lambda: defaultdict(list))
+def shared_words(corpus: Corpus, rows: Indices, times: int = 1) -> RowsByWord:
+    """Find the words that several writers each wrote at least `times` times.
+
+    The words that most writers wrote come first.
+    """
+    by_word: RowsByWord = defaultdict(lambda: defaultdict(list))
     texts, writers = corpus.vocabulary[corpus.texts[rows]], corpus.writers[rows].tolist()
     for row, text, writer in zip(rows.tolist(), texts, writers, strict=True):
-        written[text][writer].append(row)
+        by_word[text][writer].append(row)
     repeated = {
         text: {writer: own for writer, own in sorted(by_writer.items()) if len(own) >= times}
-        for text, by_writer in written.items()
+        for text, by_writer in by_word.items()
         if any(map(str.isalnum, text))
     }
     ranked = sorted(repeated.items(), key=lambda each: (-len(each[1]), -word_length(each[0])))
     return {text: by_writer for text, by_writer in ranked if len(by_writer) > 1}
 
 
-def of_many_lengths(words: Written, writers: int, count: int) -> list[str]:
-    """From the longest to the shortest, among those that have enough writers, or the most."""
+def words_of_varied_length(words: RowsByWord, writers: int, count: int) -> list[str]:
+    """Choose up to `count` words, spread from the longest to the shortest.
+
+    Only words with at least `writers` writers are chosen, or else those with the most writers.
+    """
     enough = min(writers, max(map(len, words.values())))
-    able = sorted((w for w in words if len(words[w]) >= enough), key=word_length, reverse=True)
-    return [able[round(at)] for at in np.linspace(0, len(able) - 1, min(count, len(able)))]
+    eligible = sorted((w for w in words if len(words[w]) >= enough), key=word_length, reverse=True)
+    return [
+        eligible[round(at)] for at in np.linspace(0, len(eligible) - 1, min(count, len(eligible)))
+    ]

@@ -1,1 +1,1 @@
-"""The leaderboard: a site that is made to be published, so it holds no handwriting."""
+"""The leaderboard's site. It is made to be published, so it holds no handwriting."""

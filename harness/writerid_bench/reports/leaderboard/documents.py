@@ -1,4 +1,7 @@
-"""The tables as Markdown and LaTeX. They hold no date, so equal results give equal bytes."""
+"""The leaderboard's tables as JSON, CSV, Markdown and LaTeX.
+
+These files hold no date, so equal results give equal bytes.
+"""
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,28 +10,32 @@ from typing import Any
 from pydantic_core import to_json
 
 from writerid_bench.reports.formatting import for_latex, for_markdown, percent
-from writerid_bench.reports.leaderboard.columns import RETRIEVAL, Column, cells_of, columns_of
-from writerid_bench.reports.leaderboard.table import LeaderboardRow, Table
+from writerid_bench.reports.leaderboard.columns import (
+    RETRIEVAL_SCORES,
+    Column,
+    cells_of,
+    columns_of,
+)
+from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable
 from writerid_bench.reports.leaderboard.wording import (
     CONTROL,
     METHOD,
     PUBLISHED,
     caveats_of,
     facts_of,
-    place_of,
+    rank_text,
 )
 from writerid_bench.spreadsheets import write_csv
 from writerid_bench.stored import FORMAT
 
 Fields = dict[str, Any]
+Lines = list[list[str]]
 
-# Named one by one: the record also holds local paths, and the names of samples and writers.
-PUBLIC = {
+# These are listed one by one, since a benchmark's record also names paths, samples and writers.
+PUBLIC_FIELDS = {
     *("key", "name", "dataset", "fingerprint", "split", "folds", "pages", "retrieval"),
     *("chance", "samples", "writers", "shortfall", "published"),
 }
-
-Lines = list[list[str]]
 
 ROWS_IN_PRINT = 30
 PUBLISHED_HEADINGS = ["Published method", "Top-1", "Source", "Protocol"]
@@ -43,37 +50,38 @@ LATEX_PREAMBLE = r"""% For \input. It needs no package, and looks best with book
 """
 
 
-def as_json(tables: Sequence[Table]) -> str:
+def as_json(tables: Sequence[LeaderboardTable]) -> str:
+    """Return `leaderboard.json`: each benchmark with its entries, their folds and their warps."""
     benchmarks = [
-        table.benchmark.model_dump(include=PUBLIC)
+        table.benchmark.model_dump(include=PUBLIC_FIELDS)
         | {
             "images_left_out": len(table.benchmark.skipped),
             "writers_left_out": len(table.benchmark.left_out),
             "ranked_under": table.warp,
-            "entries": [_nested(table, row) for row in table.rows],
-            "control": table.control and _nested(table, table.control),
+            "entries": [_json_fields(table, row) for row in table.rows],
+            "control": table.control and _json_fields(table, table.control),
         }
         for table in tables
     ]
     return to_json({"format": FORMAT, "benchmarks": benchmarks}, indent=1).decode() + "\n"
 
 
-def as_csv(tables: Sequence[Table]) -> str:
-    lines = [line for table in tables for line in _lines(table)]
+def as_csv(tables: Sequence[LeaderboardTable]) -> str:
+    """Return `leaderboard.csv`: a line for each entry, for each control and for chance."""
+    lines = [line for table in tables for line in _csv_lines(table)]
     # Without the byte order mark, Excel reads Arabic as Latin letters.
     (text := io.StringIO()).write("\N{BYTE ORDER MARK}")
     write_csv(text, list({field: None for line in lines for field in line}), lines)
     return text.getvalue()
 
 
-def _flat(table: Table, row: LeaderboardRow) -> Fields:
-    contender, control = row.contender, row is table.control
+def _flat_fields(table: LeaderboardTable, row: LeaderboardRow) -> Fields:
     fields: Fields = {
         "rank": row.rank,
-        "sweep": contender.sweep,
-        "entry": contender.entry.name,
-        "method": contender.entry.method,
-        "complete": row.standing.complete,
+        "sweep": row.sweep,
+        "entry": row.entry.name,
+        "method": row.entry.method,
+        "complete": row.fold_results.complete,
         "test_warp": row.warp,
     }
     scores = row.scores
@@ -82,114 +90,120 @@ def _flat(table: Table, row: LeaderboardRow) -> Fields:
     return fields | {
         "tied_with_leader": row.tied if row.rank else None,
         "p_against_leader": row.p,
-        **{name: row.retrieval.get(name) for name in RETRIEVAL},
+        **{name: row.retrieval.get(name) for name in RETRIEVAL_SCORES},
         "val_top1": row.validation,
         "seeds": row.seeds,
-        **vars(contender.effort),
+        **vars(row.cost),
         "refit": row.refit,
         "current_code": row.current_code,
-        "notes": "" if control else "; ".join(row.notes),
+        "notes": "" if row is table.control else "; ".join(row.notes),
     }
 
 
-def _nested(table: Table, row: LeaderboardRow) -> Fields:
-    return _flat(table, row) | {
+def _json_fields(table: LeaderboardTable, row: LeaderboardRow) -> Fields:
+    return _flat_fields(table, row) | {
         "folds": [
             {"fold": fold, **vars(scores), "n": scores.n // row.seeds, "winner": row.winners[fold]}
-            for fold, scores in row.folds.items()
+            for fold, scores in row.accuracy_by_fold.items()
         ],
         "by_warp": [
             {"test_warp": warp, "strength": warp.strength, "top1": top1}
-            for warp, top1 in row.contender.by_warp.items()
+            for warp, top1 in row.top1_by_warp.items()
         ],
     }
 
 
-def _lines(table: Table) -> Iterator[Fields]:
+def _csv_lines(table: LeaderboardTable) -> Iterator[Fields]:
     benchmark = {"benchmark": table.benchmark.name}
     for row in [*table.rows, table.control] if table.control else table.rows:
         yield {
             **benchmark,
             "kind": "control" if row is table.control else "entry",
-            **_flat(table, row),
+            **_flat_fields(table, row),
             # A spreadsheet would read 30/5 as a date.
             "test_warp": f"warp {row.warp}" if row.warp.alpha else "none",
-            **{f"top1_fold_{fold}": scores.top1 for fold, scores in row.folds.items()},
-            **{f"top1_warp_{warp}": top1 for warp, top1 in row.contender.by_warp.items()},
+            **{f"top1_fold_{fold}": scores.top1 for fold, scores in row.accuracy_by_fold.items()},
+            **{f"top1_warp_{warp}": top1 for warp, top1 in row.top1_by_warp.items()},
         }
     yield benchmark | {"kind": "chance", "top1": table.benchmark.chance}
 
 
-def as_markdown(tables: Sequence[Table]) -> str:
+def as_markdown(tables: Sequence[LeaderboardTable]) -> str:
+    """Return `leaderboard.md`: a section for each benchmark, with scores in percent."""
     blocks = ["# Writer identification leaderboard", for_markdown(METHOD)]
     for table in tables:
         columns = columns_of(table)
         blocks += [f"## {for_markdown(table.benchmark.name)}", for_markdown(facts_of(table))]
         blocks += [f"**{for_markdown(caveat)}**" for caveat in caveats_of(table)]
         sections = _sections(table, columns, table.rows)
-        blocks.append(_pipe_table([line for each in sections for line in each], _sides(columns)))
+        blocks.append(
+            _markdown_table([line for each in sections for line in each], _alignments(columns))
+        )
         if table.benchmark.published:
-            blocks += [PUBLISHED, _pipe_table([PUBLISHED_HEADINGS, *_published(table)], "lrll")]
+            blocks += [PUBLISHED, _markdown_table([PUBLISHED_HEADINGS, *_published(table)], "lrll")]
     return "\n\n".join(blocks) + "\n"
 
 
-def as_latex(tables: Sequence[Table]) -> str:
-    return "\n".join([LATEX_PREAMBLE, *(each for table in tables for each in _floats(table))])
+def as_latex(tables: Sequence[LeaderboardTable]) -> str:
+    """Return `leaderboard.tex`: each benchmark's leading rows, as a table for a paper."""
+    return "\n".join([LATEX_PREAMBLE, *(each for table in tables for each in _latex_tables(table))])
 
 
-def _floats(table: Table) -> Iterator[str]:
+def _latex_tables(table: LeaderboardTable) -> Iterator[str]:
     columns, name = [each for each in columns_of(table) if each.in_print], table.benchmark.name
     shown, notes = table.rows[:ROWS_IN_PRINT], [facts_of(table), *caveats_of(table), METHOD]
     if len(shown) < len(table.rows):
         notes.insert(0, f"The first {len(shown)} of {len(table.rows):,} entries.")
-    yield _float(name, _sections(table, columns, shown), _sides(columns), notes)
+    yield _latex_table(name, _sections(table, columns, shown), _alignments(columns), notes)
     if table.benchmark.published:
-        sections, sides = [[PUBLISHED_HEADINGS], _published(table)], "lrp{12em}p{16em}"
-        yield _float(f"Published figures beside {name}", sections, sides, [PUBLISHED])
+        sections, alignments = [[PUBLISHED_HEADINGS], _published(table)], "lrp{12em}p{16em}"
+        yield _latex_table(f"Published figures beside {name}", sections, alignments, [PUBLISHED])
 
 
 def _sections(
-    table: Table, columns: Sequence[Column], rows: Iterable[LeaderboardRow]
+    table: LeaderboardTable, columns: Sequence[Column], rows: Iterable[LeaderboardRow]
 ) -> list[Lines]:
-    """The headings, the entries, and what they have to beat."""
+    """Return a table's text in three parts: the headings, the entries, and the baselines."""
     headings = ["Rank", "Entry", *(column.heading for column in columns)]
     entries = [
         [
-            place_of(row),
+            rank_text(row),
             f"{row.name} ({'; '.join(row.notes)})" if row.notes else row.name,
             *map(str, cells_of(table, columns, row)),
         ]
         for row in rows
     ]
-    floors = [["", "Chance", percent(table.benchmark.chance), *[""] * (len(columns) - 1)]]
+    baselines = [["", "Chance", percent(table.benchmark.chance), *[""] * (len(columns) - 1)]]
     if table.control:
-        floors.insert(0, ["", CONTROL, *map(str, cells_of(table, columns, table.control))])
-    return [[headings], entries, floors]
+        baselines.insert(0, ["", CONTROL, *map(str, cells_of(table, columns, table.control))])
+    return [[headings], entries, baselines]
 
 
-def _published(table: Table) -> Lines:
+def _published(table: LeaderboardTable) -> Lines:
     figures = table.benchmark.published
     return [[each.method, f"{100 * each.top1:g}", each.source, each.protocol] for each in figures]
 
 
-def _sides(columns: Sequence[Column]) -> str:
+def _alignments(columns: Sequence[Column]) -> str:
     return "ll" + "r" * len(columns)
 
 
-def _pipe_table(lines: Lines, sides: str) -> str:
+def _markdown_table(lines: Lines, alignments: str) -> str:
     cells = [list(map(for_markdown, line)) for line in lines]
-    cells.insert(1, ["---:" if side == "r" else "---" for side in sides])
+    cells.insert(1, ["---:" if alignment == "r" else "---" for alignment in alignments])
     return "\n".join(f"| {' | '.join(line)} |" for line in cells)
 
 
-def _float(caption: str, sections: Sequence[Lines], sides: str, notes: Sequence[str]) -> str:
+def _latex_table(
+    caption: str, sections: Sequence[Lines], alignments: str, notes: Sequence[str]
+) -> str:
     body = "\\midrule\n".join(
         "".join(" & ".join(map(for_latex, line)) + " \\\\\n" for line in lines)
         for lines in sections
     )
     return (
         f"\\begin{{table}}[htbp]\n\\centering\\small\n\\caption{{{for_latex(caption)}}}\n"
-        f"\\smallskip\\fitwidth{{\\begin{{tabular}}{{{sides}}}\n"
+        f"\\smallskip\\fitwidth{{\\begin{{tabular}}{{{alignments}}}\n"
         f"\\toprule\n{body}\\bottomrule\n\\end{{tabular}}}}\n\n"
         f"\\smallskip\\parbox{{\\linewidth}}{{\\footnotesize {for_latex(' '.join(notes))}}}\n"
         "\\end{table}\n"

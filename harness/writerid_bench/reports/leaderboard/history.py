@@ -1,4 +1,4 @@
-"""The scores of earlier nights, and what has moved since."""
+"""The leaderboard's score history, and the detection of regressions against it."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,41 +9,48 @@ import numpy as np
 
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.statistics import ALPHA, Difference, Tally, paired_difference
-from writerid_bench.reports.leaderboard.table import LeaderboardRow, Table
+from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable
 from writerid_bench.stored import Frozen, Stored
 from writerid_bench.workspace.attempts import Attempt
 
-Identity = tuple[str, str, str, str]
-"""The benchmark's key, the sweep, the entry and the test warp."""
+SeriesKey = tuple[str, str, str, str]
+"""What identifies a series of scores: the benchmark's key, the sweep, the entry and the warp."""
 
 
-class Score(Frozen):
+class DailyScore(Frozen):
+    """An entry's top-1 on one day, stored by writer so that a later score can be paired with it."""
+
     day: date
     hits: list[int]
-    """By writer, without their names."""
+    """How many test samples of each writer were right. The writers' names are not stored."""
     seeds: int
 
     def tally(self, like: Tally) -> Tally:
+        """Return the score as a tally, with the sample counts of `like`, on the same benchmark."""
         return Tally(np.array(self.hits), like.sizes, self.seeds)
 
 
-class Series(Frozen):
-    identity: Identity
+class ScoreSeries(Frozen):
+    """The scores of one entry over time, on one benchmark and under one test warp."""
+
+    identity: SeriesKey
     benchmark: str
     nights: dict[date, float]
-    """The last top-1 of each day on which a run confirmed it."""
-    recent: list[Score]
-    """The latest day's different scores, after the last one of the day before."""
-    best: Score | None = None
-    """The highest since the user last accepted a drop."""
+    """The last top-1 of each day on which a run confirmed the score."""
+    recent: list[DailyScore]
+    """The previous day's last score, and then each different score of the latest day."""
+    best: DailyScore | None = None
+    """The highest score since the user last accepted a drop."""
     loss_accepted: bool = False
 
 
 class History(Stored):
+    """The content of `history.json`: every series of scores that the leaderboard has shown."""
+
     kind: Literal["writerid-bench leaderboard"]
-    series: list[Series]
+    series: list[ScoreSeries]
     checksums: dict[str, list[str]] | None = None
-    """Those that each other file of the site may have. Version 0.1.0 recorded none."""
+    """The SHA-256 values that each other file of the site may have. Version 0.1.0 recorded none."""
 
 
 NO_HISTORY = History(kind="writerid-bench leaderboard", series=[])
@@ -62,7 +69,9 @@ Verdict = Literal[
 
 @dataclass(frozen=True)
 class ScoreChange:
-    identity: Identity
+    """How an entry's top-1 differs from an earlier one, and the verdict on that difference."""
+
+    identity: SeriesKey
     benchmark: str
     verdict: Verdict
     before: float | None = None
@@ -72,85 +81,91 @@ class ScoreChange:
 
     @property
     def name(self) -> str:
+        """The entry's name, as `sweep/entry`."""
         return "/".join(self.identity[1:3])
 
     @property
     def failed(self) -> bool:
-        """Whether it fails `--fail-on-regression`."""
+        """Whether the change makes `--fail-on-regression` fail."""
         return self.verdict in ("regression", "below its best", "results lost")
 
 
-def identity_of(table: Table, row: LeaderboardRow) -> Identity:
-    return table.benchmark.key, row.contender.sweep, row.contender.entry.name, str(row.warp)
+def series_key(table: LeaderboardTable, row: LeaderboardRow) -> SeriesKey:
+    """Return the key under which the history keeps a row's scores."""
+    return table.benchmark.key, row.sweep, row.entry.name, str(row.warp)
 
 
 def confirmed_on(row: LeaderboardRow, attempts: Mapping[str, Attempt]) -> date | None:
-    """The last day on which a run found the row's entry complete."""
-    attempt = attempts.get(row.contender.sweep)
-    time = (attempt.confirmed or {}).get(row.contender.entry.name) if attempt else None
+    """Return the last day on which a run found the row's entry complete, if any run has."""
+    attempt = attempts.get(row.sweep)
+    time = (attempt.confirmed or {}).get(row.entry.name) if attempt else None
     return time.date() if time else None
 
 
-def advance(
+def update_history(
     history: History,
-    tables: Sequence[Table],
+    tables: Sequence[LeaderboardTable],
     today: date,
     attempts: Mapping[str, Attempt],
     accepted: Collection[str] = (),
 ) -> tuple[History, list[ScoreChange]]:
-    """The history with today's scores, and the moves: the worst drop first.
+    """Return the history with today's scores added, and the changes, with the worst drop first.
 
-    `accepted` names the sweeps, or the entries as `sweep/entry`, whose scores start afresh.
+    Each score is tested against its recent scores, which finds a sudden regression, and against
+    its best, which finds a slow decline. `accepted` names the sweeps, or the entries as
+    `sweep/entry`, whose earlier scores no longer count.
     """
-    rows = {identity_of(table, row): (table, row) for table in tables for row in table.rows}
-    afresh = _named(rows.keys(), accepted)
+    rows = {series_key(table, row): (table, row) for table in tables for row in table.rows}
+    reset = _entries_named(rows.keys(), accepted)
     absent = {each.identity: each for each in history.series}
     series, new = dict(absent), []
-    steps: list[_Change] = []
-    declines: list[_Change] = []
+    from_recent: list[_ScorePair] = []
+    from_best: list[_ScorePair] = []
     for identity, (table, row) in rows.items():
         if not row.scores:
             continue
         last, tally = absent.pop(identity, None), row.scores.tally
-        score = Score(day=today, hits=tally.hits.tolist(), seeds=tally.seeds)
-        held = None if identity[:3] in afresh else last
-        rivals = _baselines(held.recent if held else [], tally, today)
-        earlier_best = [held.best] if held and held.best else []
-        best = _highest([*earlier_best, *rivals, score], tally)
-        series[identity] = each = Series(
+        score = DailyScore(day=today, hits=tally.hits.tolist(), seeds=tally.seeds)
+        kept = None if identity[:3] in reset else last
+        baselines = _baselines(kept.recent if kept else [], tally, today)
+        earlier_best = [kept.best] if kept and kept.best else []
+        best = _highest([*earlier_best, *baselines, score], tally)
+        series[identity] = each = ScoreSeries(
             identity=identity,
             benchmark=table.benchmark.name,
-            nights=_nights(last, row, attempts, tally, today),
-            recent=[*rivals, score],
+            nights=_updated_nights(last, row, attempts, tally, today),
+            recent=[*baselines, score],
             best=best,
         )
-        if rivals:
-            steps.append((each, _highest(rivals, tally), tally))
-        elif not last or (held and len(each.nights) == 1):
+        if baselines:
+            from_recent.append((each, _highest(baselines, tally), tally))
+        elif not last or (kept and len(each.nights) == 1):
             new.append(ScoreChange(identity, each.benchmark, "new", now=tally.share))
-        declines.append((each, best, tally))
+        from_best.append((each, best, tally))
 
-    moved = {move.identity: move for move in _tested(steps, "regression")}
-    for move in _tested(declines, "below its best"):
-        if move.failed and not (move.identity in moved and moved[move.identity].failed):
-            moved[move.identity] = move
-    moves = sorted(moved.values(), key=lambda move: (move.now or 0) - (move.before or 0))
+    changed = {change.identity: change for change in _tested_changes(from_recent, "regression")}
+    for change in _tested_changes(from_best, "below its best"):
+        if change.failed and not (change.identity in changed and changed[change.identity].failed):
+            changed[change.identity] = change
+    changes = sorted(changed.values(), key=lambda change: (change.now or 0) - (change.before or 0))
 
     for identity, each in absent.items():
-        if identity[:3] in afresh:
+        if identity[:3] in reset:
             series[identity] = absent[identity] = each.model_copy(update={"loss_accepted": True})
-    lost = _lost(rows, absent.values(), attempts)
+    lost = _lost_results(rows, absent.values(), attempts)
     dropped = [each for each in absent.values() if each.identity[:3] not in lost]
-    moves = [*lost.values(), *moves, *_dropped(history, dropped, today), *new]
-    return history.model_copy(update={"series": [series[key] for key in sorted(series)]}), moves
+    changes = [*lost.values(), *changes, *_no_longer_scored(history, dropped, today), *new]
+    return history.model_copy(update={"series": [series[key] for key in sorted(series)]}), changes
 
 
-_Change = tuple[Series, Score, Tally]
-"""A series, an earlier score of it, and its tally now."""
+_ScorePair = tuple[ScoreSeries, DailyScore, Tally]
+"""A series, one of its earlier scores, and the present tally to compare that score with."""
 
 
-def _named(identities: Collection[Identity], names: Collection[str]) -> set[tuple[str, ...]]:
-    """The benchmark, sweep and entry of each row that is named as `sweep` or `sweep/entry`."""
+def _entries_named(
+    identities: Collection[SeriesKey], names: Collection[str]
+) -> set[tuple[str, ...]]:
+    """Return the benchmark, sweep and entry of each row that `sweep` or `sweep/entry` names."""
     found: set[tuple[str, ...]] = set()
     for name in names:
         if not (own := {it[:3] for it in identities if name in (it[1], "/".join(it[1:3]))}):
@@ -160,60 +175,66 @@ def _named(identities: Collection[Identity], names: Collection[str]) -> set[tupl
     return found
 
 
-def _nights(
-    last: Series | None,
+def _updated_nights(
+    last: ScoreSeries | None,
     row: LeaderboardRow,
     attempts: Mapping[str, Attempt],
     now: Tally,
     today: date,
 ) -> dict[date, float]:
-    """A score that has not changed gains a night only from a run, where attempts are known."""
+    """Add the present score to a series' nights.
+
+    If the sweep's runs are on record, an unchanged score gains a night only from a run.
+    """
     day = confirmed_on(row, attempts)
     if not last:
         return {day or today: now.share}
-    if row.contender.sweep not in attempts or last.recent[-1].tally(now).outcome != now.outcome:
+    if row.sweep not in attempts or last.recent[-1].tally(now).outcome != now.outcome:
         day = today
     return last.nights | {day: now.share} if day and day >= max(last.nights) else last.nights
 
 
-def _highest(scores: Sequence[Score], like: Tally) -> Score:
+def _highest(scores: Sequence[DailyScore], like: Tally) -> DailyScore:
     return max(scores, key=lambda score: score.tally(like).share)
 
 
-def _tested(changes: Sequence[_Change], drop: Verdict) -> list[ScoreChange]:
-    """The moves of the scores that differ, with Bonferroni's correction for their number."""
-    pairs = [(each, score.day, score.tally(now), now) for each, score, now in changes]
+def _tested_changes(candidates: Sequence[_ScorePair], drop: Verdict) -> list[ScoreChange]:
+    """Test the scores that differ, with Bonferroni's correction for their number.
+
+    `drop` is the verdict on a significant fall.
+    """
+    pairs = [(each, score.day, score.tally(now), now) for each, score, now in candidates]
     pairs = [pair for pair in pairs if pair[2].outcome != pair[3].outcome]
     comparisons = len({(before.outcome, now.outcome) for *_, before, now in pairs})
-    moves = []
+    changes = []
     for each, since, before, now in pairs:
         gap = paired_difference(now, before)
-        real = gap.corrected(comparisons) < ALPHA
-        verdict: Verdict = "within noise" if not real else drop if gap.mean < 0 else "gain"
-        moves.append(
+        significant = gap.corrected(comparisons) < ALPHA
+        verdict: Verdict = "within noise" if not significant else drop if gap.mean < 0 else "gain"
+        changes.append(
             ScoreChange(each.identity, each.benchmark, verdict, before.share, now.share, since, gap)
         )
-    return moves
+    return changes
 
 
-def _baselines(recent: Sequence[Score], now: Tally, today: date) -> list[Score]:
-    """Today's other scores count as well as yesterday's, so regenerating hides no drop."""
+def _baselines(recent: Sequence[DailyScore], now: Tally, today: date) -> list[DailyScore]:
+    """Return yesterday's last score and today's other scores, so regenerating hides no drop."""
     yesterday = [score for score in recent if score.day != today][-1:]
     return yesterday + [
         score for score in recent if score.day == today and score.tally(now).outcome != now.outcome
     ]
 
 
-def _lost(
-    rows: Mapping[Identity, tuple[Table, LeaderboardRow]],
-    absent: Collection[Series],
+def _lost_results(
+    rows: Mapping[SeriesKey, tuple[LeaderboardTable, LeaderboardRow]],
+    absent: Collection[ScoreSeries],
     attempts: Mapping[str, Attempt],
 ) -> dict[tuple[str, ...], ScoreChange]:
-    """The entries that their sweeps still list, and that had a score but have none now."""
+    """Find the entries that their sweeps still list, and that had a score but have none now."""
     earlier = {each.identity[:3]: each for each in absent if not each.loss_accepted}
     lost: dict[tuple[str, ...], ScoreChange] = {}
     for identity, (table, row) in rows.items():
-        attempt, each = attempts.get(row.contender.sweep), earlier.get(identity[:3])
+        attempt, each = attempts.get(row.sweep), earlier.get(identity[:3])
         since, before = max(each.nights.items()) if each else (confirmed_on(row, attempts), None)
         if since and not row.scores and not (attempt and attempt.running):
             name = table.benchmark.name
@@ -221,18 +242,20 @@ def _lost(
     return lost
 
 
-def _dropped(history: History, absent: Sequence[Series], today: date) -> list[ScoreChange]:
-    """The other series that had a score last night, or earlier today."""
+def _no_longer_scored(
+    history: History, absent: Sequence[ScoreSeries], today: date
+) -> list[ScoreChange]:
+    """Find the absent series that had a score last night, or earlier today."""
     days = (score.day for each in history.series for score in each.recent if score.day < today)
     last_night = max(days, default=today)
-    moves = []
+    changes = []
     for each in absent:
         if each.recent[-1].day >= last_night:
             day, score = max(each.nights.items())
-            moves.append(
+            changes.append(
                 ScoreChange(each.identity, each.benchmark, "no longer scored", score, since=day)
             )
-    return moves
+    return changes
 
 
 Move = ScoreChange

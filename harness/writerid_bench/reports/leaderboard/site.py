@@ -20,12 +20,12 @@ from writerid_bench.reports.leaderboard.history import (
     NO_HISTORY,
     History,
     ScoreChange,
-    advance,
     confirmed_on,
-    identity_of,
+    series_key,
+    update_history,
 )
 from writerid_bench.reports.leaderboard.plots import COLOURS, plots_of
-from writerid_bench.reports.leaderboard.table import Table, tables_of
+from writerid_bench.reports.leaderboard.table import LeaderboardTable, tables_of
 from writerid_bench.reports.page import render
 from writerid_bench.workspace.attempts import Attempt
 from writerid_bench.workspace.workspace import Workspace
@@ -53,7 +53,10 @@ class SiteFolder:
             # killed between two renames leaves no file that looks like the user's.
             earlier = self._read_history()
             checksums = {
-                name: [hashlib.sha256(text.encode()).hexdigest(), *self._old_sum(name, earlier)]
+                name: [
+                    hashlib.sha256(text.encode()).hexdigest(),
+                    *self._old_checksums(name, earlier),
+                ]
                 for name, text in pages.items()
             }
             stored = history.model_copy(update={"checksums": checksums}).model_dump_json()
@@ -81,7 +84,7 @@ class SiteFolder:
             raise self._unusable(error) from error
         return NO_HISTORY
 
-    def _old_sum(self, name: str, earlier: History) -> list[str]:
+    def _old_checksums(self, name: str, earlier: History) -> list[str]:
         """List the checksum of the file that will be replaced, if any. Refuse an edited file."""
         if not os.path.lexists(file := self.path / name):
             return []
@@ -105,28 +108,32 @@ def regenerate(
     attempts: Mapping[str, Attempt] | None = None,
     accepted: Collection[str] = (),
 ) -> list[ScoreChange]:
-    """`attempts` are the sweeps' last, and `accepted` names the scores whose drops are accepted."""
+    """Write the leaderboard of a workspace to `folder`, and return how the scores have changed.
+
+    `attempts` holds the last attempt to run each sweep, by the sweep's name. `accepted` names the
+    sweeps or entries whose lower scores the user has accepted.
+    """
     attempts = attempts or {}
     if not (tables := tables_of(workspace)) and not any(a.failed for a in attempts.values()):
         raise InputError("There is no sweep to rank. Run one first.")
-    history, moves = advance(folder.history, tables, today, attempts, accepted)
+    history, changes = update_history(folder.history, tables, today, attempts, accepted)
     folder.replace(
         history,
         {
-            "index.html": _page(tables, history, moves, attempts, today, link),
+            "index.html": _page(tables, history, changes, attempts, today, link),
             "leaderboard.md": as_markdown(tables),
             "leaderboard.csv": as_csv(tables),
             "leaderboard.json": as_json(tables),
             "leaderboard.tex": as_latex(tables),
         },
     )
-    return moves
+    return changes
 
 
 def _page(
-    tables: Sequence[Table],
+    tables: Sequence[LeaderboardTable],
     history: History,
-    moves: Sequence[ScoreChange],
+    changes: Sequence[ScoreChange],
     attempts: Mapping[str, Attempt],
     today: date,
     link: Link,
@@ -135,20 +142,20 @@ def _page(
     return render(
         "leaderboard/index.html",
         tables=[(table, columns_of(table), plots_of(table, history)) for table in tables],
-        moves={move.identity: move for move in moves},
+        changes={change.identity: change for change in changes},
         first_night=all(
             len(each.nights) == 1 and each.recent[0].day == today for each in history.series
         ),
         failed={name: attempt for name, attempt in sorted(attempts.items()) if attempt.failed},
         confirmed_on=lambda row: confirmed_on(row, attempts),
-        last_run=wording.last_confirmation(attempts.values()),
+        last_confirmation=wording.last_confirmation(attempts.values()),
         today=today,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         link=link,
         cells_of=cells_of,
-        identity_of=identity_of,
+        series_key=series_key,
         colours=COLOURS,
-        numbers=formatting,
+        formatting=formatting,
         wording=wording,
     )

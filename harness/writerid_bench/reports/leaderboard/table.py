@@ -1,4 +1,4 @@
-"""A table for each benchmark, with its entries ranked."""
+"""The leaderboard's tables: one for each benchmark, with a ranked row for each entry."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -22,40 +22,100 @@ from writerid_bench.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Effort:
-    """Of the whole search, losers included."""
+class SearchCost:
+    """What an entry's whole search cost, including the configurations that lost."""
 
     trials: int
-    """With the pruned and the failed."""
+    """The number of trials, including those that were pruned or failed."""
     pruned: int
     failed: int
     seconds: float
-    """With each shared stage once."""
+    """The time of every fit, and of each shared stage once."""
+
+
+@dataclass(frozen=True)
+class PooledScores:
+    """An entry's accuracy over the test samples of all folds, and its top-1 hits by writer."""
+
+    tally: Tally
+    top1: Estimate
+    top5: Estimate
 
 
 @dataclass(frozen=True, eq=False)
-class Contender:
+class LeaderboardRow:
+    """An entry of a sweep, or the sweep's control, as a leaderboard table shows it."""
+
     board: Scoreboard
     entry: EntryRecord
+    results_by_warp: dict[Warp, FoldResults]
+    """The fold winners' results under each test warp, from the weakest warp to the strongest."""
+    name: str
+    """The entry's name, or `sweep/entry` if another row has the same name."""
+    warp: Warp = NO_WARP
+    """The table's test warp, or the entry's weakest if it was not tested under the table's."""
+    scores: PooledScores | None = None
+    """The scores under `warp`, or None until every fold is done."""
+    rank: int | None = None
+    p: float | None = None
+    """The p-value of the paired test against the leader, corrected for all pairs."""
 
     @property
     def sweep(self) -> str:
+        """The name of the entry's sweep."""
         return self.board.record.name
 
-    @cached_property
-    def standings(self) -> dict[Warp, FoldResults]:
-        """From the weakest warp to the strongest."""
-        standings = self.board.under_each_warp(self.entry)
-        return {warp: standings[warp] for warp in sorted(standings, key=by_strength)}
+    @property
+    def fold_results(self) -> FoldResults:
+        """The fold winners' results under the row's warp."""
+        return self.results_by_warp[self.warp]
+
+    @property
+    def tied(self) -> bool:
+        """Whether the row is the leader, or the paired test cannot tell it from the leader."""
+        return self.p is not None and self.p >= ALPHA
 
     @cached_property
-    def by_warp(self) -> dict[Warp, float]:
-        """Top-1, where every fold is done."""
-        standings = self.standings.items()
-        return {warp: accuracy(each.results).top1 for warp, each in standings if each.complete}
+    def top1_by_warp(self) -> dict[Warp, float]:
+        """The entry's top-1 under each test warp for which every fold is done."""
+        by_warp = self.results_by_warp.items()
+        return {warp: accuracy(each.results).top1 for warp, each in by_warp if each.complete}
 
     @cached_property
-    def effort(self) -> Effort:
+    def accuracy_by_fold(self) -> dict[int, Accuracy]:
+        """The entry's accuracy in each finished fold."""
+        return {fold: accuracy(seeds) for fold, seeds in self.fold_results.folds.items()}
+
+    @cached_property
+    def retrieval(self) -> dict[str, float]:
+        """The entry's retrieval scores by name, once every fold is done."""
+        return retrieval_scores(self.fold_results.results) if self.scores else {}
+
+    @cached_property
+    def validation(self) -> float | None:
+        """The fold winners' validation top-1, once every fold is done."""
+        return float(validation_top1(self.fold_results.results)) if self.scores else None
+
+    @cached_property
+    def winners(self) -> dict[int, str]:
+        """The label of the configuration that won each finished fold."""
+        winners = self.board.winners(self.entry)
+        return {fold: winners[fold].label for fold in self.fold_results.folds}
+
+    @property
+    def searched(self) -> bool:
+        """Whether the entry has a fold winner that was chosen among several configurations."""
+        tried = len(self.entry.configurations) + len(self.entry.pruned)
+        return tried > 1 and bool(self.fold_results.folds)
+
+    @property
+    def seeds(self) -> int:
+        """The number of seeds that the entry ran with."""
+        return len({trial.seed for trial in self.entry.trials()})
+
+    @cached_property
+    def cost(self) -> SearchCost:
+        """The trials and the time that the entry's whole search took."""
         results, pruned = self.board.results, self.entry.pruned
         seconds, failed = [each.seconds for each in pruned], 0
         stages: dict[str, float] = {}
@@ -65,158 +125,110 @@ class Contender:
                 stages |= done.info.stage_seconds
             else:
                 failed += trial.key in self.board.failures
-        return Effort(
-            len(seconds) + failed, len(pruned), failed, fsum([*seconds, *stages.values()])
-        )
-
-
-@dataclass(frozen=True)
-class Scores:
-    """Those of an entry that has finished every fold."""
-
-    tally: Tally
-    top1: Estimate
-    top5: Estimate
-
-
-@dataclass(frozen=True, eq=False)
-class LeaderboardRow:
-    contender: Contender
-    name: str
-    """The entry's, after its sweep's if another row has the same."""
-    warp: Warp
-    """The table's, or the entry's weakest if it was not tested under that."""
-    scores: Scores | None
-    rank: int | None = None
-    p: float | None = None
-    """Against the leader, corrected for all pairs."""
-
-    @property
-    def standing(self) -> FoldResults:
-        return self.contender.standings[self.warp]
-
-    @property
-    def tied(self) -> bool:
-        """Whether the test cannot tell it from the leader, which the leader is too."""
-        return self.p is not None and self.p >= ALPHA
-
-    @cached_property
-    def folds(self) -> dict[int, Accuracy]:
-        return {fold: accuracy(seeds) for fold, seeds in self.standing.folds.items()}
-
-    @cached_property
-    def retrieval(self) -> dict[str, float]:
-        return retrieval_scores(self.standing.results) if self.scores else {}
-
-    @cached_property
-    def validation(self) -> float | None:
-        return float(validation_top1(self.standing.results)) if self.scores else None
-
-    @cached_property
-    def winners(self) -> dict[int, str]:
-        winners = self.contender.board.winners(self.contender.entry)
-        return {fold: winners[fold].label for fold in self.standing.folds}
-
-    @property
-    def searched(self) -> bool:
-        """Whether its winners had rivals."""
-        entry = self.contender.entry
-        return len(entry.configurations) + len(entry.pruned) > 1 and bool(self.standing.folds)
-
-    @property
-    def seeds(self) -> int:
-        return len({trial.seed for trial in self.contender.entry.trials()})
+        total = fsum([*seconds, *stages.values()])
+        return SearchCost(len(seconds) + failed, len(pruned), failed, total)
 
     @cached_property
     def refit(self) -> str:
-        """Whether the winners were fitted again on training plus validation."""
-        said = {bool(result.info.params.get("refit")) for result in self.standing.results}
-        return "some folds" if len(said) > 1 else "yes" if True in said else "no" if said else ""
+        """Whether the winners were fitted again on training plus validation, in words."""
+        flags = {bool(result.info.params.get("refit")) for result in self.fold_results.results}
+        return "some folds" if len(flags) > 1 else "yes" if True in flags else "no" if flags else ""
 
     @cached_property
     def current_code(self) -> bool:
-        return all(result.info.code.is_current for result in self.standing.results)
+        """Whether all of the row's results come from the code as it is now."""
+        return all(result.info.code.is_current for result in self.fold_results.results)
 
     @cached_property
     def notes(self) -> list[str]:
-        effort, folds = self.contender.effort, self.contender.board.record.benchmark.folds
+        """The warnings that are shown beside the entry's name."""
+        folds = self.board.record.benchmark.folds
         notes = {
-            f"incomplete: {len(self.standing.folds)} of {folds} folds": not self.scores,
+            f"incomplete: {len(self.fold_results.folds)} of {folds} folds": not self.scores,
             "not tested under the ranking's warp": self.scores and not self.rank,
-            f"{effort.failed:,} failed": effort.failed,
-            f"{effort.pruned:,} pruned": effort.pruned,
+            f"{self.cost.failed:,} failed": self.cost.failed,
+            f"{self.cost.pruned:,} pruned": self.cost.pruned,
             "earlier code": not self.current_code,
         }
         return [note for note, applies in notes.items() if applies]
 
 
 @dataclass(frozen=True)
-class Table:
+class LeaderboardTable:
+    """The entries of all the sweeps that ran on one benchmark."""
+
     benchmark: BenchmarkRecord
     warp: Warp
-    """The test warp that ranks the rows."""
+    """The test warp under which the rows are ranked."""
     warps: list[Warp]
-    """Those of any row, from the weakest."""
+    """Every test warp that any row has, from the weakest to the strongest."""
     rows: list[LeaderboardRow]
-    """The ranked ones come first."""
+    """The ranked rows from the best down, and then the rows that cannot be ranked."""
     control: LeaderboardRow | None
 
     @property
     def ranked(self) -> list[LeaderboardRow]:
+        """The rows that have a rank, from the best down."""
         return [row for row in self.rows if row.rank]
 
 
-def tables_of(workspace: Workspace) -> list[Table]:
-    """Sweeps share a table if they have the same data and the same folds."""
+def tables_of(workspace: Workspace) -> list[LeaderboardTable]:
+    """Rank a workspace's entries. Sweeps share a table if they have the same data and folds."""
     boards = defaultdict(list)
     for record in sorted(workspace.records(), key=lambda record: record.name):
         boards[record.benchmark.key].append(Scoreboard(record, workspace))
     return sorted(map(_table, boards.values()), key=lambda table: table.benchmark.name)
 
 
-def _table(boards: Sequence[Scoreboard]) -> Table:
-    contenders = [Contender(board, entry) for board in boards for entry in board.record.entries]
-    controls = [Contender(board, board.record.control) for board in boards]
+def _table(boards: Sequence[Scoreboard]) -> LeaderboardTable:
+    names = Counter(entry.name for board in boards for entry in board.record.entries)
+    rows = [
+        _unscored_row(board, entry, with_sweep=names[entry.name] > 1)
+        for board in boards
+        for entry in board.record.entries
+    ]
+    controls = [_unscored_row(board, board.record.control, with_sweep=False) for board in boards]
     warps = sorted({warp for board in boards for warp in board.record.test_warps}, key=by_strength)
-    finished = Counter(warp for each in contenders for warp in each.by_warp)
+    finished = Counter(w for row in rows for w, it in row.results_by_warp.items() if it.complete)
     warp = NO_WARP if finished[NO_WARP] else max(warps, key=finished.__getitem__)
 
-    complete = (s for each in contenders + controls for s in each.standings.values() if s.complete)
-    writers = next((WriterIndex(standing.folds) for standing in complete), None)
-    namesakes = Counter(each.entry.name for each in contenders)
-    rows = [_row(each, namesakes[each.entry.name] > 1, warp, writers) for each in contenders]
-    done = [_row(each, False, NO_WARP, writers) for each in controls if each.by_warp]
+    results = (each for row in rows + controls for each in row.results_by_warp.values())
+    writers = next((WriterIndex(each.folds) for each in results if each.complete), None)
+    rows = _ranked([_scored(row, warp, writers) for row in rows], warp)
+    controls = [_scored(row, NO_WARP, writers) for row in controls if row.fold_results.complete]
 
     # A sweep may spell out the data that another calls by name. Only the latter knows the caveats.
     benchmark = max(
         (board.record.benchmark for board in boards),
         key=lambda each: (bool(each.shortfall), bool(each.published)),
     )
-    control = max(done, key=lambda row: row.current_code, default=None)
-    return Table(benchmark, warp, warps, _ranked(rows, warp), control)
+    control = max(controls, key=lambda row: row.current_code, default=None)
+    return LeaderboardTable(benchmark, warp, warps, rows, control)
 
 
-def _row(
-    contender: Contender, in_full: bool, warp: Warp, writers: WriterIndex | None
-) -> LeaderboardRow:
-    warp = warp if warp in contender.standings else next(iter(contender.standings))
-    standing, scores = contender.standings[warp], None
-    if writers and standing.complete:
-        top1, top5 = (writers.tally(standing.folds, top) for top in (1, 5))
-        scores = Scores(top1, estimate(top1), estimate(top5))
-    return LeaderboardRow(
-        contender, f"{contender.sweep}/" * in_full + contender.entry.name, warp, scores
-    )
+def _unscored_row(board: Scoreboard, entry: EntryRecord, with_sweep: bool) -> LeaderboardRow:
+    results = board.under_each_warp(entry)
+    results = {warp: results[warp] for warp in sorted(results, key=by_strength)}
+    return LeaderboardRow(board, entry, results, f"{board.record.name}/" * with_sweep + entry.name)
+
+
+def _scored(row: LeaderboardRow, warp: Warp, writers: WriterIndex | None) -> LeaderboardRow:
+    warp = warp if warp in row.results_by_warp else next(iter(row.results_by_warp))
+    results, scores = row.results_by_warp[warp], None
+    if writers and results.complete:
+        top1, top5 = (writers.tally(results.folds, top) for top in (1, 5))
+        scores = PooledScores(top1, estimate(top1), estimate(top5))
+    return replace(row, warp=warp, scores=scores)
 
 
 def _ranked(rows: Sequence[LeaderboardRow], warp: Warp) -> list[LeaderboardRow]:
-    """Equal scores share a rank."""
+    """Sort the rows by top-1 and test each against the leader. Equal scores share a rank."""
     tallies = {row: row.scores.tally for row in rows if row.scores and row.warp == warp}
     order = sorted(tallies, key=lambda row: -tallies[row].share)
-    tests = against_leader([tallies[row] for row in order]) if order else []
-    places: dict[float, int] = {}
+    p_values = against_leader([tallies[row] for row in order]) if order else []
+    ranks: dict[float, int] = {}
     ranked = [
-        replace(row, rank=places.setdefault(tallies[row].share, place), p=p)
-        for place, (row, p) in enumerate(zip(order, tests, strict=True), start=1)
+        replace(row, rank=ranks.setdefault(tallies[row].share, position), p=p)
+        for position, (row, p) in enumerate(zip(order, p_values, strict=True), start=1)
     ]
     return ranked + [row for row in rows if row not in tallies]

@@ -1,9 +1,9 @@
-"""What every format says about a table."""
+"""The sentences about a table that the page, Markdown, LaTeX and the terminal have in common."""
 
 from collections.abc import Iterable
 
 from writerid_bench.reports.formatting import percent
-from writerid_bench.reports.leaderboard.table import LeaderboardRow, Table
+from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable
 from writerid_bench.workspace.attempts import Attempt, Outcome
 
 CONTROL = "Pen and paper (control)"
@@ -26,43 +26,50 @@ FAILURES: dict[Outcome, str] = {
     "tracking failed": "Its results could not be written to MLflow.",
     "file missing": "Its file has left the folder of sweeps, and it has not been retired.",
 }
-"""The errors themselves are never published, since they name paths, writers and samples."""
+"""What each kind of failed run is reported as. The errors themselves are never published, since
+they name paths, writers and samples."""
 
 
 def last_confirmation(attempts: Iterable[Attempt]) -> str:
+    """Return a sentence on when a run last confirmed any score, or an empty string if none has."""
     times = [time for attempt in attempts for time in (attempt.confirmed or {}).values()]
     return f"A run last confirmed a score on {max(times):%Y-%m-%d at %H:%M} UTC." if times else ""
 
 
-def place_of(row: LeaderboardRow) -> str:
+def rank_text(row: LeaderboardRow) -> str:
+    """Return a row's rank as it is shown, with a dagger if the row is tied with the leader."""
     return f"{row.rank or ''}{TIED * row.tied}"
 
 
-def facts_of(table: Table) -> str:
-    it = table.benchmark
-    task = "Retrieval among writers not trained on" if it.retrieval else "Identification"
-    folds = f"{it.folds} fold" + "s" * (it.folds > 1)
-    facts = f"{task}: {it.samples:,} samples by {it.writers:,} writers, {it.split} split, {folds}."
-    left_out = {"Images": len(it.skipped), "Writers": len(it.left_out)}
+def facts_of(table: LeaderboardTable) -> str:
+    """Describe a table's benchmark: its task, its size, its split and what was left out."""
+    benchmark = table.benchmark
+    task = "Retrieval among writers not trained on" if benchmark.retrieval else "Identification"
+    folds = f"{benchmark.folds} fold" + "s" * (benchmark.folds > 1)
+    size = f"{benchmark.samples:,} samples by {benchmark.writers:,} writers"
+    facts = f"{task}: {size}, {benchmark.split} split, {folds}."
+    left_out = {"Images": len(benchmark.skipped), "Writers": len(benchmark.left_out)}
     return facts + "".join(f" {what} left out: {n:,}." for what, n in left_out.items() if n)
 
 
-def caveats_of(table: Table) -> list[str]:
-    it, control, warped = table.benchmark, table.control, table.warp.alpha
+def caveats_of(table: LeaderboardTable) -> list[str]:
+    """Return the warnings that a reader needs in order to interpret a table's scores."""
+    benchmark, control, warped = table.benchmark, table.control, table.warp.alpha
+    missing = benchmark.shortfall
     caveats = {
-        f"Partial copy ({it.shortfall}): these are not scores on the full benchmark.": it.shortfall,
+        f"Partial copy ({missing}): these are not scores on the full benchmark.": missing,
         "Pages shared: test pages occur in training, so scores also reflect ink and paper.": (
-            it.pages == "pages shared"
+            benchmark.pages == "pages shared"
         ),
-        "Pages unknown: test pages may occur in training.": it.pages == "pages unknown",
+        "Pages unknown: test pages may occur in training.": benchmark.pages == "pages unknown",
         f"Ranked under the test warp {table.warp}, as no entry has finished without one.": warped,
         "The control has not finished.": not control,
         "The control's score is from earlier code.": control and not control.current_code,
     }
-    said = [caveat for caveat, applies in caveats.items() if applies]
+    shown = [caveat for caveat, applies in caveats.items() if applies]
     if control and control.scores and warped:
-        said.append(f"The control's top-1 is {percent(control.scores.top1.mean)}, without a warp.")
-    return said
+        shown.append(f"The control's top-1 is {percent(control.scores.top1.mean)}, without a warp.")
+    return shown
 
 
 last_run = last_confirmation

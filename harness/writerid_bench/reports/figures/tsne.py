@@ -15,36 +15,43 @@ from sklearn.manifold import TSNE
 from writerid_bench.arrays import Indices, Matrix, l2_normalise, sums_by
 from writerid_bench.reports.figures.drawing import (
     COLOURS,
-    FAINT,
+    GREY,
     CaptionedFigure,
-    label,
-    panels,
-    png_of,
+    figure_with_axes,
+    short_label,
+    to_png,
 )
-from writerid_bench.reports.figures.report_data import ReportData, of_many_lengths, shared_words
+from writerid_bench.reports.figures.report_data import (
+    ReportData,
+    shared_words,
+    words_of_varied_length,
+)
 
-GROUP = len(COLOURS)
+WRITERS_PER_MAP = len(COLOURS)
 COLUMNS = 3
-COMPARED = 4
+WRITERS_PER_SHAPE_MAP = 4
 MARKERS = "osD^vP"
 REPETITIONS = 10
 LEGEND_CHARACTERS = 52
-HOLLOW = " Hollow marks are samples that the model was trained or validated on."
+HOLLOW_NOTE = " Hollow marks are samples that the model was trained or validated on."
 
 
 @dataclass(frozen=True)
 class _Map:
+    """The samples that one t-SNE panel shows."""
+
     rows: Indices
     shapes: dict[str, Sequence[int]] = field(default_factory=dict)
     """The rows that each marker stands for, by its label."""
     word: str = ""
-    """The text of all its samples."""
+    """The text that all of the map's samples hold, if they hold the same."""
 
 
 def groups_of_writers(data: ReportData) -> Iterator[CaptionedFigure]:
-    rows, writers = data.affordable(data.fold.test), data.corpus.writers
+    """Draw t-SNE maps of the test samples' embeddings, with ten writers in each map."""
+    rows, writers = data.subsample(data.fold.test), data.corpus.writers
     shown, tested = np.unique(writers[rows]), len(np.unique(writers[data.fold.test]))
-    groups = np.split(shown, range(GROUP, len(shown), GROUP))
+    groups = np.split(shown, range(WRITERS_PER_MAP, len(shown), WRITERS_PER_MAP))
     if len(groups[-1]) == 1:
         groups = np.array_split(shown, len(groups))
     maps = [_Map(rows[np.isin(writers[rows], group)]) for group in groups]
@@ -53,18 +60,19 @@ def groups_of_writers(data: ReportData) -> Iterator[CaptionedFigure]:
         f"{len(rows):,} test samples by {who} writers, with a map for each group. Writers whose "
         "colours mix are hard to tell apart. Distances between clusters mean little."
     )
-    yield _plate(data, "tsne-writers", caption, maps)
+    yield _draw_maps(data, "tsne-writers", caption, maps)
 
 
 def one_word(data: ReportData) -> Iterator[CaptionedFigure]:
-    for rows in (data.fold.test, data.everything):
+    """Draw t-SNE maps that each hold one word, as several writers repeated it."""
+    for rows in (data.fold.test, data.all_rows):
         if words := shared_words(data.corpus, rows, times=2):
             maps = []
-            for word in of_many_lengths(words, GROUP, COLUMNS):
-                own = [each[:REPETITIONS] for each in words[word].values()][:GROUP]
-                maps.append(_Map(data.affordable(np.concatenate(own)), word=label(word)))
+            for word in words_of_varied_length(words, WRITERS_PER_MAP, COLUMNS):
+                own = [each[:REPETITIONS] for each in words[word].values()][:WRITERS_PER_MAP]
+                maps.append(_Map(data.subsample(np.concatenate(own)), word=short_label(word)))
             caption = "Each map holds one text, and lines join each writer's samples of it."
-            yield _plate(data, "tsne-one-word", caption, maps)
+            yield _draw_maps(data, "tsne-one-word", caption, maps)
             return
     texts = any(data.corpus.vocabulary)
     why = "no two writers each wrote one text twice" if texts else "the dataset has no texts"
@@ -72,12 +80,13 @@ def one_word(data: ReportData) -> Iterator[CaptionedFigure]:
 
 
 def several_words(data: ReportData) -> Iterator[CaptionedFigure]:
+    """Draw t-SNE maps in which colour shows the writer, and shape the word or else the page."""
     caption = "Colour is the writer and shape the {0}. Marks should gather by colour, not shape."
     if data.dataset.holds_words and (maps := list(_by_word(data))):
-        yield _plate(data, "tsne-several-words", caption.format("word"), maps)
+        yield _draw_maps(data, "tsne-several-words", caption.format("word"), maps)
     elif all(sample.page for sample in data.dataset.samples):
         caption = f"Writers share no single words, so pages stand in. {caption.format('page')}"
-        yield _plate(data, "tsne-several-words", caption, list(_by_page(data)))
+        yield _draw_maps(data, "tsne-several-words", caption, list(_by_page(data)))
     else:
         why = "writers share no single words, and pages are unknown"
         yield CaptionedFigure("tsne-several-words", f"There is no figure, since {why}.")
@@ -86,10 +95,12 @@ def several_words(data: ReportData) -> Iterator[CaptionedFigure]:
 def _by_word(data: ReportData) -> Iterator[_Map]:
     corpus, test = data.corpus, data.fold.test
     writers = list(next(iter(shared_words(corpus, test).values()), {}))
-    for group in _foursomes(writers):
+    for group in _writer_groups(writers):
         words = shared_words(corpus, test[np.isin(corpus.writers[test], group)])
         shapes: dict[str, Sequence[int]] = {
-            label(word): [row for own in words[word].values() for row in own[: REPETITIONS // 2]]
+            short_label(word): [
+                row for own in words[word].values() for row in own[: REPETITIONS // 2]
+            ]
             for word in list(words)[: len(MARKERS)]
         }
         yield _Map(np.concatenate(list(shapes.values())), shapes)
@@ -97,9 +108,9 @@ def _by_word(data: ReportData) -> Iterator[_Map]:
 
 def _by_page(data: ReportData) -> Iterator[_Map]:
     corpus = data.corpus
-    tested = data.everything[np.isin(corpus.writers, corpus.writers[data.fold.test])]
-    rows = data.affordable(tested)
-    for group in _foursomes(np.unique(corpus.writers[rows]).tolist()):
+    tested = data.all_rows[np.isin(corpus.writers, corpus.writers[data.fold.test])]
+    rows = data.subsample(tested)
+    for group in _writer_groups(np.unique(corpus.writers[rows]).tolist()):
         shapes: dict[str, list[int]] = {}
         for own in (rows[corpus.writers[rows] == writer] for writer in group):
             for number, page in enumerate(np.unique(corpus.pages[own])[: len(MARKERS)], start=1):
@@ -107,34 +118,34 @@ def _by_page(data: ReportData) -> Iterator[_Map]:
         yield _Map(np.concatenate(list(shapes.values())), dict(shapes))
 
 
-def _foursomes(writers: list[int]) -> list[list[int]]:
-    """The last may be smaller, but is never one writer."""
-    starts = range(0, len(writers) - 1, COMPARED)[:COLUMNS]
-    return [writers[start : start + COMPARED] for start in starts]
+def _writer_groups(writers: list[int]) -> list[list[int]]:
+    """Split the first writers into a group for each map. No group is a single writer."""
+    starts = range(0, len(writers) - 1, WRITERS_PER_SHAPE_MAP)[:COLUMNS]
+    return [writers[start : start + WRITERS_PER_SHAPE_MAP] for start in starts]
 
 
-def _plate(data: ReportData, name: str, caption: str, maps: Sequence[_Map]) -> CaptionedFigure:
+def _draw_maps(data: ReportData, name: str, caption: str, maps: Sequence[_Map]) -> CaptionedFigure:
     rows = np.unique(np.concatenate([each.rows for each in maps]))
     embeddings = l2_normalise(data.embed(rows))
-    figure, axes = panels(math.ceil(len(maps) / COLUMNS), min(len(maps), COLUMNS), 4.4)
+    figure, axes = figure_with_axes(math.ceil(len(maps) / COLUMNS), min(len(maps), COLUMNS), 4.4)
     figure.set_figwidth(figure.get_figwidth() * max(axes.shape[1], 1.5) / COLUMNS)
     for panel, each in zip(axes.flat, maps, strict=False):
-        _draw(panel, data, each, _flattened(embeddings[np.searchsorted(rows, each.rows)]))
-    for spare in axes.flat[len(maps) :]:
-        spare.remove()
+        _draw_map(panel, data, each, _tsne(embeddings[np.searchsorted(rows, each.rows)]))
+    for unused in axes.flat[len(maps) :]:
+        unused.remove()
     trained = not np.isin(rows, data.fold.test).all()
-    return CaptionedFigure(name, caption + HOLLOW * trained, png_of(figure))
+    return CaptionedFigure(name, caption + HOLLOW_NOTE * trained, to_png(figure))
 
 
-def _flattened(points: Matrix) -> Matrix:
+def _tsne(points: Matrix) -> Matrix:
     perplexity = float(np.clip(len(points) / 6, 1, 30))
     # The default start, from principal components, divides by zero if the points coincide.
     tsne = TSNE(perplexity=perplexity, max_iter=500, init="random", random_state=0)
-    # It refuses points of one dimension.
+    # TSNE refuses points of one dimension.
     return np.asarray(tsne.fit_transform(np.pad(points, [(0, 0), (0, 1)])))
 
 
-def _draw(axes: Axes, data: ReportData, shown: _Map, places: Matrix) -> None:
+def _draw_map(axes: Axes, data: ReportData, shown: _Map, positions: Matrix) -> None:
     writers, numbers = np.unique(data.corpus.writers[shown.rows], return_inverse=True)
     colours = np.array(COLOURS)[numbers]
     faces = np.where(np.isin(shown.rows, data.fold.test), colours, "white")
@@ -142,27 +153,29 @@ def _draw(axes: Axes, data: ReportData, shown: _Map, places: Matrix) -> None:
         MARKERS, [*shown.shapes.values()] or [shown.rows.tolist()], strict=False
     ):
         at = np.isin(shown.rows, rows)
-        across, up = places[at].T
+        across, up = positions[at].T
         axes.scatter(across, up, 24, marker=marker, fc=faces[at], ec=colours[at], alpha=0.85)
     if shown.word:
         axes.set_title(shown.word, fontsize=13)
-        centres = sums_by(numbers, places) / np.bincount(numbers)[:, None]
-        spokes = list(np.stack([places, centres[numbers]], axis=1))
+        centres = sums_by(numbers, positions) / np.bincount(numbers)[:, None]
+        spokes = list(np.stack([positions, centres[numbers]], axis=1))
         axes.add_collection(LineCollection(spokes, colors=colours, alpha=0.35, zorder=0))
     axes.set(xticks=[], yticks=[])
 
-    names = [label(data.writer(writer)) for writer in writers]
+    names = [data.writer_label(writer) for writer in writers]
     dots = [Line2D([], [], marker="o", color=colour, ls="") for colour in COLOURS[: len(names)]]
     if shown.shapes:
-        marks = [Line2D([], [], marker=m, color=FAINT, ls="") for m in MARKERS[: len(shown.shapes)]]
-        key = Legend(axes, marks, list(shown.shapes), **_below(1, "right", 2))
-        axes.add_artist(key).set_clip_on(False)
-        axes.legend(dots, names, **_below(0, "left", 1))
+        markers = [
+            Line2D([], [], marker=m, color=GREY, ls="") for m in MARKERS[: len(shown.shapes)]
+        ]
+        legend = Legend(axes, markers, list(shown.shapes), **_legend_below(1, "right", 2))
+        axes.add_artist(legend).set_clip_on(False)
+        axes.legend(dots, names, **_legend_below(0, "left", 1))
     else:
         columns = int(np.clip(LEGEND_CHARACTERS // (max(map(len, names)) + 4), 2, 5))
-        axes.legend(dots, names, **_below(0.5, "center", columns))
+        axes.legend(dots, names, **_legend_below(0.5, "center", columns))
 
 
-def _below(at: float, side: str, columns: int) -> dict[str, Any]:
+def _legend_below(at: float, side: str, columns: int) -> dict[str, Any]:
     tight = {"handletextpad": 0, "columnspacing": 0.6, "borderaxespad": 0.2}
     return {"loc": f"upper {side}", "bbox_to_anchor": (at, 0), "ncols": columns, **tight}

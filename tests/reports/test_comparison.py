@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.reports.made_up import STRONG, WEAK, MadeUp, samples_of, share
-from writerid_bench.cli.compare import print_comparison
+from writerid_bench.cli.compare import compare
 from writerid_bench.errors import InputError
 from writerid_bench.imaging.warp import NO_WARP
 
@@ -11,7 +11,7 @@ from writerid_bench.imaging.warp import NO_WARP
 @pytest.fixture
 def compared(workspace, capsys):
     def run(a, b, warp=None, format="json"):
-        print_comparison(workspace.root, a, b, warp, format)
+        compare(a, b, warp, format, workspace.root)
         out = capsys.readouterr().out
         return json.loads(out) if format == "json" else out
 

@@ -111,9 +111,11 @@ def test_the_curve_and_the_confusions_are_those_of_the_clean_samples(report, fig
 def test_a_server_gets_handwriting_only_if_asked(uri, allowed, sent, report, tmp_path, monkeypatch):
     got = {}
     monkeypatch.setattr(Report, "of", lambda *_: report)
-    monkeypatch.setattr(command, "attach_files", lambda files, *_: got.update(files))
+    monkeypatch.setattr(
+        "writerid_bench.tracking.attach.attach_files", lambda files, *_: got.update(files)
+    )
     root = report.data.sweep_entry.workspace.root
-    command.write_report(root, None, tmp_path / "out", None, uri, allowed)
+    command.report(out=tmp_path / "out", tracking_uri=uri, send_handwriting=allowed, workspace=root)
     expected = MEASURES | (HANDWRITING if sent else set())
     assert got.keys() == {f"{name}.png" for name in expected} | {"index.html"}
     assert got["index.html"].count(b"<img") == len(expected)

@@ -3,6 +3,7 @@ import json
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -10,6 +11,7 @@ import pytest
 
 from tests.reports.made_up import MadeUp
 from tests.reports.sites import TABLES, Site
+from writerid_bench import output_folders
 from writerid_bench.cli.leaderboard import write_leaderboard
 from writerid_bench.errors import InputError
 from writerid_bench.workspace.attempts import Attempt
@@ -146,6 +148,17 @@ def test_the_whole_folder_is_exchanged_and_keeps_its_permissions(night, tmp_path
     assert after.st_ino != before.st_ino
     assert after.st_mode == before.st_mode
     assert {path.name for path in tmp_path.iterdir()} == {"site", "workspace"}
+
+
+@pytest.mark.parametrize("library", [object(), SimpleNamespace(renameat2=lambda *_: -1)])
+def test_a_folder_that_cannot_be_exchanged_stays_and_gets_the_new_files(
+    night, tmp_path, monkeypatch, library
+):
+    inode = night(1, a=0.9).path.stat().st_ino
+    monkeypatch.setattr(output_folders, "ctypes", SimpleNamespace(CDLL=lambda _: library))
+    site = night(2, b=0.9)
+    assert (list(site.entries), site.path.stat().st_ino) == (["b"], inode)
+    assert not list(tmp_path.rglob(".writerid-bench-*"))
 
 
 @pytest.mark.parametrize("shared", [False, True])

@@ -35,8 +35,6 @@ class Report:
     data: ReportData
     sections: dict[str, list[CaptionedFigure]]
 
-    subject = property(lambda self: self.data)
-
     @classmethod
     def of(cls, data: ReportData, progress: Progress) -> "Report":
         """Draw every figure for an entry, and return the report."""

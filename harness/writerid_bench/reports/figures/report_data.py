@@ -82,9 +82,6 @@ class ReportData:
                 raise
             self.model_error = str(error)
 
-    lack = property(lambda self: self.model_error)
-    found = property(lambda self: self.sweep_entry)
-
     def results_under(self, warp_index: int) -> FoldResults:
         """Return the fold winners' results under the sweep's test warp of that index."""
         return self.sweep_entry.board.of_entry(self.sweep_entry.entry, warp_index)
@@ -123,7 +120,7 @@ class ReportData:
         return Batch(images, count_features(images, features))
 
     def excerpt(self, row: int) -> Image:
-        """Return a word's whole image, or as much of a line or a page as can be read at a glance."""
+        """Return a word's whole image, or as much of a line or page as can be read at a glance."""
         (image,) = self.corpus.images.take(np.array([row]))
         height, width = image.shape
         if height > TALLEST_LINE:

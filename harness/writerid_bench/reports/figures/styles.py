@@ -39,8 +39,8 @@ def lda_styles(data: ReportData) -> Iterator[CaptionedFigure]:
         batch = data.with_features(rows, *default.features)
         roots = learn_styles(batch, 0, "lda", default.topics, default.features)["train"]
         origin = (
-            f"No LDA model of the winner's is at hand, so these {default.topics} styles were learnt "
-            "for this figure, from the contour angles of the samples."
+            f"No LDA model of the winner's is at hand, so these {default.topics} styles were "
+            "learnt for this figure, from the contour angles of the samples."
         )
     mixes = np.square(roots)
     styles = np.argsort(-mixes.sum(axis=0), kind="stable")[: len(PALETTE)]

@@ -256,6 +256,3 @@ def _no_longer_scored(
                 ScoreChange(each.identity, each.benchmark, "no longer scored", score, since=day)
             )
     return changes
-
-
-Move = ScoreChange

@@ -70,6 +70,3 @@ def caveats_of(table: LeaderboardTable) -> list[str]:
     if control and control.scores and warped:
         shown.append(f"The control's top-1 is {percent(control.scores.top1.mean)}, without a warp.")
     return shown
-
-
-last_run = last_confirmation

@@ -1,4 +1,4 @@
-"""The arrays that cross module borders, with their shapes."""
+"""The array types that modules exchange, with their shapes, and small operations on them."""
 
 from collections.abc import Mapping
 from itertools import pairwise
@@ -11,6 +11,7 @@ Image = NDArray[np.uint8]
 """(height, width) grey levels: dark ink on light paper."""
 
 Mask = NDArray[np.bool_]
+"""A boolean array that selects pixels or rows."""
 
 Indices = NDArray[np.int64]
 """(samples,) row numbers, writer numbers or ranks."""
@@ -19,13 +20,14 @@ Matrix = NDArray[np.floating[Any]]
 """(rows, columns); a row per sample unless stated."""
 
 Arrays = Mapping[str, NDArray[Any]]
-"""Named numeric arrays: all that a fitted model or a shared stage may consist of."""
+"""Numeric arrays by name, which is the form of every fitted model and every stage's output."""
 
 
 def checked_arrays(given: object, origin: str, rows: int | None = None) -> Arrays:
-    """What a method has returned, as plain arrays that safetensors can store.
+    """Returns a method's output as plain arrays that safetensors can store, or raises an error.
 
-    A mistake is raised here, in the worker, so that it fails its own trial and no other.
+    `origin` names the output in the error, and `rows` is the length that each array must have. This
+    runs in the worker, so that a mistake fails its own trial and no other.
     """
     if not isinstance(given, Mapping):
         raise TypeError(f"{origin} must give a dict of NumPy arrays, not {type(given).__name__}")
@@ -50,45 +52,47 @@ def checked_arrays(given: object, origin: str, rows: int | None = None) -> Array
 
 
 def prefixed(**groups: Arrays) -> Arrays:
-    """Several sets of arrays as one. `nested` takes each out again."""
+    """Merges several dicts of arrays into one, with keys `group/name`. `nested` undoes it."""
     return {f"{group}/{name}": each[name] for group, each in groups.items() for name in each}
 
 
 def nested(arrays: Arrays, group: str) -> Arrays:
+    """Returns the arrays that `prefixed` stored under `group`, with their original names."""
     prefix = f"{group}/"
     return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
 
 
 def rows_by(groups: Indices) -> list[Indices]:
-    """The rows of each group, from group 0 up."""
+    """Returns the row numbers of each group from group 0 up, given each row's group number."""
     return np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1])
 
 
 def sums_by(groups: Indices, rows: Matrix) -> Matrix:
-    """(groups, columns)."""
+    """Returns the sum of the rows in each group, as (groups, columns)."""
     return np.stack([rows[own].sum(axis=0) for own in rows_by(groups)])
 
 
 def standardise_rows(rows: Matrix) -> Matrix:
-    """Each row with a mean of 0 and, unless it is constant, a deviation of 1."""
+    """Returns each row scaled to a mean of 0 and, unless it is constant, a deviation of 1."""
     centred = rows - rows.mean(axis=1, keepdims=True)
     return np.asarray(centred / centred.std(axis=1, keepdims=True).clip(1e-12))
 
 
 def l2_normalise(rows: Matrix) -> Matrix:
-    """Each of length 1, unless it is all zeros."""
+    """Returns each row scaled to a Euclidean length of 1. A row of zeros stays as it is."""
     return np.asarray(rows / np.linalg.norm(rows, axis=-1, keepdims=True).clip(1e-12))
 
 
 def batch_slices(length: int, step: int) -> list[slice]:
-    """So many rows at a time."""
+    """Returns slices that cover `length` rows in batches of `step`. The last may be shorter."""
     return [slice(start, start + step) for start in range(0, length, step)]
 
 
 def even_slices(length: int, count: int) -> list[slice]:
+    """Returns `count` slices that cover `length` rows and differ in size by at most one."""
     return [slice(*ends) for ends in pairwise(length * each // count for each in range(count + 1))]
 
 
 def evenly_spaced_rows(length: int, most: int) -> Indices:
-    """All the rows, or else so many, evenly spaced from the first to the last."""
+    """Returns up to `most` of `length` row numbers, evenly spaced from the first to the last."""
     return np.linspace(0, length - 1, min(most, length)).astype(np.int64)

@@ -1,10 +1,10 @@
-"""The errors that users can fix."""
+"""The errors that users can fix, and "did you mean" suggestions for their messages."""
 
 from collections.abc import Iterable
 from difflib import SequenceMatcher, get_close_matches
 
-LISTED = 12
-LONGEST_COMPARED = 200
+MAX_LISTED = 12
+MAX_COMPARED_LENGTH = 200
 
 
 class InputError(Exception):
@@ -12,20 +12,20 @@ class InputError(Exception):
 
 
 class RunError(Exception):
-    """Trouble outside the sweep has cut it short. It is shown in the same way."""
+    """A problem outside the sweep, such as a lost cluster, ended the run. No traceback is shown."""
 
 
 def suggestion(wrong: object, valid: Iterable[str]) -> str:
-    """A sentence that names the valid word that was probably meant, or else lists the nearest."""
+    """Returns a sentence that names the valid word that was probably meant, or lists choices."""
     words = closest_first(wrong, valid)
     if meant := misspelt(wrong, words):
         return f"Did you mean '{meant}'?"
-    more = f" and {len(words) - LISTED:,} more" if len(words) > LISTED else ""
-    return f"The choices are {', '.join(map(repr, words[:LISTED]))}{more}." if words else ""
+    more = f" and {len(words) - MAX_LISTED:,} more" if len(words) > MAX_LISTED else ""
+    return f"The choices are {', '.join(map(repr, words[:MAX_LISTED]))}{more}." if words else ""
 
 
 def misspelt(wrong: object, valid: Iterable[str]) -> str | None:
-    """The valid word that a wrong one resembles, or is the beginning or end of, if there is one."""
+    """Returns the valid word that `wrong` resembles, begins or ends, or None if there is none."""
     typed, words = str(wrong).lower(), {word.lower(): word for word in valid}
     longer = [word for word in words if word.startswith(typed) or word.endswith(typed)]
     found = get_close_matches(typed, words, n=1) or (longer if len(typed) > 2 else [])
@@ -33,7 +33,8 @@ def misspelt(wrong: object, valid: Iterable[str]) -> str | None:
 
 
 def closest_first(wrong: object, valid: Iterable[str]) -> list[str]:
-    typed = str(wrong).lower()[:LONGEST_COMPARED]
+    """Returns the valid words, sorted from the most to the least similar to `wrong`."""
+    typed = str(wrong).lower()[:MAX_COMPARED_LENGTH]
     return sorted(
         sorted(set(valid)), key=lambda word: -SequenceMatcher(None, word.lower(), typed).ratio()
     )

@@ -1,4 +1,4 @@
-"""The base of everything that a sweep file can set."""
+"""The pydantic base class for every section of a sweep file and every method's parameters."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -9,14 +9,15 @@ from writerid_bench.errors import suggestion
 
 
 class BadSetting(ValueError):
-    """A mistake at `place`: the keys that lead to it from the value being checked."""
+    """An invalid setting. `key_path` holds the keys that lead to it from the validated value."""
 
-    def __init__(self, message: str, *place: str | int) -> None:
+    def __init__(self, message: str, *key_path: str | int) -> None:
         super().__init__(message)
-        self.place = place
+        self.key_path = key_path
 
 
 def refuse_unknown(given: Iterable[Any], valid: Iterable[str]) -> None:
+    """Raises `BadSetting` for the first given key that is not valid, suggesting the nearest one."""
     known = list(valid)
     for key in given:
         if key not in known:
@@ -24,7 +25,7 @@ def refuse_unknown(given: Iterable[Any], valid: Iterable[str]) -> None:
 
 
 class Settings(BaseModel):
-    """Frozen, typed values. The docstring under a field is its help."""
+    """A frozen model that refuses unknown keys. The docstring under a field is its help text."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True

@@ -3,19 +3,16 @@ import pytest
 from scipy.linalg import sqrtm
 
 from writerid_bench.classifiers import templates
-from writerid_bench.classifiers import templates as whitening
 from writerid_bench.classifiers.templates import (
     fit_templates,
     fit_whitening,
     template_similarity,
     whiten,
 )
-from writerid_bench.methods.base import Batch, Labelled
 
 
 def fitted(features, writers, texts, shrinkage=0.4):
-    train = Labelled(Batch(None, {"x": features}), np.asarray(writers), texts)
-    return fit_templates(train, "x", shrinkage, standardise=True)
+    return fit_templates(features, np.asarray(writers), texts, shrinkage, standardise=True)
 
 
 def slow_whitening(residuals, shrinkage):
@@ -24,7 +21,7 @@ def slow_whitening(residuals, shrinkage):
     return np.linalg.inv(sqrtm(scatter + shrinkage / (1 - shrinkage) * sphere))
 
 
-def slow_likeness(features, writers, texts, queries):
+def slow_similarity(features, writers, texts, queries):
     texts, scale = np.array(texts), features.std(axis=0) + 0.05 * features.std(axis=0).mean()
     points, queries = ((each - features.mean(axis=0)) / scale for each in (features, queries))
     hands = points.copy()
@@ -58,20 +55,20 @@ def test_whitening_equals_its_twin(shape):
 
 
 def test_with_too_low_a_rank_it_still_finds_the_strong_directions(monkeypatch):
-    monkeypatch.setattr(whitening, "RANK", 16)
+    monkeypatch.setattr(templates, "RANK", 16)
     residuals = np.random.default_rng(0).normal(size=(500, 60))
     residuals[:, :5] *= 30
     found = whiten(fit_whitening(residuals, 0.4), np.eye(60))
     same_up_to_a_constant(found, slow_whitening(residuals, 0.4), 0.02)
 
 
-def test_likeness_equals_its_twin(monkeypatch):
+def test_similarity_equals_its_twin(monkeypatch):
     monkeypatch.setattr(templates, "QUERIES_AT_ONCE", 3)
     rng = np.random.default_rng(0)
     features, queries = rng.normal(size=(40, 9)) * np.arange(9), rng.normal(size=(7, 9))
     queries[:, 0] = 0
     writers, texts = np.arange(40) % 4, rng.choice(["", *"abcdef"], 40).tolist()
-    expected = slow_likeness(features, writers, texts, queries)
+    expected = slow_similarity(features, writers, texts, queries)
     np.testing.assert_allclose(
         template_similarity(fitted(features, writers, texts), queries), expected, atol=3e-3
     )

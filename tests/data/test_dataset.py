@@ -31,7 +31,7 @@ def test_images_are_decoded_once(folder, monkeypatch):
 def test_processes_decode_what_threads_do(folder, monkeypatch):
     next(folder.rglob("*.png")).write_text("damaged")
     by_threads = load(folder, keep=False)
-    monkeypatch.setattr(decoding, "WORTH_PROCESSES", 0)
+    monkeypatch.setattr(decoding, "MIN_IMAGES_FOR_PROCESSES", 0)
     by_processes = load(folder)
     assert by_processes.fingerprint == by_threads.fingerprint
     assert by_processes.skipped == by_threads.skipped != []

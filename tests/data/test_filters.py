@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from tests.folders import write_iam, write_image
 from writerid_bench.data.dataset import load_dataset
-from writerid_bench.data.filters import in_order
+from writerid_bench.data.filters import natural_sorted
 from writerid_bench.data.readers.iam import Iam
 from writerid_bench.data.readers.own import Folder
 from writerid_bench.data.samples import Filtered
@@ -54,7 +54,7 @@ def test_stray_files_do_not_refuse_a_small_selection(load, tmp_path):
 
 
 def test_ids_are_ordered_as_people_count():
-    assert in_order(["p10", "7", "p2", "007"]) == ["007", "7", "p2", "p10"]
+    assert natural_sorted(["p10", "7", "p2", "007"]) == ["007", "7", "p2", "p10"]
 
 
 def test_a_filter_that_cannot_be_met_is_explained(load, tmp_path):

@@ -1,5 +1,8 @@
 import io
 import struct
+import subprocess
+import sys
+import warnings
 import zlib
 
 import numpy as np
@@ -7,7 +10,7 @@ import pillow_heif
 import pytest
 from PIL import ExifTags, Image
 
-from tests.documents import saved
+from tests.documents import saved, scans_as_pdf
 from tests.folders import word
 from writerid_bench.data.formats.image_files import UnusableImage, decode_image
 from writerid_bench.data.readers.ahawp import Ahawp
@@ -77,7 +80,6 @@ def test_a_tiff_of_several_pages_is_not_taken_for_its_first():
     assert np.array_equal(decode_image(saved(GREY, "TIFF", **pages)), GREY)
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("size", [(13_000, 13_000), (60_000, 60_000), (32_001, 10)])
 def test_a_huge_image_is_refused_by_its_header_alone(size):
     content = saved(GREY)
@@ -194,3 +196,47 @@ def test_real_handwriting_is_never_blank_even_when_faint(real_data):
     for reader in Ahawp(path=real_data / "ahawp"), Iam(path=real_data / "iam50", unit="sentences"):
         for sample in reader.listing().samples[::40]:
             assert not is_blank(faint(reader.image(sample))), sample.name
+
+
+DECODE_IN_A_PROGRAM = """
+import logging, sys, warnings
+import cv2, joblib.externals.loky, numpy, PIL.Image, PIL.ImageFile, pillow_heif, pypdfium2
+
+def state():
+    root = logging.getLogger()
+    loggers = [each for each in root.manager.loggerDict.values() if hasattr(each, "level")]
+    levels = {each.name: each.level for each in [root, *loggers] if each.level}
+    pillow = PIL.Image.MAX_IMAGE_PIXELS, PIL.ImageFile.LOAD_TRUNCATED_IMAGES
+    return [*warnings.filters], pillow, "HEIF" in PIL.Image.OPEN, levels, [*root.handlers]
+
+before = state()
+from pathlib import Path
+from writerid_bench.data.dataset import load_dataset
+from writerid_bench.data.readers.own import Folder
+
+dataset = load_dataset(Folder(path=sys.argv[1]), Path(sys.argv[1]), keep=False)
+assert (len(dataset.samples), len(dataset.skipped)) == (4, 1)
+assert state() == before, (state(), before)
+"""
+
+
+def test_importing_and_decoding_leave_the_caller_s_warnings_logging_and_pillow_alone(tmp_path):
+    files = {
+        "a/1.png": saved(word(0)),
+        "a/2.tif": saved(word(1), "TIFF"),
+        "b/3.pdf": scans_as_pdf([word(2)]),
+        "b/4.heic": heic(word(3)),
+        "b/5.png": saved(word(4))[:200],
+    }
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    subprocess.run([sys.executable, "-c", DECODE_IN_A_PROGRAM, tmp_path], check=True)
+
+
+def test_pillow_s_warnings_are_hidden_only_while_decoding(monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", GREY.size - 1)
+    with warnings.catch_warnings(action="error"):
+        assert np.array_equal(decode_image(saved(GREY)), GREY)
+        with pytest.raises(Image.DecompressionBombWarning):
+            Image.open(io.BytesIO(saved(GREY)))

@@ -3,7 +3,7 @@ from itertools import combinations_with_replacement
 import pytest
 
 from writerid_bench.cli.output import print_csv
-from writerid_bench.data.manifest import Columns, read_manifest, read_with_notes
+from writerid_bench.data.manifest import Columns, read_manifest
 from writerid_bench.data.samples import Sample
 from writerid_bench.errors import InputError
 
@@ -18,7 +18,7 @@ SAMPLES = [
 def read(tmp_path):
     def saved_and_read(text, encoding="utf-8"):
         (tmp_path / "labels.csv").write_bytes(text.encode(encoding))
-        return read_manifest(tmp_path / "labels.csv")
+        return read_manifest(tmp_path / "labels.csv")[0]
 
     return saved_and_read
 
@@ -112,7 +112,7 @@ def test_other_and_mixed_encodings_are_refused(read, writers):
 
 def test_a_reading_as_windows_1252_is_shown(tmp_path):
     (file := tmp_path / "labels.csv").write_bytes("path,writer\na.png,Dvořák".encode("cp1250"))
-    (note,) = read_with_notes(file, Columns())[1]
+    (note,) = read_manifest(file)[1]
     assert "Windows-1252, which gives 'Dvoøák'" in note
 
 
@@ -150,7 +150,7 @@ def test_a_hash_alone_makes_no_error_cell(read):
 )
 def test_columns_are_chosen_and_the_rest_are_named(tmp_path, header, columns, labels, unused):
     (file := tmp_path / "labels.csv").write_text(f"{header}\na,b,c,d")
-    samples, notes = read_with_notes(file, Columns(**columns))
+    samples, notes = read_manifest(file, Columns(**columns))
     assert samples == [Sample("a", *labels)]
     assert f"not used: {unused}." in notes[-1]
 
@@ -158,7 +158,7 @@ def test_columns_are_chosen_and_the_rest_are_named(tmp_path, header, columns, la
 def test_a_chosen_column_must_exist(tmp_path):
     (file := tmp_path / "labels.csv").write_text(CLEAN)
     with pytest.raises(InputError, match=r"columns\.page is 'leaf', but the columns are path, wr"):
-        read_with_notes(file, Columns(page="leaf"))
+        read_manifest(file, Columns(page="leaf"))
 
 
 def test_a_no_break_space_makes_no_second_writer(read):

@@ -219,7 +219,7 @@ def test_a_dry_run_finds_the_same_groups_and_writes_nothing(twice, tmp_path):
 
 
 def test_the_search_compares_few_pairs_and_finds_copies_far_from_their_originals(monkeypatch):
-    monkeypatch.setattr(near_copies, "LEAF", 128)
+    monkeypatch.setattr(near_copies, "LEAF_SIZE", 128)
     images = [word(w, p, n) for w, p, n in product(range(20), range(3), range(5))]
     images += [compressed(image) for image in images[::6]]
     compared = []

@@ -108,7 +108,7 @@ def test_a_path_one_level_too_high_is_told_the_right_one(root, pattern, tmp_path
 )
 def test_a_slow_pattern_is_refused(tmp_path, monkeypatch, pattern, name, count):
     monkeypatch.setattr(own, "files_in", lambda _: list(map(name.format, range(count))))
-    monkeypatch.setattr(own, "SPARE_SECONDS", 0.05)
+    monkeypatch.setattr(own, "SLACK_SECONDS", 0.05)
     with pytest.raises(InputError, match="pattern is too slow"):
         Folder(path=tmp_path, pattern=pattern).listing()
 

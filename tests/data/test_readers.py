@@ -69,7 +69,7 @@ def test_every_reader_can_binarise(name, tmp_path):
     bilevel = load_dataset(reader.model_copy(update={"binarise": True}), tmp_path / "cache")
     assert bilevel.title == f"{grey.title}-binarised"
     assert bilevel.images_key != grey.images_key
-    assert np.array_equal(bilevel.marks, grey.marks)
+    assert np.array_equal(bilevel.sample_hashes, grey.sample_hashes)
     for before, after in zip(grey.images, bilevel.images, strict=True):
         assert np.array_equal(after, np.where(ink_of(before), 0, 255))
 

@@ -13,12 +13,12 @@ import pytest
 from writerid_bench.arrays import Image, Mask, Matrix
 from writerid_bench.data.synthetic import VOCABULARY, write_word
 from writerid_bench.data.synthetic.glyphs import CURSIVE, load_glyphs
-from writerid_bench.data.synthetic.hand import draw_hand
-from writerid_bench.data.synthetic.words import Sheet, render, trace_word
+from writerid_bench.data.synthetic.hand import random_hand
+from writerid_bench.data.synthetic.words import PageLook, render, trace_word
 
 FIRST = {"seed": 0, "writer": 0, "page": 0, "sample": 0}
-HAND = draw_hand(np.random.default_rng(0))
-CLEAN_SHEET = Sheet(paper=255, ink=0, grain=0)
+HAND = random_hand(np.random.default_rng(0))
+CLEAN_PAGE = PageLook(paper=255, ink=0, grain=0)
 
 
 def ink_of(image: Image) -> Mask:
@@ -136,7 +136,7 @@ def test_slant_moves_ink_to_the_right_in_proportion_to_its_height() -> None:
 @pytest.mark.parametrize("pen_width", [2.0, 3.5])
 def test_a_line_is_as_wide_as_the_pen_and_has_soft_edges(pen_width: float) -> None:
     style = replace(HAND.style, pen_width=pen_width)
-    image = render([np.array([0, 200 + 10j])], style, CLEAN_SHEET, np.random.default_rng(0))
+    image = render([np.array([0, 200 + 10j])], style, CLEAN_PAGE, np.random.default_rng(0))
     assert (1 - image / 255).sum() / 200 == pytest.approx(pen_width, rel=0.15)
     assert len(np.unique(image)) > 100
 

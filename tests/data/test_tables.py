@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from writerid_bench.data.manifest import Columns, read_manifest, read_with_notes
+from writerid_bench.data.manifest import Columns, read_manifest
 from writerid_bench.data.samples import Sample
 from writerid_bench.errors import InputError
 
@@ -44,7 +44,7 @@ def parquet(tmp_path):
 def test_a_workbook_with_a_title_a_margin_and_a_cover_sheet_reads_as_a_clean_table(workbook):
     rows = [["Scans"], [], *([None, *row] for row in [HEADER, *ROWS])]
     file = workbook(Cover=[["Wills"]], Labels=rows, merge=["A1:E1"])
-    samples, notes = read_with_notes(file, Columns())
+    samples, notes = read_manifest(file)
     assert samples == SAMPLES
     assert "read the sheet Labels, and not Cover" in notes[0]
     assert "1 of 2 rows have no page" in notes[1]
@@ -60,21 +60,21 @@ def test_an_opendocument_spreadsheet_is_read(tmp_path):
         archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
         archive.writestr("content.xml", f'<table:table table:name="Labels">{rows}</table:table>')
-    assert read_manifest(tmp_path / "labels.ods") == [Sample("a.png", "007")]
+    assert read_manifest(tmp_path / "labels.ods")[0] == [Sample("a.png", "007")]
 
 
 def test_a_merged_cell_labels_every_row_that_it_spans(workbook):
     file = workbook(Labels=[HEADER, ["a.png", "007", 1], ["b.png"]], merge=["B2:B3", "C2:C3"])
-    assert read_manifest(file) == [Sample("a.png", "007", "1"), Sample("b.png", "007", "1")]
+    assert read_manifest(file)[0] == [Sample("a.png", "007", "1"), Sample("b.png", "007", "1")]
 
 
 def test_of_two_sheets_with_images_one_must_be_chosen(workbook):
     file = workbook(Old=[HEADER, ["c.png", 1]], New=[HEADER, *ROWS])
     with pytest.raises(InputError, match=r"'Old' and 'New'.*dataset\.sheet"):
         read_manifest(file)
-    assert read_with_notes(file, Columns(), "New")[0] == SAMPLES
+    assert read_manifest(file, Columns(), "New")[0] == SAMPLES
     with pytest.raises(InputError, match="are: Old, New"):
-        read_with_notes(file, Columns(), "Newer")
+        read_manifest(file, Columns(), "Newer")
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,9 @@ def test_a_cell_that_is_no_writer_is_refused_with_its_row(workbook, writer, mess
 @pytest.mark.parametrize("seven", [7, 7.0, "7", Decimal("7.00")])
 def test_parquet_reads_as_a_clean_table(parquet, seven):
     columns = dict(zip(HEADER, zip(*ROWS, strict=True), strict=True))
-    assert read_manifest(parquet(**columns | {"writer": [seven] * 2, "box": [[1], []]})) == SAMPLES
+    assert (
+        read_manifest(parquet(**columns | {"writer": [seven] * 2, "box": [[1], []]}))[0] == SAMPLES
+    )
 
 
 def test_parquet_cells_that_are_no_labels_are_refused(parquet):

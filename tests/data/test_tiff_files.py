@@ -5,7 +5,7 @@ from PIL import Image, ImageCms
 
 from tests.documents import directory, jpeg_thumbnail, saved, scans_as_tiff, tiff
 from tests.folders import word
-from writerid_bench.data.formats.errors import MOST_PAGES
+from writerid_bench.data.formats.errors import MAX_PAGES
 from writerid_bench.data.formats.image_files import (
     UnusableImage,
     count_pages,
@@ -96,7 +96,7 @@ REFUSED = {
     "pixel layout": tiff(directory(COLOUR.astype(np.uint16), {284: 2}, deflate=False)),
     "truncated": scans_as_tiff([PAGE, OTHER, PAGE])[: len(scans_as_tiff([PAGE])) + 500],
     "truncated or damaged": tiff(directory(COLOUR, {262: 6}))[:-500],
-    "limit of 2,000 pages": scans_as_tiff([PAGE[:2, :2]] * (MOST_PAGES + 1)),
+    "limit of 2,000 pages": scans_as_tiff([PAGE[:2, :2]] * (MAX_PAGES + 1)),
     "limit of 150,000,000 pixels": tiff(directory(PAGE, {256: 20_000, 257: 20_000})),
 }
 

@@ -37,7 +37,7 @@ def blobs(writers):
 
 @pytest.mark.parametrize("largest_precomputed", [0, 10_000])
 def test_scores_are_scikit_learn_s_decision_function(largest_precomputed, monkeypatch):
-    monkeypatch.setattr(svm, "LARGEST_PRECOMPUTED", largest_precomputed)
+    monkeypatch.setattr(svm, "MAX_PRECOMPUTED", largest_precomputed)
     monkeypatch.setattr(svm, "PAIRS_AT_ONCE", 1000)
     features, labels = blobs(7)
     theirs = SVC(C=3, gamma=0.02).fit(features[:200], labels[:200])
@@ -88,7 +88,7 @@ def test_on_real_words_least_squares_is_within_a_point(real_data, tmp_path):
 @pytest.mark.parametrize("kind", ["lda", "kmeans", "hierarchical"])
 def test_styles_learnt_from_part_of_the_samples_are_about_as_good(kind, larger, monkeypatch):
     from_all = top1(StyleSvm(styles=kind), larger)
-    monkeypatch.setattr(styles, "MOST_SAMPLES", 200)
+    monkeypatch.setattr(styles, "MAX_SAMPLES", 200)
     assert top1(StyleSvm(styles=kind), larger) > from_all - 0.03
 
 

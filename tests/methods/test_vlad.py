@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 
 from tests.fitting import trial_of
+from writerid_bench.features import sift
+from writerid_bench.features.sift import root_sift
 from writerid_bench.imaging.contours import trace
-from writerid_bench.methods.vlad import descriptors, encoding
-from writerid_bench.methods.vlad.descriptors import root_sift
-from writerid_bench.methods.vlad.encoding import aggregate, encode
-from writerid_bench.methods.vlad.method import Vlad
+from writerid_bench.methods import vlad
+from writerid_bench.methods.vlad import Vlad, aggregate, encode
 
 SIFT = {"cell": 4, "spacing": 6}
 TINY = SIFT | {"clusters": 8, "local_dimensions": 16, "dimensions": 32, "refit": False}
@@ -31,7 +31,7 @@ def test_descriptors_agree_with_opencv_s_sift(word):
 def test_a_page_gives_the_same_descriptors_in_bands_as_whole(word, monkeypatch):
     page = np.tile(word, (8, 1))
     banded = root_sift(page, **SIFT)
-    monkeypatch.setattr(descriptors, "BAND", len(page))
+    monkeypatch.setattr(sift, "ROWS_AT_ONCE", len(page))
     whole = root_sift(page, **SIFT)
     np.testing.assert_allclose(np.sort(banded, axis=0), np.sort(whole, axis=0), atol=1e-3)
 
@@ -47,8 +47,8 @@ def test_the_encoding_equals_its_formula():
 
 
 def test_samples_beyond_those_that_it_learns_from_keep_their_order(dataset, monkeypatch):
-    monkeypatch.setattr(encoding, "PROJECTION_IMAGES", 50)
-    monkeypatch.setattr(encoding, "IMAGES_AT_ONCE", 30)
+    monkeypatch.setattr(vlad, "PROJECTION_IMAGES", 50)
+    monkeypatch.setattr(vlad, "IMAGES_AT_ONCE", 30)
     trial = trial_of(Vlad(**TINY), dataset)
     (learnt,) = trial.shared
     again = encode(trial.parts.batch(trial.fold.train), SIFT, learnt)
@@ -63,6 +63,6 @@ def test_it_encodes_blank_paper_dots_and_pages_with_fewer_samples_than_dimension
 
 
 def test_too_few_descriptors_fail_with_that_reason(dataset, monkeypatch):
-    monkeypatch.setattr(encoding, "CODEBOOK_IMAGES", 2)
+    monkeypatch.setattr(vlad, "CODEBOOK_IMAGES", 2)
     with pytest.raises(ValueError, match="lower spacing or clusters"):
         trial_of(Vlad(spacing=100), dataset)

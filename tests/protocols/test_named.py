@@ -5,7 +5,7 @@ import pytest
 
 from writerid_bench.data.dataset import load_dataset
 from writerid_bench.data.readers import READERS
-from writerid_bench.protocols.benchmark import Whole, named_benchmarks
+from writerid_bench.protocols.benchmark import ExpectedSize, named_benchmarks
 from writerid_bench.protocols.protocol import Protocol
 
 ROOT = Path(__file__).parents[2]
@@ -32,12 +32,12 @@ def test_every_benchmark_is_valid_and_documented(name, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("whole", "shortfall"),
     [
-        (Whole(writers=8, pages=32, images=256), None),
-        (Whole(writers=657, pages=1539, images=115_318), "8 of 657 writers"),
-        (Whole(writers=8, pages=33, images=256), "32 of 33 pages"),
-        (Whole(writers=8, images=1000), "256 of 1,000 images"),
-        (Whole(writers=8, images=255), "256 images, not 255"),
-        (Whole(writers=8), "256 images, whole size unconfirmed"),
+        (ExpectedSize(writers=8, pages=32, images=256), None),
+        (ExpectedSize(writers=657, pages=1539, images=115_318), "8 of 657 writers"),
+        (ExpectedSize(writers=8, pages=33, images=256), "32 of 33 pages"),
+        (ExpectedSize(writers=8, images=1000), "256 of 1,000 images"),
+        (ExpectedSize(writers=8, images=255), "256 images, not 255"),
+        (ExpectedSize(writers=8), "256 images, whole size unconfirmed"),
     ],
 )
 def test_a_partial_copy_has_a_shortfall(dataset, whole, shortfall):

@@ -1,4 +1,4 @@
-"""A linear discriminant with a shrunk covariance, in closed form."""
+"""Linear discriminant analysis with a shrunk covariance, solved in closed form."""
 
 import numpy as np
 
@@ -6,7 +6,10 @@ from writerid_bench.arrays import Arrays, Indices, Matrix, sums_by
 
 
 def fit_discriminant(features: Matrix, writers: Indices, shrinkage: float) -> Arrays:
-    """Every writer has the same prior. `shrinkage`, up to 1, draws the covariance to a sphere."""
+    """Fits a linear discriminant with the same prior for every writer, and returns its arrays.
+
+    `shrinkage`, up to 1, moves the covariance towards a multiple of the identity.
+    """
     mean = features.mean(axis=0, dtype=np.float64)
     points = features - mean
     centres = sums_by(writers, points) / np.bincount(writers)[:, None]
@@ -20,5 +23,5 @@ def fit_discriminant(features: Matrix, writers: Indices, shrinkage: float) -> Ar
 
 
 def score_discriminant(model: Arrays, features: Matrix) -> Matrix:
-    """Each writer's log likelihood, up to a constant per sample."""
+    """Returns each writer's log likelihood as (samples, writers), up to a constant per sample."""
     return np.asarray((features - model["mean"]) @ model["weights"] + model["offsets"])

@@ -1,4 +1,4 @@
-"""Distances and the RBF kernel, each from one matrix product."""
+"""Two multi-class SVMs with an RBF kernel: one-against-one, and least squares for large data."""
 
 from collections.abc import Iterator
 
@@ -6,34 +6,40 @@ import numpy as np
 
 from writerid_bench.arrays import Arrays, Indices, Matrix, batch_slices, rows_by
 
-LARGEST_PRECOMPUTED = 8_000
-"""Its kernel takes the half gigabyte that a trial may."""
+MAX_PRECOMPUTED = 8_000
+"""The most samples whose kernel matrix is precomputed. It then takes half a gigabyte."""
 PAIRS_AT_ONCE = 500_000
 VOTED_AT_ONCE = 512
 
 SUPPORTS = 2048
-"""About so many, with one or more for each writer."""
+"""The approximate number of the least-squares SVM's support vectors. Each writer has one or
+more."""
 ROWS_AT_ONCE = 4096
 JITTER = 1e-10
-"""For each sample. It is above the rounding of the products, so that any kernel can be solved."""
+"""The ridge added per sample. It exceeds the rounding errors, so that any kernel can be solved."""
 
 
 def squared_distances(a: Matrix, b: Matrix, times: float = 1.0) -> Matrix:
-    """(a, b). The rows' own squares ride along as columns, which saves two passes over it."""
+    """Returns `times` the squared Euclidean distance from each row of `a` to each row of `b`.
+
+    The squared norms join the matrix product as extra columns, which saves two passes over it.
+    """
     left = np.column_stack([a, np.square(a).sum(axis=1), np.ones(len(a), a.dtype)])
     right = np.column_stack([-2 * b, np.ones(len(b), b.dtype), np.square(b).sum(axis=1)])
     return np.asarray(left @ (times * right).T)
 
 
 def rbf_kernel(a: Matrix, b: Matrix, gamma: float) -> Matrix:
+    """Returns exp(-gamma x squared distance) between each row of `a` and each row of `b`."""
     exponents = squared_distances(a, b, times=-gamma)
     return np.asarray(np.exp(exponents, out=exponents))
 
 
 def fit_pairwise(points: Matrix, writers: Indices, C: float, gamma: float) -> Arrays:
+    """Fits scikit-learn's one-against-one SVM, and returns the arrays for `score_pairwise`."""
     from sklearn.svm import SVC
 
-    if len(points) <= LARGEST_PRECOMPUTED:
+    if len(points) <= MAX_PRECOMPUTED:
         svc = SVC(C=C, kernel="precomputed").fit(rbf_kernel(points, points, gamma), writers)
     else:
         svc = SVC(C=C, gamma=gamma).fit(points, writers)
@@ -48,7 +54,10 @@ def fit_pairwise(points: Matrix, writers: Indices, C: float, gamma: float) -> Ar
 
 
 def score_pairwise(model: Arrays, points: Matrix, gamma: float) -> Matrix:
-    """`SVC.decision_function`: one-against-one votes, with ties broken by the summed margins."""
+    """Returns each writer's one-against-one votes as (samples, writers), with margins for ties.
+
+    The scores equal those of `SVC.decision_function`.
+    """
     step = max(1, PAIRS_AT_ONCE // len(model["supports_per_writer"]) ** 2)
     blocks = (points[rows] for rows in batch_slices(len(points), VOTED_AT_ONCE))
     kernels = (rbf_kernel(model["supports"], block, gamma) for block in blocks)
@@ -57,29 +66,33 @@ def score_pairwise(model: Arrays, points: Matrix, gamma: float) -> Matrix:
 
 
 def _votes(model: Arrays, similarity: Matrix) -> Matrix:
-    """From the kernel of (supports, samples)."""
+    """Returns the scores of `score_pairwise`, given the kernel as (supports, samples)."""
     writers = len(model["supports_per_writer"])
     ends = np.cumsum(model["supports_per_writer"])
 
-    # pulls[i, j]: what writer i's supports add to the margin of i's contest with j.
-    pulls = np.zeros((writers, writers, similarity.shape[1]), np.float32)
+    # contributions[i, j]: what writer i's supports add to the margin of i's contest with j.
+    contributions = np.zeros((writers, writers, similarity.shape[1]), np.float32)
     for writer, (start, end) in enumerate(zip([0, *ends[:-1]], ends, strict=True)):
-        pull = model["coefficients"][:, start:end] @ similarity[start:end]
-        pulls[writer, :writer], pulls[writer, writer + 1 :] = -pull[:writer], pull[writer:]
-    pulls[np.triu_indices(writers, k=1)] += model["intercepts"][:, None]
+        part = model["coefficients"][:, start:end] @ similarity[start:end]
+        contributions[writer, :writer], contributions[writer, writer + 1 :] = (
+            -part[:writer],
+            part[writer:],
+        )
+    contributions[np.triu_indices(writers, k=1)] += model["intercepts"][:, None]
 
-    margins = pulls - pulls.transpose(1, 0, 2)
+    margins = contributions - contributions.transpose(1, 0, 2)
     summed = margins.sum(axis=1, dtype=np.float64)
     return np.asarray((margins > 0).sum(axis=1) + summed / (3 * (np.abs(summed) + 1))).T
 
 
 def fit_least_squares(points: Matrix, writers: Indices, C: float, gamma: float) -> Arrays:
+    """Fits a one-against-all least-squares SVM, and returns arrays for `score_least_squares`."""
     from scipy.linalg import block_diag, solve
     from scipy.sparse import csc_array
 
     # Means of a few samples by one writer span what tells writers apart better than samples do.
-    share = min(1, SUPPORTS / len(points))
-    counts = [(own, max(1, round(share * len(own)))) for own in rows_by(writers)]
+    fraction = min(1, SUPPORTS / len(points))
+    counts = [(own, max(1, round(fraction * len(own)))) for own in rows_by(writers)]
     groups = [rows for own, count in counts for rows in np.array_split(own, count)]
     supports = np.stack([points[rows].mean(axis=0) for rows in groups])
     members = csc_array((np.ones(len(points)), (writers, np.arange(len(points)))))
@@ -95,12 +108,13 @@ def fit_least_squares(points: Matrix, writers: Indices, C: float, gamma: float) 
 
 
 def score_least_squares(model: Arrays, points: Matrix, gamma: float) -> Matrix:
+    """Returns the least-squares SVM's output for each writer, as (samples, writers)."""
     bases = _bases(points.astype(np.float64), model["supports"], gamma)
     return np.vstack([(basis @ model["weights"]).astype(np.float32) for _, basis in bases])
 
 
 def _bases(points: Matrix, supports: Matrix, gamma: float) -> Iterator[tuple[slice, Matrix]]:
-    """Some points at a time: their kernel with the supports, and a one for the intercept."""
+    """Yields batches of rows, each with its kernel to the supports and ones for the intercept."""
     for rows in batch_slices(len(points), ROWS_AT_ONCE):
         similarity = rbf_kernel(points[rows], supports, gamma)
         yield rows, np.column_stack([similarity, np.ones(len(similarity))])

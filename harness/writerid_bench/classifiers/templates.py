@@ -1,4 +1,7 @@
-"""Telling which training samples show the same text."""
+"""A nearest-template classifier, which compares whitened features by their cosine.
+
+Each writer has a template for their mean, and one for each word that they wrote repeatedly.
+"""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -15,31 +18,33 @@ from writerid_bench.arrays import (
     l2_normalise,
     rows_by,
 )
-from writerid_bench.methods.base import Labelled
 
 RANK = 512
-"""How many directions. The rest are left alone, so no matrix of features by features is needed."""
+"""The most directions that are whitened, so that no matrix of features by features is needed."""
 
 SPREAD_FLOOR = 0.05
-"""Added to each feature's deviation, as a share of their mean, so that dead ones stay small."""
+"""The fraction of the mean deviation that is added to each, so that dead features stay small."""
 WORD_PRIOR = 2
-"""With this many writers beyond its first, half of a word's mean is put down to the word."""
-HAND_PRIOR = 12
-"""A word's template counts the writer's centre as this many more repetitions."""
-MOST_WORDS = 16
-MOST_RESIDUALS = 20_000
+"""If this many other writers also wrote a word, half of its mean is put down to the word."""
+WRITER_PRIOR = 12
+"""A word's template counts the writer's mean as this many more repetitions."""
+MAX_WORDS = 16
+MAX_RESIDUALS = 20_000
 QUERIES_AT_ONCE = 2048
 
 Shrinkage = Annotated[float, Field(ge=0.001, lt=1)]
 
 
 def word_numbers(texts: Sequence[str]) -> Indices:
-    """The same number for the same word in any case, and 0 for no text."""
+    """Returns an integer id for each text: the same for a word in any case, and 0 for no text."""
     return np.unique(["", *(text.casefold() for text in texts)], return_inverse=True)[1][1:]
 
 
 def fit_whitening(residuals: Matrix, shrinkage: float) -> Matrix:
-    """(rank, features), for `whiten`. `shrinkage`, below 1, draws the covariance to a sphere."""
+    """Returns the (rank, features) axes with which `whiten` whitens the residuals' covariance.
+
+    `shrinkage`, below 1, moves the covariance towards a multiple of the identity.
+    """
     count = len(residuals)
     seeds = residuals[evenly_spaced_rows(count, RANK)]
     basis, _ = np.linalg.qr(residuals @ seeds.T)
@@ -54,21 +59,34 @@ def fit_whitening(residuals: Matrix, shrinkage: float) -> Matrix:
 
 
 def whiten(axes: Matrix, points: Matrix) -> Matrix:
-    """Times the inverse root of the shrunk covariance, up to a constant."""
+    """Returns the points times the inverse root of the shrunk covariance, up to a constant."""
     return np.asarray(points - points @ axes.T @ axes)
 
 
-def fit_templates(train: Labelled, label: str, shrinkage: float, *, standardise: bool) -> Arrays:
-    """From the description called `label`."""
-    writers, words = train.writers, word_numbers(train.texts)
-    points = train.batch.described[label].astype(np.float32)
+def fit_templates(
+    features: Matrix,
+    writers: Indices,
+    texts: Sequence[str],
+    shrinkage: float = 0,
+    *,
+    standardise: bool,
+) -> Arrays:
+    """Learns a whitening and each writer's templates, and returns them as the model's arrays.
+
+    `features`, `writers` and `texts` each have a row per training sample. `shrinkage` is that of
+    `fit_whitening`, and `standardise` first scales each feature by its deviation.
+    """
+    if isinstance(writers, str):  # OLD CALL
+        train, label, shrinkage = features, writers, texts
+        features, writers, texts = train.batch.described[label], train.writers, train.texts
+    words, points = word_numbers(texts), features.astype(np.float32)
     points -= (mean := points.mean(axis=0))
     deviations = np.sqrt(np.einsum("ij,ij->j", points, points) / len(points))
     scale = (deviations + SPREAD_FLOOR * deviations.mean() + 1e-12) ** -float(standardise)
     points *= scale
 
-    residuals = points[some := evenly_spaced_rows(len(points), MOST_RESIDUALS)]
-    _remove_words(points, writers, words)
+    residuals = points[some := evenly_spaced_rows(len(points), MAX_RESIDUALS)]
+    _subtract_word_means(points, writers, words)
     centres = np.stack([points[own].mean(axis=0) for own in rows_by(writers)])
     # The words' effects stay in the residuals, so that whitening turns their directions down.
     residuals -= centres[writers[some]]
@@ -87,38 +105,41 @@ def fit_templates(train: Labelled, label: str, shrinkage: float, *, standardise:
     }
 
 
-def embedded(model: Arrays, features: Matrix) -> Matrix:
-    """Whitened, and of length 1."""
+def whitened_embedding(model: Arrays, features: Matrix) -> Matrix:
+    """Returns the features centred, whitened and L2-normalised by a model from `fit_templates`."""
     points = (features - model["mean"]) * model["scale"]
     return l2_normalise(whiten(model["axes"].astype(np.float32), points))
 
 
+embedded = whitened_embedding  # OLD NAME
+
+
 def template_similarity(model: Arrays, features: Matrix) -> Matrix:
-    """(samples, writers): the cosine to each writer's nearest template."""
+    """Returns each sample's cosine to each writer's nearest template, as (samples, writers)."""
     templates = model["templates"].astype(np.float32)
     chunks = (features[rows] for rows in batch_slices(len(features), QUERIES_AT_ONCE))
-    cosines = (embedded(model, chunk) @ templates.T for chunk in chunks)
+    cosines = (whitened_embedding(model, chunk) @ templates.T for chunk in chunks)
     return np.vstack([np.maximum.reduceat(each, model["starts"], axis=1) for each in cosines])
 
 
-def _remove_words(points: Matrix, writers: Indices, words: Indices) -> None:
-    """In place. Otherwise a word would draw its samples to whoever wrote it in training."""
+def _subtract_word_means(points: Matrix, writers: Indices, words: Indices) -> None:
+    """Subtracts each word's mean in place, so that a word does not point to those who wrote it."""
     for rows in rows_by(words)[1:]:
         if others := len(set(writers[rows].tolist())) - 1:
             points[rows] -= others / (others + WORD_PRIOR) * points[rows].mean(axis=0)
 
 
 def _word_template(centre: Matrix, repetitions: Matrix) -> Matrix:
-    total = repetitions.sum(axis=0) + HAND_PRIOR * centre
-    return np.asarray(total / (len(repetitions) + HAND_PRIOR))
+    total = repetitions.sum(axis=0) + WRITER_PRIOR * centre
+    return np.asarray(total / (len(repetitions) + WRITER_PRIOR))
 
 
 def _repetitions(writers: Indices, words: Indices) -> list[list[Indices]]:
-    """For each writer, the rows of each of the words that they repeated most."""
+    """Returns, for each writer, the rows of each of the words that they repeated most."""
     found = []
     for own in rows_by(writers):
         written, counts = np.unique(words[own], return_counts=True)
         counts[written == 0] = 0
-        most = np.argsort(-counts, kind="stable")[:MOST_WORDS]
+        most = np.argsort(-counts, kind="stable")[:MAX_WORDS]
         found.append([own[words[own] == word] for word in written[most[counts[most] > 1]]])
     return found

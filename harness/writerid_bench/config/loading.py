@@ -1,4 +1,4 @@
-"""Reading a sweep file, and saying where it is wrong."""
+"""Finding and loading sweep files, with `--set` overrides and errors that name the line."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -17,17 +17,18 @@ from writerid_bench.config.search_spaces import KeyPath
 from writerid_bench.config.sweep_file import Sweep
 from writerid_bench.config.validation_errors import line_of, validation_messages
 from writerid_bench.errors import InputError
-from writerid_bench.files import access_explained, expanded_path
+from writerid_bench.files import access_explained, expanded_path, read_input
 
-LARGEST_FILE = 256 * 1024
-MOST_VALUES = 100_000
+MAX_FILE_BYTES = 256 * 1024
+MAX_VALUES = 100_000
 CHARACTERS_PER_VALUE = 100
-DEEPEST = 50
-LONGEST_NUMBER = 100
+MAX_DEPTH = 50
+MAX_DIGITS = 100
 TOO_DEEP = (
-    f"not valid YAML for a sweep: it nests over {DEEPEST} levels deep, or an alias contains itself."
+    f"not valid YAML for a sweep: it nests over {MAX_DEPTH} levels deep, "
+    "or an alias contains itself."
 )
-SLIPS = {
+PASTE_FIXES = {
     "\N{NO-BREAK SPACE}": "retype the no-break spaces that it holds as plain ones",
     "\t": "replace its tabs with spaces",
     "```": "remove the ``` lines that were pasted with it",
@@ -36,12 +37,13 @@ SLIPS = {
 
 
 def ready_sweeps() -> dict[str, Path]:
+    """Returns the paths of the sweep files that ship with the package, by name."""
     folder = Path(str(files("writerid_bench.config") / "ready"))
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
 def find_sweep(name: str) -> Path:
-    """A file, or else the ready sweep of that name."""
+    """Returns the sweep file at the path `name`, or else the ready sweep of that name."""
     path, ready = expanded_path(name), ready_sweeps()
     if path.is_file():
         return path
@@ -54,7 +56,7 @@ def find_sweep(name: str) -> Path:
 
 
 def find_sweeps(name: str) -> list[Path]:
-    """As `find_sweep`, or all the YAML files directly in a folder, in order of their names."""
+    """Returns the YAML files directly in the folder `name`, or else the one sweep of that name."""
     folder = expanded_path(name)
     if not folder.is_dir():
         return [find_sweep(name)]
@@ -66,13 +68,12 @@ def find_sweeps(name: str) -> list[Path]:
 
 
 def load_sweep(path: Path, overrides: Sequence[str] = ()) -> Sweep:
-    """`overrides` are `dotted.path=YAML`."""
-    try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise InputError(f"{path} is over {LARGEST_FILE // 1024} KB, a sweep file's limit.")
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    """Reads and validates a sweep file, after applying overrides of the form `dotted.path=YAML`.
+
+    Raises `InputError` with the line, or the override, of each mistake.
+    """
+    if len(content := read_input(path, MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
+        raise InputError(f"{path} is over {MAX_FILE_BYTES // 1024} KB, a sweep file's limit.")
     given = _parse(content, str(path))
     if not isinstance(given, dict):
         raise InputError(
@@ -80,34 +81,30 @@ def load_sweep(path: Path, overrides: Sequence[str] = ()) -> Sweep:
             "`writerid-bench init` writes a file to start from."
         )
     given.setdefault("name", path.stem)
-    overridden = {_override(given, override): override for override in overrides}
+    overridden = {_apply_override(given, override): override for override in overrides}
 
     folder = Path() if path in ready_sweeps().values() else path.parent
     try:
         return Sweep.model_validate(given, context={"folder": folder})
     except ValidationError as error:
         document, lines = _yaml().compose(content), []
-        for place, message in validation_messages(error, given).items():
-            flags = [f"--set {text}" for start, text in overridden.items() if _within(place, start)]
-            origin = flags[-1] if flags else f"{path}, line {line_of(place, document)}"
-            lines.append(": ".join(filter(None, [origin, ".".join(map(str, place)), message])))
+        for keys, message in validation_messages(error, given).items():
+            flags = [text for start, text in overridden.items() if keys[: len(start)] == start]
+            origin = f"--set {flags[-1]}" if flags else f"{path}, line {line_of(keys, document)}"
+            lines.append(": ".join(filter(None, [origin, ".".join(map(str, keys)), message])))
         raise InputError("\n".join(lines)) from None
 
 
-def _within(place: KeyPath, start: KeyPath) -> bool:
-    return place[: len(start)] == start
-
-
 def _yaml() -> YAML:
-    """YAML 1.2, in which `1e-3` is a number and `no` is a word."""
+    """Returns a parser for YAML 1.2, in which `1e-3` is a number and `no` is a word."""
     return YAML(typ="safe", pure=True)
 
 
 def _parse(content: bytes, origin: str) -> Any:
     try:
         if document := _yaml().compose(content):
-            _refuse_excess(document, origin)
-        return _unshared(_yaml().load(content))
+            _check_limits(document, origin)
+        return _copy_aliases(_yaml().load(content))
     except RecursionError:
         raise InputError(f"{origin}: {TOO_DEEP}") from None
     except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
@@ -115,70 +112,72 @@ def _parse(content: bytes, origin: str) -> Any:
         mark = getattr(error, "problem_mark", None)
         where = f"{origin}, line {mark.line + 1}" if mark else origin
         problem = getattr(error, "problem", None) or " ".join(str(error).split())
-        problem += "".join(f"; {fix}" for sign, fix in SLIPS.items() if sign.encode() in content)
+        problem += "".join(
+            f"; {fix}" for sign, fix in PASTE_FIXES.items() if sign.encode() in content
+        )
         raise InputError(f"{where}: not valid YAML in UTF-8: {problem}.") from None
 
 
-def _refuse_excess(document: Node, origin: str) -> None:
+def _check_limits(document: Node, origin: str) -> None:
     """Measures the document with its aliases and merges expanded, before anything is built."""
     size, waiting = 0, [(document, 0)]
     while waiting:
         node, depth = waiting.pop()
         where = f"{origin}, line {node.start_mark.line + 1}"
-        if depth > DEEPEST:
+        if depth > MAX_DEPTH:
             raise InputError(f"{where}: {TOO_DEEP}")
         if isinstance(node, ScalarNode):
-            if str(node.tag).endswith((":int", ":float")) and len(node.value) > LONGEST_NUMBER:
-                raise InputError(f"{where}: a number may have at most {LONGEST_NUMBER} digits.")
+            if str(node.tag).endswith((":int", ":float")) and len(node.value) > MAX_DIGITS:
+                raise InputError(f"{where}: a number may have at most {MAX_DIGITS} digits.")
             size += len(node.value) // CHARACTERS_PER_VALUE
         else:
             children = chain(*node.value) if isinstance(node, MappingNode) else node.value
             waiting += [(child, depth + 1) for child in children]
             size += len(node.value)
-        if size > MOST_VALUES:
+        if size > MAX_VALUES:
             raise InputError(
-                f"{origin} expands to over {MOST_VALUES:,} values, the limit. "
+                f"{origin} expands to over {MAX_VALUES:,} values, the limit. "
                 "Use fewer aliases (*name) and merges (<<)."
             )
 
 
-def _unshared(node: Any) -> Any:
-    """An alias becomes a copy, so that `--set` changes only the place that it names."""
+def _copy_aliases(node: Any) -> Any:
+    """Replaces each YAML alias by a copy, so that `--set` changes only the value that it names."""
     if isinstance(node, dict):
-        return {str(key): _unshared(value) for key, value in node.items()}
-    return [_unshared(item) for item in node] if isinstance(node, list) else node
+        return {str(key): _copy_aliases(value) for key, value in node.items()}
+    return [_copy_aliases(item) for item in node] if isinstance(node, list) else node
 
 
-def _override(given: dict[str, Any], override: str) -> KeyPath:
-    """Apply it, and return the place from which on everything is its doing."""
+def _apply_override(given: dict[str, Any], override: str) -> KeyPath:
+    """Applies one `--set` in place, and returns the path of the outermost key that it has set."""
     dotted, equals, text = override.partition("=")
     if not equals or not dotted:
         raise InputError(f"--set {override}: write KEY=VALUE, such as methods.0.C=3.")
-    place: list[str | int] = []
+    keys: list[str | int] = []
     created: KeyPath = ()
     node: Any = given
     steps = dotted.strip().split(".")
-    if len(steps) > DEEPEST:
-        raise InputError(f"--set {override}: a key may have at most {DEEPEST} parts.")
+    if len(steps) > MAX_DEPTH:
+        raise InputError(f"--set {override}: a key may have at most {MAX_DEPTH} parts.")
     for depth, step in enumerate(steps, start=1):
         if isinstance(node, list) and step in map(str, range(len(node))):
-            place.append(int(step))
+            keys.append(int(step))
         elif isinstance(node, dict):
-            place.append(step)
+            keys.append(step)
             if step not in node:
-                node[step], created = {}, created or tuple(place)
+                node[step], created = {}, created or tuple(keys)
         else:
             holds = f"items 0 to {len(node) - 1}" if isinstance(node, list) else "a single value"
             raise InputError(f"--set {override}: {'.'.join(steps[: depth - 1])} holds {holds}.")
         if depth == len(steps):
-            node[place[-1]] = _parse(os.fsencode(text), f"--set {override}")
-        node = node[place[-1]]
-    return created or tuple(place)
+            node[keys[-1]] = _parse(os.fsencode(text), f"--set {override}")
+        node = node[keys[-1]]
+    return created or tuple(keys)
 
 
 @dataclass(frozen=True)
 class Request:
-    """It has either a sweep or an error."""
+    """A sweep that the user asked to run: either the loaded sweep, or the error in loading it."""
 
     name: str
     file: Path | None
@@ -189,11 +188,15 @@ class Request:
 
     @property
     def in_folder(self) -> bool:
+        """Whether the sweep's file was found in a folder that the user named."""
         return self.folder not in (None, self.file)
 
 
 def requests_for(names: Sequence[str], overrides: Sequence[str] = ()) -> list[Request]:
-    """From files, folders of them and ready sweeps. A file that is named twice counts once."""
+    """Loads the named files, folders of files and ready sweeps, and returns one request per file.
+
+    A sweep that fails to load gives a request that holds the error, so that the others can run.
+    """
     found = (request for name in names for request in _requests(name, overrides))
     return list({request.file: request for request in found}.values())
 
@@ -219,14 +222,14 @@ def _requests(name: str, overrides: Sequence[str]) -> Iterator[Request]:
 
 
 def _absolute(file: Path) -> Path:
-    """A link to a sweep file stays a link, since the file's paths are relative to the link."""
+    """Returns an absolute path that keeps a link to a file, as the sweep's paths start from it."""
     return file.resolve() if file.is_dir() else file.parent.resolve() / file.name
 
 
 def _declared_name(file: Path) -> str:
-    """The name in a file that does not load, as far as it can be read."""
-    with suppress(OSError, YAMLError, ValueError, RecursionError), file.open("rb") as stream:
-        document = YAML(typ="safe", pure=True).compose(stream.read(LARGEST_FILE))
+    """Returns the `name` in a sweep file that does not load, or else the file's own name."""
+    with suppress(InputError, YAMLError, ValueError, RecursionError):
+        document = _yaml().compose(read_input(file, MAX_FILE_BYTES))
         for key, value in document.value if isinstance(document, MappingNode) else ():
             if key.value == "name" and isinstance(value, ScalarNode) and value.value:
                 return str(value.value)

@@ -1,4 +1,4 @@
-"""Search spaces: grids and distributions, anywhere among an entry's parameters."""
+"""Hyperparameter search spaces: the grids and distributions among an entry's parameters."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -14,8 +14,9 @@ from writerid_bench.keys import seed_of
 from writerid_bench.settings import BadSetting
 
 KeyPath = tuple[str | int, ...]
+"""The keys and list indices that lead to a value in nested settings."""
 Quantiles = dict[KeyPath, float]
-"""A draw: where it falls, from 0 to 1, in each of a space's distributions."""
+"""A draw, which is one random choice of hyperparameters: a quantile for each distribution."""
 
 LISTS = ("grid", "choice")
 RANGES = ("uniform", "loguniform", "randint")
@@ -24,13 +25,20 @@ KINDS = (*LISTS, *RANGES)
 
 @dataclass(frozen=True)
 class SearchDimension:
-    place: KeyPath
+    """One searched parameter, such as `C: {loguniform: [0.1, 100]}`."""
+
+    key_path: KeyPath
     kind: str
     values: list[Any]
+    """The listed values of a grid or choice, or the two bounds of a range."""
 
     def __post_init__(self) -> None:
         if problem := self._problem():
-            raise BadSetting(f"{self.kind} needs {problem}", *self.place)
+            raise BadSetting(f"{self.kind} needs {problem}", *self.key_path)
+
+    @property
+    def place(self) -> KeyPath:  # OLD NAME
+        return self.key_path
 
     def _problem(self) -> str | None:
         if not isinstance(self.values, list) or not self.values:
@@ -46,10 +54,11 @@ class SearchDimension:
 
     @property
     def steps(self) -> list[float]:
-        """A quantile for each listed value."""
+        """The quantile that selects each value of a grid or choice."""
         return [(number + 0.5) / len(self.values) for number in range(len(self.values))]
 
     def at(self, quantile: float) -> Any:
+        """Returns the parameter's value at a quantile from 0 to 1 of its list or distribution."""
         if self.kind in LISTS:
             return self.values[int(quantile * len(self.values))]
         low, high = self.values
@@ -63,57 +72,72 @@ class SearchDimension:
         return min(max(float(f"{value:.6g}"), low), high)
 
     def extremes(self) -> list[Any]:
+        """Returns every value of a grid or choice, or the lowest and highest value of a range."""
         if self.kind == "randint":
             return [self.values[0], self.values[1] - 1]
         return self.values
 
 
 class SearchSpace:
+    """An entry's parameters, separated into fixed values, grids and distributions.
+
+    A point of the space is a dict with a plain value for every parameter.
+    """
+
     def __init__(self, parameters: Mapping[str, Any]) -> None:
-        self.axes: list[SearchDimension] = []
-        self._doubts: dict[KeyPath, BadSetting] = {}
+        self.dimensions: list[SearchDimension] = []
+        self._suspected_typos: dict[KeyPath, BadSetting] = {}
         """Mappings that resemble a space, and what to say if the method refuses them too."""
-        self._fixed = {key: self._take_axes(value, (key,)) for key, value in parameters.items()}
-        self.grids = [axis for axis in self.axes if axis.kind == "grid"]
-        self.distributions = [axis for axis in self.axes if axis.kind != "grid"]
-        self.varied = list(dict.fromkeys(str(axis.place[0]) for axis in self.axes))
+        self._fixed = {
+            key: self._take_dimensions(value, (key,)) for key, value in parameters.items()
+        }
+        self.grids = [each for each in self.dimensions if each.kind == "grid"]
+        self.distributions = [each for each in self.dimensions if each.kind != "grid"]
+        self.varied = list(dict.fromkeys(str(each.key_path[0]) for each in self.dimensions))
 
     def size(self, draws: int) -> int:
-        """How many points there are before duplicates merge."""
-        return self._draws(draws) * math.prod(len(axis.values) for axis in self.grids)
+        """Returns how many points `points` yields for this many draws, duplicates included."""
+        return self._draws(draws) * math.prod(len(each.values) for each in self.grids)
 
     def points(self, draws: int, seed: int) -> Iterator[dict[str, Any]]:
-        """Each draw times the grid. More draws, grid values or axes leave earlier draws alone."""
+        """Yields every point of the grid for each of `draws` seeded draws from the distributions.
+
+        Adding draws, grid values or dimensions never changes the earlier draws.
+        """
         for number in range(self._draws(draws)):
             yield from self.points_at(self.random_draw(seed, number))
 
     def random_draw(self, seed: int, number: int) -> Quantiles:
+        """Returns the draw with this number in the sequence of random draws that `seed` gives."""
         draw = {}
-        for axis in self.distributions:
-            quantile = seed_of(seed, number, axis.place) / 2**32
-            listed = axis.kind in LISTS
-            draw[axis.place] = axis.steps[int(quantile * len(axis.values))] if listed else quantile
+        for each in self.distributions:
+            quantile = seed_of(seed, number, each.key_path) / 2**32
+            listed = each.kind in LISTS
+            draw[each.key_path] = (
+                each.steps[int(quantile * len(each.values))] if listed else quantile
+            )
         return draw
 
     def points_at(self, draw: Quantiles) -> Iterator[dict[str, Any]]:
-        drawn = {axis.place: axis.at(draw[axis.place]) for axis in self.distributions}
-        for values in product(*(axis.values for axis in self.grids)):
-            places = (axis.place for axis in self.grids)
-            yield self._filled(drawn | dict(zip(places, values, strict=True)))
+        """Yields every point of the grid, with the distributions fixed at the draw's quantiles."""
+        drawn = {each.key_path: each.at(draw[each.key_path]) for each in self.distributions}
+        key_paths = [each.key_path for each in self.grids]
+        for values in product(*(each.values for each in self.grids)):
+            yield self._filled(drawn | dict(zip(key_paths, values, strict=True)))
 
     def check(self, validate: Callable[[dict[str, Any]], object]) -> None:
-        """Try every listed value and every bound, so that no mistake waits for an unlucky draw."""
-        first = {axis.place: axis.at(0) for axis in self.axes}
+        """Validates every listed value and bound, so that no mistake waits for an unlucky draw."""
+        first = {each.key_path: each.at(0) for each in self.dimensions}
         try:
             validate(self._filled(first))
         except ValidationError as error:
-            for place, doubt in self._doubts.items():
-                if any(each["loc"][: len(place)] == place for each in error.errors()):
-                    raise doubt from error
+            for key_path, typo in self._suspected_typos.items():
+                if any(found["loc"][: len(key_path)] == key_path for found in error.errors()):
+                    raise typo from error
             raise
-        for axis in self.axes:
-            for value in axis.extremes():
-                validate(self._filled(first | {axis.place: value}))
+        for each in self.dimensions:
+            for value in each.extremes():
+                validate(self._filled(first | {each.key_path: value}))
 
     def _draws(self, draws: int) -> int:
         return draws if self.distributions else 1
@@ -127,19 +151,18 @@ class SearchSpace:
             node[last] = value
         return point
 
-    def _take_axes(self, value: Any, place: KeyPath) -> Any:
-        """Moves the spaces within a value to `axes`, and returns it with None in their places."""
+    def _take_dimensions(self, value: Any, key_path: KeyPath) -> Any:
+        """Moves the spaces within a value to `dimensions`, and returns it with None for each."""
         if not isinstance(value, dict):
             return value
         for key, inner in value.items():
             if key in KINDS and len(value) == 1:
-                self.axes.append(SearchDimension(place, key, inner))
+                self.dimensions.append(SearchDimension(key_path, key, inner))
                 return None
             if key in KINDS and isinstance(inner, list):
-                self._doubts[place] = BadSetting(
-                    f"{key} must be the only key in its braces", *place
-                )
+                message = f"{key} must be the only key in its braces"
+                self._suspected_typos[key_path] = BadSetting(message, *key_path)
             elif len(value) == 1 and isinstance(inner, list) and (kind := misspelt(key, KINDS)):
                 message = f"unknown key '{key}'. Did you mean '{kind}'?"
-                self._doubts[place] = BadSetting(message, *place, key)
-        return {key: self._take_axes(inner, (*place, key)) for key, inner in value.items()}
+                self._suspected_typos[key_path] = BadSetting(message, *key_path, key)
+        return {key: self._take_dimensions(inner, (*key_path, key)) for key, inner in value.items()}

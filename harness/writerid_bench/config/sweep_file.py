@@ -1,4 +1,4 @@
-"""The `search` and `resources` sections of a sweep file."""
+"""The pydantic models of a sweep file: `Sweep`, its entries, and its search and resources."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -31,7 +31,7 @@ from writerid_bench.protocols.protocol import Protocol
 from writerid_bench.settings import BadSetting, Settings, refuse_unknown
 from writerid_bench.source import is_ours
 
-MOST_TRIALS = 100_000
+MAX_TRIALS = 100_000
 
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
 WithoutRepeats = AfterValidator(lambda items: list(dict.fromkeys(items)))
@@ -39,22 +39,27 @@ OneOrMore = BeforeValidator(lambda given: given if isinstance(given, list) else 
 
 
 class Search(Settings):
+    """The `search` section of a sweep file, which says how hyperparameters are searched."""
+
     algorithm: Literal["grid", "random", "optuna"] = "grid"
-    """`random` or `optuna` is needed to draw from distributions."""
+    """The hyperparameter search algorithm. Distributions need `random` or `optuna`."""
     samples: int = Field(8, ge=1)
-    """Draws per entry, and under `optuna` per fold. Each is tried at every point of its grid."""
+    """The number of draws from each entry's distributions, which under `optuna` is per fold. Each
+    draw is tried at every point of the entry's grid."""
     seed: int = Field(0, ge=0)
-    """Seeds the draws."""
+    """The seed for drawing hyperparameters from distributions."""
     batch: int = Field(4, ge=1)
-    """How many draws optuna makes at a time in each fold."""
+    """The number of draws that `optuna` makes at a time in each fold."""
     pruning: Literal["none", "asha"] = "none"
-    """`asha` stops a network whose validation is behind the others' in its entry and fold."""
+    """Early stopping of trials: `asha` stops a network whose validation score is behind those of
+    the others in its entry and fold."""
     grace_epochs: int = Field(1, ge=1)
-    """The epoch of the first comparison."""
+    """The epoch of ASHA's first rung, before which no trial is pruned."""
     reduction: int = Field(4, ge=2)
-    """One in so many passes a comparison, and the next comes after so many times the epochs."""
+    """ASHA keeps the best 1/reduction of the trials at each rung, and each rung comes after
+    `reduction` times as many epochs as the last."""
     budget_seconds: float | None = Field(None, gt=0)
-    """An entry starts no more configurations in a fold once its fits there have taken so long."""
+    """The fitting time after which an entry starts no more configurations in a fold."""
 
     @property
     def adaptive(self) -> bool:
@@ -63,18 +68,23 @@ class Search(Settings):
 
     @property
     def draws_at_once(self) -> int:
+        """The number of draws that can be made before any result is known."""
         return min(self.batch, self.samples) if self.algorithm == "optuna" else self.samples
 
 
 class Resources(Settings):
+    """The `resources` section of a sweep file: a trial's CPUs, GPUs, time limit and retries."""
+
     cpus_per_trial: int | None = Field(None, ge=1)
-    """Also the number of threads. Default: from the method, the machines and the sweep's size."""
+    """The CPU cores that each trial reserves, which is also its number of threads. Default: chosen
+    from the method, the machines and the sweep's size."""
     gpus_per_trial: float | None = Field(None, ge=0)
-    """For methods that can use a GPU: a fraction of one, or several. Default: 1, if any."""
+    """The GPUs that each trial reserves if its method can use them: a fraction of one, or several.
+    Default: 1, if there are any."""
     time_limit_seconds: float | None = Field(None, gt=0)
-    """A trial, or a task of a shared stage, that runs longer is killed and fails."""
+    """The time after which a trial, or a task of a shared stage, is killed and counts as failed."""
     retries: int = Field(2, ge=0, le=100)
-    """How often work is started again after its worker or node is lost."""
+    """How many times a trial or task is retried after its worker or node is lost."""
 
     @field_validator("gpus_per_trial")
     @classmethod
@@ -85,7 +95,7 @@ class Resources(Settings):
 
 
 class Entry(Settings):
-    """One item of `methods`: a method, and a space of its parameters."""
+    """One item of a sweep's `methods` list: a method and a search space of its parameters."""
 
     kind: SkipJsonSchema[type[Method]]
     name: Name
@@ -93,17 +103,20 @@ class Entry(Settings):
 
     @property
     def method(self) -> str:
+        """The name of the entry's method, such as `style_svm`."""
         return self.kind.name
 
     @cached_property
     def space(self) -> SearchSpace:
+        """The search space that the entry's parameters describe."""
         return SearchSpace(self.parameters)
 
     def configurations(self, search: Search) -> list[Method]:
+        """Returns the configured method for each point of a grid search or a random search."""
         return list(map(self.method_at, self.space.points(search.samples, search.seed)))
 
     def method_at(self, point: dict[str, Any]) -> Method:
-        """The method with these values, and with defaults for those that have no effect."""
+        """Returns the method with the point's values, and defaults for those without effect."""
         method, fields = self.kind.model_validate(point), self.kind.model_fields
         defaults = {
             name: fields[name].get_default(call_default_factory=True)
@@ -113,12 +126,12 @@ class Entry(Settings):
         return method.model_copy(update=defaults)
 
     def varied(self, method: Method) -> list[str]:
-        """The parameters that tell this configuration from the entry's others."""
+        """Returns the names of the searched parameters that affect this configuration."""
         return [name for name in self.space.varied if name not in _unused(method)]
 
 
 def _unused(method: Method) -> list[str]:
-    """The parameters without effect. A user's method may get its `unused_parameters` wrong."""
+    """Returns the parameters without effect, checking what a user's `unused_parameters` gives."""
     if is_ours(method.unused_parameters.__module__) and not is_ours(type(method).__module__):
         # A subclass may use a parameter that the built-in method leaves unused.
         return []
@@ -132,10 +145,9 @@ def _unused(method: Method) -> list[str]:
 
 
 def _entry(given: Any, info: ValidationInfo) -> Entry:
-    if isinstance(given, dict) and "method" not in given:
-        of_any = (name for method in METHODS.values() for name in method.model_fields)
-        refuse_unknown(given, ["method", "name", *of_any])
     if not isinstance(given, dict) or "method" not in given:
+        of_any = (name for method in METHODS.values() for name in method.model_fields)
+        refuse_unknown(given if isinstance(given, dict) else (), ["method", "name", *of_any])
         raise BadSetting(f"needs a 'method' key, set to one of: {', '.join(method_names())}")
     try:
         method = find_method(str(given["method"]), sweep_folder(info))
@@ -144,8 +156,8 @@ def _entry(given: Any, info: ValidationInfo) -> Entry:
     refuse_unknown(given, ["method", "name", *method.model_fields])
     parameters = {key: value for key, value in given.items() if key in method.model_fields}
     space = SearchSpace(parameters)
-    if space.size(draws=1) > MOST_TRIALS:
-        raise BadSetting(f"its grids make too many trials; the limit is {MOST_TRIALS:,}")
+    if space.size(draws=1) > MAX_TRIALS:
+        raise BadSetting(f"its grids make too many trials; the limit is {MAX_TRIALS:,}")
     space.check(method.model_validate)
     return Entry(kind=method, name=given.get("name", method.name), parameters=parameters)
 
@@ -159,26 +171,29 @@ def _chosen(given: Any, key: str, choices: Mapping[str, Any]) -> Any:
 
 
 class Sweep(Settings):
+    """A sweep file: the dataset, the protocol, and the methods to compare on them."""
+
     name: Name
-    """Default: the file's name. Running it again under one name resumes or extends it."""
+    """The sweep's name. Running a sweep again under the same name resumes or extends it. Default:
+    the file's name."""
     benchmark: str | None = None
-    """A named benchmark, in place of `dataset` and `protocol`."""
+    """The name of a benchmark that ships with the package, in place of `dataset` and `protocol`."""
     dataset: Reader = Synthetic()
-    """The handwriting. Default: synthetic."""
+    """The handwriting to train and test on. Default: synthetic handwriting."""
     protocol: Protocol = Protocol()
-    """How it is split."""
+    """How the dataset is split into training, validation and test samples."""
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore, WithoutRepeats] = (
         Field([0], min_length=1)
     )
-    """Each configuration is fitted once per fold and seed."""
+    """The random seeds for training. Each configuration is fitted once per fold and seed."""
     test_warp: Annotated[list[Warp], OneOrMore, WithoutRepeats] = Field([NO_WARP], min_length=1)
-    """Each trial is scored under each of these, which perturb test images only."""
+    """The elastic warps to apply to the test images. Each trial is scored once under each warp."""
     methods: list[Annotated[Entry, BeforeValidator(_entry)]] = Field(min_length=1)
-    """The entries."""
+    """The entries to compare. Each is a method with fixed or searched parameters."""
     search: Search = Search()
-    """How configurations are taken from each entry's space."""
+    """How configurations are chosen from each entry's search space."""
     resources: Resources = Resources()
-    """What each trial reserves, and how long it may take."""
+    """The CPUs and GPUs that each trial reserves, and how long it may take."""
 
     @model_validator(mode="before")
     @classmethod
@@ -199,9 +214,7 @@ class Sweep(Settings):
     @classmethod
     def _reader(cls, given: Any, info: ValidationInfo) -> Any:
         if isinstance(given, dict) and "format" not in given:
-            refuse_unknown(
-                given, (key for reader in READERS.values() for key in reader.model_fields)
-            )
+            refuse_unknown(given, (key for each in READERS.values() for key in each.model_fields))
         return _chosen(given, "format", READERS).model_validate(given, context=info.context)
 
     @model_validator(mode="after")
@@ -216,7 +229,7 @@ class Sweep(Settings):
                 raise BadSetting(
                     f"grid search cannot draw from {drawn[0].kind}. List the values with "
                     "{grid: [...]}, or add `search: {algorithm: random}`",
-                    *("methods", number, *drawn[0].place),
+                    *("methods", number, *drawn[0].key_path),
                 )
         return self
 
@@ -224,9 +237,9 @@ class Sweep(Settings):
     def _expands(self) -> Self:
         configurations = sum(entry.space.size(self.search.samples) for entry in self.methods)
         trials = configurations * len(self.seeds) * (self.protocol.folds or DEFAULT_FOLDS)
-        if trials > MOST_TRIALS:
+        if trials > MAX_TRIALS:
             raise BadSetting(
-                f"these make {trials:,} trials, and the limit is {MOST_TRIALS:,}. "
+                f"these make {trials:,} trials, and the limit is {MAX_TRIALS:,}. "
                 "Shrink the grids, seeds or search.samples",
                 "methods",
             )
@@ -234,6 +247,6 @@ class Sweep(Settings):
             try:
                 entry.configurations(self.search)
             except ValidationError as error:
-                ((place, message), *_) = validation_messages(error, entry.parameters).items()
-                raise BadSetting(message, "methods", number, *place) from error
+                ((keys, message), *_) = validation_messages(error, entry.parameters).items()
+                raise BadSetting(message, "methods", number, *keys) from error
         return self

@@ -1,4 +1,4 @@
-"""Validation errors in the terms of the file that the user wrote."""
+"""Rewording pydantic's validation errors for users, and finding their lines in a sweep file."""
 
 import reprlib
 from typing import Any
@@ -12,16 +12,17 @@ from writerid_bench.errors import suggestion
 
 
 def validation_messages(error: ValidationError, given: Any) -> dict[KeyPath, str]:
+    """Returns a plain message for each mistake in `given`, by the keys that lead to the mistake."""
     messages: dict[KeyPath, list[str]] = {}
     for details in error.errors():
-        messages.setdefault(_place(details, given), []).append(_message(details))
-    return {place: "; ".join(dict.fromkeys(each)) for place, each in messages.items()}
+        messages.setdefault(_key_path(details, given), []).append(_message(details))
+    return {key_path: "; ".join(dict.fromkeys(each)) for key_path, each in messages.items()}
 
 
-def line_of(place: KeyPath, node: Node) -> int:
-    """The line of a place, or of the nearest one around it that the document spells out."""
+def line_of(key_path: KeyPath, node: Node) -> int:
+    """Returns the line of a key path in a YAML document, or that of its nearest parent there."""
     line: int = node.start_mark.line
-    for step in place:
+    for step in key_path:
         children: dict[Any, Any] = {}
         if isinstance(node, MappingNode):
             children = {str(key.value): (key, value) for key, value in node.value}
@@ -34,19 +35,16 @@ def line_of(place: KeyPath, node: Node) -> int:
     return line + 1
 
 
-def _place(details: ErrorDetails, given: Any) -> KeyPath:
-    """The keys to a mistake, less those that pydantic adds for the branches of a union."""
-    place: list[str | int] = []
+def _key_path(details: ErrorDetails, given: Any) -> KeyPath:
+    """Returns the keys to a mistake, less those that pydantic adds for the branches of a union."""
+    key_path: list[str | int] = []
     cause = details.get("ctx", {}).get("error")
-    for step in (*details["loc"], *getattr(cause, "place", ())):
-        if step in (range(len(given)) if isinstance(given, list) else _keys(given)):
-            place.append(step)
+    for step in (*details["loc"], *getattr(cause, "key_path", ())):
+        steps = range(len(given)) if isinstance(given, list) else given
+        if isinstance(steps, range | dict) and step in steps:
+            key_path.append(step)
             given = given[step]
-    return tuple(place)
-
-
-def _keys(node: Any) -> Any:
-    return node if isinstance(node, dict) else ()
+    return tuple(key_path)
 
 
 def _message(details: ErrorDetails) -> str:

@@ -1,1 +1,1 @@
-"""Samples, their readers and their decoded images."""
+"""Loading datasets: a reader for each format, image decoding and caching, and duplicate checks."""

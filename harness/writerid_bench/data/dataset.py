@@ -1,4 +1,4 @@
-"""A dataset that is ready to split: usable samples, their images, and what was left out."""
+"""Loading a dataset: its usable samples, their decoded images, and what was left out."""
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Sequence
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from writerid_bench.data.decoding import BLANK, Decoded, decode
 from writerid_bench.data.filters import apply_filters
 from writerid_bench.data.image_store import ImageStore
-from writerid_bench.data.near_copies import tied_to_originals
+from writerid_bench.data.near_copies import link_to_originals
 from writerid_bench.data.readers.base import Reader
 from writerid_bench.data.samples import Filtered, Sample, Skipped
 from writerid_bench.errors import InputError
@@ -20,16 +20,19 @@ from writerid_bench.keys import key_of
 
 @dataclass(frozen=True)
 class Dataset:
+    """A dataset that is ready to split, with an image for each sample in the same order."""
+
     title: str
     holds_words: bool
+    """Whether each sample is one word, and not a line or a page."""
     samples: list[Sample]
     images: ImageStore
     images_key: str
-    """Of the pixels alone, so that features outlive a corrected label."""
+    """A hash of the pixels alone, so that cached features outlive a corrected label."""
     fingerprint: str
-    """Of the pixels and the labels, wherever the folder lies."""
-    marks: NDArray[np.uint64]
-    """(samples, 2): hashes of a sample's pixels and of its page, to know it in other datasets."""
+    """A hash of the pixels and the labels, which moving the dataset's folder does not change."""
+    sample_hashes: NDArray[np.uint64]
+    """(samples, 2): hashes of a sample's pixels and of its page, to recognise it elsewhere."""
     skipped: list[Skipped]
     filtered: list[Filtered]
     present: list[Sample]
@@ -42,8 +45,16 @@ class Dataset:
     notes: list[str]
     """Sentences on how the labels were read, and on the near-copies."""
 
+    @property
+    def marks(self) -> NDArray[np.uint64]:  # OLD NAME
+        return self.sample_hashes
+
 
 def load_dataset(reader: Reader, cache: Path, *, keep: bool = True) -> Dataset:
+    """Lists, filters and decodes the reader's samples, and raises `InputError` if few are usable.
+
+    Decoded images are read from the folder `cache`, and written there if `keep` is set.
+    """
     dataset, refusal = examine_dataset(reader, cache, keep=keep)
     if refusal:
         raise InputError(refusal)
@@ -53,9 +64,12 @@ def load_dataset(reader: Reader, cache: Path, *, keep: bool = True) -> Dataset:
 def examine_dataset(
     reader: Reader, cache: Path, *, keep: bool = True
 ) -> tuple[Dataset, str | None]:
-    """Whatever is usable, and the reason to refuse it if that is under half, or by one writer."""
+    """Loads a dataset as `load_dataset` does, but returns the reason to refuse it beside it.
+
+    There is a reason if under half the images are usable, or if only one writer's are.
+    """
     listing = reader.listing()
-    distinct, repeated = _once_each(listing.samples)
+    distinct, repeated = _deduplicate(listing.samples)
     distinct = reader.split_into_pages(distinct)
     listed, filtered = apply_filters(distinct, reader.filters() if distinct else {})
     store, decoded = decode(reader, listed, cache, keep=keep)
@@ -64,16 +78,16 @@ def examine_dataset(
     copies = _groups(listed, [image.key for image in decoded], problems)
     problems |= _identical(listed, copies)
     near_copies = _groups(listed, [image.group for image in decoded], problems)
-    disputed = [row for group in near_copies if _disputed(listed, group) for row in group]
+    disputed = [row for group in near_copies if _writers_differ(listed, group) for row in group]
     problems |= dict.fromkeys(disputed, "a near-copy of an image by another writer")
     kept_together = [group for group in near_copies if group[0] not in problems]
-    tied = tied_to_originals(listed, kept_together) if kept_together else listed
+    tied = link_to_originals(listed, kept_together) if kept_together else listed
 
     rows = [row for row in range(len(listed)) if row not in problems]
     unusable = [Skipped(listed[row].found_at, problems[row]) for row in sorted(problems)]
     samples = [tied[row] for row in rows]
     images_key = key_of([decoded[row].key for row in rows])
-    marks = [_marks(reader, tied[row], decoded[row]) for row in rows]
+    hashes = [_sample_hashes(reader, tied[row], decoded[row]) for row in rows]
     labels = [(s.name, s.writer, s.page, s.text, *filter(None, [s.original])) for s in samples]
     dataset = Dataset(
         title=reader.title,
@@ -82,7 +96,7 @@ def examine_dataset(
         images=store.take(np.array(rows, np.int64)),
         images_key=images_key,
         fingerprint=key_of(images_key, labels),
-        marks=np.array(marks, np.uint64),
+        sample_hashes=np.array(hashes, np.uint64),
         skipped=[*listing.skipped, *repeated, *unusable],
         filtered=filtered,
         present=[
@@ -98,8 +112,8 @@ def examine_dataset(
     return dataset, _refusal(dataset, one_left) if len(rows) < lost or one_left else None
 
 
-def _once_each(samples: Sequence[Sample]) -> tuple[list[Sample], list[Skipped]]:
-    """In order of their names, which a repeated row or an archive unpacked twice would share."""
+def _deduplicate(samples: Sequence[Sample]) -> tuple[list[Sample], list[Skipped]]:
+    """Returns one sample for each name, sorted, and the repeated entries that are skipped."""
     by_name: dict[str, Sample] = {}
     repeated = []
     for sample in sorted(samples, key=lambda s: (s.name, s.file != s.name, s.file or "")):
@@ -113,7 +127,7 @@ def _once_each(samples: Sequence[Sample]) -> tuple[list[Sample], list[Skipped]]:
 def _groups(
     samples: Sequence[Sample], keys: Sequence[str | int | None], unusable: Container[int]
 ) -> list[list[int]]:
-    """The rows that share a key. The shortest name leads, since `a (1).png` copies `a.png`."""
+    """Groups the rows that share a key, shortest name first, since `a (1).png` copies `a.png`."""
     groups = defaultdict(list)
     for row, key in enumerate(keys):
         if key is not None and row not in unusable:
@@ -126,16 +140,16 @@ def _groups(
 
 
 def _identical(samples: Sequence[Sample], copies: list[list[int]]) -> dict[int, str]:
-    """The reason to leave out each identical image. It would add nothing but a way to leak."""
+    """Returns the reason to leave out each exact duplicate, which could only leak into a test."""
     problems: dict[int, str] = {}
     for group in copies:
         problems |= dict.fromkeys(group[1:], f"identical to {samples[group[0]].name}")
-        if _disputed(samples, group):
+        if _writers_differ(samples, group):
             problems[group[0]] = "identical to an image by another writer"
     return problems
 
 
-def _disputed(samples: Sequence[Sample], copies: Iterable[int]) -> bool:
+def _writers_differ(samples: Sequence[Sample], copies: Iterable[int]) -> bool:
     return len({samples[row].writer for row in copies}) > 1
 
 
@@ -148,7 +162,7 @@ def _near_copy_note(samples: Sequence[Sample]) -> list[str]:
     ]
 
 
-def _marks(reader: Reader, sample: Sample, image: Decoded) -> tuple[int, int]:
+def _sample_hashes(reader: Reader, sample: Sample, image: Decoded) -> tuple[int, int]:
     page = key_of(reader.collection, sample.writer, sample.page) if sample.page else image.origin
     return int(image.origin[:16], 16), int(page[:16], 16)
 

@@ -1,10 +1,10 @@
-"""Decoding a dataset into an image store, once."""
+"""Decoding a dataset's images in parallel, and caching their pixels on disk."""
 
 import os
 import threading
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,9 +17,9 @@ from joblib.externals.loky import ProcessPoolExecutor
 from pydantic import BaseModel, ValidationError
 
 from writerid_bench.arrays import Image, batch_slices
-from writerid_bench.data.formats.image_files import UnusableImage
+from writerid_bench.data.formats.errors import UnusableImage
 from writerid_bench.data.image_store import ImageStore
-from writerid_bench.data.near_copies import Suspects, near_copy_groups
+from writerid_bench.data.near_copies import CandidatePair, near_copy_groups
 from writerid_bench.data.readers.base import FolderReader, Reader
 from writerid_bench.data.samples import Sample
 from writerid_bench.files import written_by_rename
@@ -30,19 +30,21 @@ from writerid_bench.source import source_key
 
 BLANK = "blank image"
 
-WORTH_PROCESSES = 8_000
-"""So many images are small ones. Their time goes to Python, which threads cannot share."""
-MOST_PROCESSES = 16
+MIN_IMAGES_FOR_PROCESSES = 8_000
+"""Datasets this large have small images, whose time goes to Python, which threads cannot share."""
+MAX_PROCESSES = 16
 
 
 @dataclass(frozen=True)
 class Decoded:
+    """The outcome of decoding one image: its size and hashes, or why it is unusable."""
+
     height: int = 0
     width: int = 0
     key: str = ""
-    """Of the pixels, whatever file they came from."""
+    """A hash of the stored pixels, whatever file they came from."""
     origin: str = ""
-    """The key before any binarising."""
+    """A hash of the pixels before any binarising."""
     problem: str | None = None
     group: int | None = None
     """A number that the image shares with its near-copies."""
@@ -55,27 +57,28 @@ class _Index(BaseModel):
 def decode(
     reader: Reader, samples: Sequence[Sample], folder: Path, *, keep: bool = True
 ) -> tuple[ImageStore, list[Decoded]]:
-    """The samples' images, from `folder` if it has them. Without `keep`, nothing is written."""
+    """Returns a store of the samples' images, and the outcome of decoding each.
+
+    Both come from the cache in `folder` if they are there, and are written to it if `keep` is set.
+    """
     code = source_key(__name__, type(reader).__module__)
     key = key_of(code, reader.binarise, [(s.name, reader.signature(s)) for s in samples])
     pixels, index = folder / f"{key}.pixels", folder / f"{key}.json"
 
-    decoded = _stored(pixels, index)
-    if decoded is None and keep:
-        with written_by_rename(pixels) as scratch, scratch.open("wb") as sink:
+    if (decoded := _cached(pixels, index)) is None:
+        target = written_by_rename(pixels) if keep else nullcontext(Path(os.devnull))
+        with target as scratch, scratch.open("wb") as sink:
             decoded = _decode_into(sink, reader, samples)
-        with written_by_rename(index) as scratch:
-            scratch.write_text(_Index(images=decoded).model_dump_json())
-    elif decoded is None:
-        with Path(os.devnull).open("wb") as sink:
-            decoded = _decode_into(sink, reader, samples)
+        if keep:
+            with written_by_rename(index) as scratch:
+                scratch.write_text(_Index(images=decoded).model_dump_json())
 
     shapes = np.array([(image.height, image.width) for image in decoded], np.int64).reshape(-1, 2)
     sizes = shapes.prod(axis=1)
     return ImageStore(pixels, np.column_stack([sizes.cumsum() - sizes, shapes])), decoded
 
 
-def _stored(pixels: Path, index: Path) -> list[Decoded] | None:
+def _cached(pixels: Path, index: Path) -> list[Decoded] | None:
     with suppress(FileNotFoundError, ValidationError):
         decoded = _Index.model_validate_json(index.read_bytes()).images
         if pixels.stat().st_size == sum(image.height * image.width for image in decoded):
@@ -122,14 +125,14 @@ def _decode_one(reader: Reader, sample: Sample) -> tuple[bytes, Decoded, Landmar
 
 
 def _examine(
-    pool: Executor, reader: Reader, samples: Sequence[Sample], pairs: Sequence[Suspects]
+    pool: Executor, reader: Reader, samples: Sequence[Sample], pairs: Sequence[CandidatePair]
 ) -> Iterable[bool]:
     both = ([samples[row] for row in pair.rows] for pair in pairs)
     return pool.map(partial(_are_copies, reader), pairs, both, chunksize=64)
 
 
-def _are_copies(reader: Reader, pair: Suspects, samples: Sequence[Sample]) -> bool:
-    """The files are decoded again, since the store may be binarised, and a dry run has none."""
+def _are_copies(reader: Reader, pair: CandidatePair, samples: Sequence[Sample]) -> bool:
+    """Decodes a pair again to compare it, as the store may be binarised, and a dry run has none."""
     return pair.are_copies(*map(reader.image, samples))
 
 
@@ -138,15 +141,15 @@ def _pixels_key(image: Image) -> str:
 
 
 def pool_for(images: int) -> tuple[Executor, int]:
-    """With how many images it may hold at once."""
-    if images < WORTH_PROCESSES:
+    """Returns a thread or process pool for this many images, and the batch size to give it."""
+    if images < MIN_IMAGES_FOR_PROCESSES:
         return ThreadPoolExecutor(cpu_count()), 128
-    workers = min(cpu_count(), MOST_PROCESSES)
-    return ProcessPoolExecutor(workers, initializer=_end_with, initargs=[os.getpid()]), 2048
+    workers = min(cpu_count(), MAX_PROCESSES)
+    return ProcessPoolExecutor(workers, initializer=_exit_with_parent, initargs=[os.getpid()]), 2048
 
 
-def _end_with(parent: int) -> None:
-    """After `kill -9`, a worker would wait for ever to hand over its images."""
+def _exit_with_parent(parent: int) -> None:
+    """Ends this worker when its parent dies, since it would wait for ever after a `kill -9`."""
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):

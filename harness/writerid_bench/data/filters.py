@@ -1,4 +1,4 @@
-"""Choosing part of a dataset by writer and page."""
+"""The filters that select part of a dataset by writer, page or text."""
 
 import re
 from collections import defaultdict
@@ -13,27 +13,32 @@ Filter = Callable[[Sequence[Sample]], list[Sample]]
 def apply_filters(
     samples: list[Sample], filters: dict[str, Filter]
 ) -> tuple[list[Sample], list[Filtered]]:
-    """Each in turn. They are given by the dataset's key that asks for them."""
+    """Applies the filters in turn, and returns the remaining samples and what each filter removed.
+
+    `filters` maps a key of the `dataset` section to the filter that it asks for.
+    """
     removed = []
     for key, keep in filters.items():
         kept = keep(samples)
         if not kept:
             raise InputError(f"dataset.{key} leaves none of {len(samples):,} samples. Loosen it.")
         if len(kept) < len(samples):
-            gone = in_order(_writers(samples) - _writers(kept))
+            gone = natural_sorted(_writers(samples) - _writers(kept))
             removed.append(Filtered(key, len(samples) - len(kept), gone))
         samples = kept
     return samples, removed
 
 
 def without_punctuation(samples: Sequence[Sample]) -> list[Sample]:
+    """Drops the samples whose text is known and has no letter or digit."""
     return [each for each in samples if each.text is None or any(map(str.isalnum, each.text))]
 
 
 def by_writers(samples: Sequence[Sample], wanted: int | Sequence[str]) -> list[Sample]:
+    """Keeps the samples of the listed writers or, given a number, of that many first writers."""
     known = _writers(samples)
-    chosen = set(in_order(known)[:wanted] if isinstance(wanted, int) else wanted)
-    if unknown := in_order(chosen - known):
+    chosen = set(natural_sorted(known)[:wanted] if isinstance(wanted, int) else wanted)
+    if unknown := natural_sorted(chosen - known):
         raise InputError(
             f"dataset.writers names '{unknown[0]}', who has no sample here or none that passes "
             f"the other filters. {suggestion(unknown[0], known)}"
@@ -41,19 +46,24 @@ def by_writers(samples: Sequence[Sample], wanted: int | Sequence[str]) -> list[S
     return [sample for sample in samples if sample.writer in chosen]
 
 
-def with_pages(samples: Sequence[Sample], least: int) -> list[Sample]:
+def with_min_pages(samples: Sequence[Sample], least: int) -> list[Sample]:
+    """Keeps the samples of the writers who have at least `least` pages."""
     pages = _pages(samples)
     return [sample for sample in samples if len(pages[sample.writer]) >= least]
 
 
 def on_first_pages(samples: Sequence[Sample], most: int) -> list[Sample]:
-    first = {writer: set(in_order(pages)[:most]) for writer, pages in _pages(samples).items()}
+    """Keeps the samples on each writer's first `most` pages, in natural order of the page ids."""
+    first = {writer: set(natural_sorted(pages)[:most]) for writer, pages in _pages(samples).items()}
     return [sample for sample in samples if sample.page in first[sample.writer]]
 
 
-def in_order(ids: Iterable[str]) -> list[str]:
-    """As people count: `page2` before `page10`."""
+def natural_sorted(ids: Iterable[str]) -> list[str]:
+    """Returns the ids sorted with their numbers by value, so that `page2` precedes `page10`."""
     return sorted(ids, key=lambda id: (re.sub(r"\d+", lambda run: run[0].zfill(20), id), id))
+
+
+in_order = natural_sorted  # OLD NAME
 
 
 def _writers(samples: Sequence[Sample]) -> set[str]:

@@ -1,4 +1,4 @@
-"""Where the user keeps each dataset: the meaning of `${IAM}` in a path."""
+"""Resolving variables such as `${IAM}` in paths, from the environment or from saved locations."""
 
 import os
 import re
@@ -19,12 +19,13 @@ class _Saved(BaseModel):
 
 
 def locations_file() -> Path:
+    """Returns the path of the user's configuration file that `data locate` writes."""
     config = expanded_path(os.environ.get("XDG_CONFIG_HOME") or "~/.config")
     return config / "writerid-bench" / "locations.json"
 
 
 def saved_locations() -> dict[str, str]:
-    """By the variable's name, in upper case."""
+    """Returns the dataset folders that `data locate` saved, by variable name in upper case."""
     file = locations_file()
     try:
         return _Saved.model_validate_json(file.read_bytes()).locations
@@ -34,13 +35,14 @@ def saved_locations() -> dict[str, str]:
         raise InputError(f"Cannot read {file}. Delete it, and locate each dataset anew.") from error
 
 
-def save_location(name: str, place: Path) -> None:
+def save_location(name: str, location: Path) -> None:
+    """Saves `location` in the user's configuration as the value of `${NAME}` in sweep files."""
     if not VARIABLE.fullmatch(f"${{{name}}}"):
         raise InputError(f"'{name}' cannot name a variable. Use letters, digits and _, as in iam.")
-    place = expanded_path(place).resolve()
-    if not place.exists():
-        raise InputError(f"There is no {place}. Give the folder that holds the dataset.")
-    saved = _Saved(locations=saved_locations() | {name.upper(): str(place)})
+    location = expanded_path(location).resolve()
+    if not location.exists():
+        raise InputError(f"There is no {location}. Give the folder that holds the dataset.")
+    saved = _Saved(locations=saved_locations() | {name.upper(): str(location)})
     try:
         with written_by_rename(locations_file()) as scratch:
             scratch.write_text(saved.model_dump_json(indent=2), "utf-8")
@@ -50,13 +52,13 @@ def save_location(name: str, place: Path) -> None:
         ) from error
 
 
-def located(path: Path, folder: Path) -> Path:
-    """An absolute path, from one relative to `folder` that may hold `~` and variables."""
+def resolve_path(path: Path, folder: Path) -> Path:
+    """Expands `~` and `${VAR}` in a path that is relative to `folder`, and makes it absolute."""
 
     def value(variable: re.Match[str]) -> str:
         name = variable[1]
-        if place := os.environ.get(name) or saved_locations().get(name.upper()):
-            return place
+        if location := os.environ.get(name) or saved_locations().get(name.upper()):
+            return location
         raise ValueError(
             f"the environment variable {name} is not set; export it, or say once where the "
             f"dataset lies with `writerid-bench data locate {name.lower()} FOLDER`"

@@ -1,4 +1,4 @@
-"""Turns the rows of a manifest into samples."""
+"""Reading samples from a manifest, which is a table of image paths and their labels."""
 
 import posixpath
 import re
@@ -9,7 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from writerid_bench.data.samples import Part, Sample, part_named
-from writerid_bench.data.tables import Table, TableRow, possible_tables
+from writerid_bench.data.tables import ManifestTable, TableRow, possible_tables
 from writerid_bench.errors import InputError
 from writerid_bench.settings import Settings
 from writerid_bench.spreadsheets import ERROR_CELL
@@ -27,14 +27,17 @@ SYNONYMS = {
     "split": "(data|dataset)?(set|subset|split|partition)(?<!^dataset)(name)?"
     "|train(val)?test(split)?|phase|stage|usage|mode",
 }
-SUREST = {"path": [".*path", ".*(file|name)"], "writer": ["writer(id|no|nr|num|number)"]}
+PREFERRED_SYNONYMS = {
+    "path": [".*path", ".*(file|name)"],
+    "writer": ["writer(id|no|nr|num|number)"],
+}
 """Synonyms that win over the others, the surest first: `file_path`, `file_name`, `image_id`."""
 FOLD = re.compile(r"fold(\d+)")
 
 LABELS = ("path", "writer", "page", "text")
 DAMAGED_ID = re.compile(r"\d(\.\d+|,\d+)?[Ee]\+[1-9]\d|\?[? ]*\?|#{3,}")
 """What a spreadsheet saves for a long number, letters outside its code page, or a narrow cell."""
-SEEMS_FILLED = (
+EMPTY_CELL_HINT = (
     "A formula that was never calculated is empty, as is the rest of a merged cell in CSV and ODS."
 )
 
@@ -43,15 +46,20 @@ class Columns(Settings):
     """The manifest's own name for each column. `null` says that no column has that role."""
 
     path: str = "auto"
+    """The column that holds each image's path."""
     writer: str = "auto"
+    """The column that holds each image's writer."""
     page: str | None = "auto"
+    """The column that holds the id of the page that each image comes from."""
     text: str | None = "auto"
+    """The column that holds each image's transcription."""
     split: str | None = "auto"
+    """The column that marks each image as train, validation or test."""
 
     def candidates(self, role: str, header: Sequence[str]) -> list[int]:
         """Returns the columns that could have a role. The role's own name wins over synonyms."""
-        names = [_plain(name) for name in header]
-        chosen = {key: name and _plain(name) for key, name in self if name != "auto"}
+        names = [_normalised(name) for name in header]
+        chosen = {key: name and _normalised(name) for key, name in self if name != "auto"}
         if role in chosen:
             return [index for index, name in enumerate(names) if name and name == chosen[role]]
         free = {index: name for index, name in enumerate(names) if name not in chosen.values()}
@@ -59,7 +67,10 @@ class Columns(Settings):
         if role == "split":
             own += [index for index, name in free.items() if FOLD.fullmatch(name)]
         alike = [index for index, name in free.items() if re.fullmatch(SYNONYMS[role], name)]
-        ranks = ([i for i in alike if re.fullmatch(x, names[i])] for x in SUREST.get(role, ()))
+        ranks = (
+            [i for i in alike if re.fullmatch(x, names[i])]
+            for x in PREFERRED_SYNONYMS.get(role, ())
+        )
         return own or next(filter(None, ranks), alike)
 
     def find(
@@ -73,7 +84,7 @@ class Columns(Settings):
             names = [header[index] for index in indices]
             if not names and (role in REQUIRED or getattr(self, role) not in ("auto", None)):
                 raise InputError(f"{where}: {self._lacking(role, header)}")
-            folds = {int(m[1]): i for i in indices if (m := FOLD.fullmatch(_plain(header[i])))}
+            folds = {int(m[1]): i for i in indices if (m := FOLD.fullmatch(_normalised(header[i])))}
             if role == "split" and self.split == "auto" and folds and len(folds) == len(indices):
                 if sorted(folds) != list(range(len(folds))):
                     listed = ", ".join(names)
@@ -81,7 +92,7 @@ class Columns(Settings):
                         f"{where}: number the folds fold_0, fold_1 and so on, not {listed}."
                     )
                 found[role] = [folds[number] for number in sorted(folds)]
-            elif len(set(map(_plain, names))) > 1:
+            elif len(set(map(_normalised, names))) > 1:
                 raise InputError(
                     f"{where}: both {names[0]} and {names[1]} could give the {role}. Remove one, "
                     f"or choose one with `dataset.columns: {{{role}: {names[0]}}}`."
@@ -103,33 +114,32 @@ class Columns(Settings):
         )
 
 
-def _plain(name: str) -> str:
+USUAL_COLUMNS = Columns()
+
+
+def _normalised(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold()) or name
 
 
-def read_manifest(file: Path) -> list[Sample]:
-    return read_with_notes(file, Columns())[0]
-
-
-def read_with_notes(
-    file: Path, columns: Columns, sheet: str | None = None
+def read_manifest(
+    file: Path, columns: Columns = USUAL_COLUMNS, sheet: str | None = None
 ) -> tuple[list[Sample], list[str]]:
     """Returns a sample for each row, and sentences on how the table was read."""
-    table = _table(file, columns, sheet)
+    table = _find_table(file, columns, sheet)
     # The rows are read only once the header has passed, since a wrong header spoils them all.
     filled = cache(partial(_filled_rows, table))
     found = columns.find(
-        table.header, table.place(table.number), lambda i: _gives_a_split(table, i, filled())
+        table.header, table.where(table.number), lambda i: _gives_a_split(table, i, filled())
     )
     rows = filled()
     samples = []
     first_rows: dict[str, tuple[int, Sample]] = {}
     for number, cells in rows:
-        sample = _sample(cells, found, table.header, table.place(number))
+        sample = _sample(cells, found, table.header, table.where(number))
         first_number, first = first_rows.setdefault(sample.name, (number, sample))
         if first != sample:
             raise InputError(
-                f"{table.place(number)}: {sample.name} has other labels on {table.unit} "
+                f"{table.where(number)}: {sample.name} has other labels on {table.unit} "
                 f"{first_number}. Keep one row."
             )
         samples.append(sample)
@@ -137,10 +147,10 @@ def read_with_notes(
     return samples, [f"{file.name}: {note}" for note in _notes(table, found, rows, samples)]
 
 
-def _table(file: Path, columns: Columns, sheet: str | None) -> Table:
+def _find_table(file: Path, columns: Columns, sheet: str | None) -> ManifestTable:
     """Returns the table under the first row that names the required columns, or the likeliest."""
 
-    def named(table: Table) -> int:
+    def named(table: ManifestTable) -> int:
         return sum(bool(columns.candidates(role, table.header)) for role in REQUIRED)
 
     if not (tables := [table for table in possible_tables(file) if any(table.header)]):
@@ -159,15 +169,15 @@ def _table(file: Path, columns: Columns, sheet: str | None) -> Table:
     return max(tables, key=lambda table: (sum(map(bool, table.header)), named(table)))
 
 
-def _filled_rows(table: Table) -> list[TableRow]:
+def _filled_rows(table: ManifestTable) -> list[TableRow]:
     """Returns the rows that are neither empty nor a repeat of the header."""
     width = max(index + 1 for index, name in enumerate(table.header) if name)
-    rows = [row for row in table.rows if _filled(row[1]) and row[1] != table.header]
+    rows = [row for row in table.rows if _has_value(row[1]) and row[1] != table.header]
     for number, cells in rows:
         # In a CSV file, a stray separator moves every later cell into the wrong column.
-        if table.encoding and (_filled(cells[width:]) or len(cells) < width):
+        if table.encoding and (_has_value(cells[width:]) or len(cells) < width):
             raise InputError(
-                f"{table.place(number)}: this row has {len(cells)} cells, and the header has "
+                f"{table.where(number)}: this row has {len(cells)} cells, and the header has "
                 f"{width}. Give it one for each column, and put quotes around any that holds "
                 "the separator."
             )
@@ -176,11 +186,11 @@ def _filled_rows(table: Table) -> list[TableRow]:
     return rows
 
 
-def _filled(cells: Sequence[object]) -> bool:
+def _has_value(cells: Sequence[object]) -> bool:
     return any(cell != "" for cell in cells)
 
 
-def _gives_a_split(table: Table, index: int, rows: list[TableRow]) -> bool:
+def _gives_a_split(table: ManifestTable, index: int, rows: list[TableRow]) -> bool:
     """A column with a name such as `set` may hold something else, such as a collection's name."""
     return table.header[index].casefold().startswith(("split", "fold")) or any(
         part_named(str(cells[index])) for _, cells in rows
@@ -198,7 +208,7 @@ def _sample(
     if not path or not writer:
         empty = "writer" if path else "path"
         raise InputError(
-            f"{where}: the {empty} is empty. Fill it in, or remove the row. ({SEEMS_FILLED})"
+            f"{where}: the {empty} is empty. Fill it in, or remove the row. ({EMPTY_CELL_HINT})"
         )
     parts = tuple(
         _part(cell, f"{where}: {header[index]}")
@@ -242,7 +252,7 @@ def _part(cell: str, where: str) -> Part | None:
     return part
 
 
-def _refuse_two_spellings(table: Table, numbered: Sequence[tuple[int, Sample]]) -> None:
+def _refuse_two_spellings(table: ManifestTable, numbered: Sequence[tuple[int, Sample]]) -> None:
     """Refuses ids such as `7` beside `7.0`, which would make two writers or pages out of one."""
     spellings: dict[tuple[str, ...], str] = {}
     for number, sample in numbered:
@@ -254,13 +264,16 @@ def _refuse_two_spellings(table: Table, numbered: Sequence[tuple[int, Sample]]) 
             plain = plain.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
             if (first := spellings.setdefault((owner, plain), name)) != name:
                 raise InputError(
-                    f"{table.place(number)}: the {role} {name} is written {first} further up. "
+                    f"{table.where(number)}: the {role} {name} is written {first} further up. "
                     "Write both alike, or give them ids that differ more."
                 )
 
 
 def _notes(
-    table: Table, found: Mapping[str, list[int]], rows: list[TableRow], samples: list[Sample]
+    table: ManifestTable,
+    found: Mapping[str, list[int]],
+    rows: list[TableRow],
+    samples: list[Sample],
 ) -> list[str]:
     notes = []
     if others := [name for name in table.sheets if name != table.sheet]:
@@ -275,7 +288,7 @@ def _notes(
     if unused := [
         name or f"column {index + 1} (no name)"
         for index, name in enumerate(table.header)
-        if index not in roles and (name or any(_filled(c[index : index + 1]) for _, c in rows))
+        if index not in roles and (name or any(_has_value(c[index : index + 1]) for _, c in rows))
     ]:
         notes.append(
             f"these columns are not used: {', '.join(unused)}. "
@@ -283,7 +296,7 @@ def _notes(
         )
     for index, role in roles.items() if table.sheet else ():
         if empty := sum(cells[index] == "" for _, cells in rows):
-            notes.append(f"{empty:,} of {len(rows):,} rows have no {role}. ({SEEMS_FILLED})")
+            notes.append(f"{empty:,} of {len(rows):,} rows have no {role}. ({EMPTY_CELL_HINT})")
     labels = (label for sample in samples for label in (sample.writer, sample.text) if label)
     if table.encoding == "cp1252" and (shown := next((x for x in labels if not x.isascii()), "")):
         notes.append(

@@ -10,7 +10,7 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
-from writerid_bench.data.paths import IMAGE_FILE, file_finder, files_in, images_among, name_of
+from writerid_bench.data.paths import IMAGE_FILE, file_finder, files_in, images_among, portable_name
 from writerid_bench.data.samples import Sample, Skipped, part_named
 
 PAGE_NUMBER = re.compile(r"#\d+$")
@@ -34,14 +34,18 @@ def find_files(
         file, *others = matches[sample.name] or [written[sample.name]]
         guessed = file != written[sample.name]
         if others:
-            reason = f"could be {name_of(file)} or {name_of(others[0])}; give its whole path"
+            reason = (
+                f"could be {portable_name(file)} or {portable_name(others[0])}; give its whole path"
+            )
             skipped.append(Skipped(sample.name, f"{reason}, or set dataset.root"))
         elif guessed and claims[file] > 1:
-            skipped.append(Skipped(sample.name, f"no such file; {name_of(file)} fits another row"))
+            skipped.append(
+                Skipped(sample.name, f"no such file; {portable_name(file)} fits another row")
+            )
         else:
-            samples.append(replace(sample, name=name_of(file), file=file))
+            samples.append(replace(sample, name=portable_name(file), file=file))
             if guessed:
-                moved.append(f"{sample.name} as {name_of(file)}")
+                moved.append(f"{sample.name} as {portable_name(file)}")
             elif not matches[sample.name]:
                 missing.append(sample.name)
     notes = []
@@ -66,8 +70,8 @@ def _relative_to(folder: Path) -> Callable[[str], str]:
 
 def _matches(written: dict[str, str], folder: Path) -> dict[str, list[str]]:
     """Returns the files that each listed name could mean, keeping a page number such as `#2`."""
-    in_place = _place_finder(folder)
-    matches = {name: in_place(file) for name, file in written.items()}
+    find = _loose_finder(folder)
+    matches = {name: find(file) for name, file in written.items()}
     groups = defaultdict(list)
     for name in written:
         anchor = ANCHOR.match(name)
@@ -95,7 +99,7 @@ def _in_other_part(path: str, file: str) -> bool:
     return len(set(map(part_named, differing)) - {None}) > 1
 
 
-def _place_finder(folder: Path) -> Callable[[str], list[str]]:
+def _loose_finder(folder: Path) -> Callable[[str], list[str]]:
     """Returns a search for a path as it is written, or but for its letter case and extension."""
 
     @cache
@@ -109,7 +113,9 @@ def _place_finder(folder: Path) -> Callable[[str], list[str]]:
             return [path]
         parent, last = posixpath.split(path)
         parents = spellings(parent, os.path.isdir) if last else []
-        alike = (x for each in parents for x in entries(each).get(name_of(last).casefold(), ()))
+        alike = (
+            x for each in parents for x in entries(each).get(portable_name(last).casefold(), ())
+        )
         return [each for each in alike if exists(folder / each)]
 
     def find(name: str) -> list[str]:
@@ -124,7 +130,7 @@ def _by_ending(files: Iterable[str]) -> dict[str, list[str]]:
     """Indexes files by each ending of their path, in lower case, with and without extension."""
     index = defaultdict(list)
     for file in files:
-        for ending in _endings(name_of(file).casefold()):
+        for ending in _endings(portable_name(file).casefold()):
             for key in {ending, IMAGE_FILE.sub("", ending)}:
                 index[key].append(file)
     return index

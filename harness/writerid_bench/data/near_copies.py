@@ -14,81 +14,82 @@ from writerid_bench.arrays import Image, Indices, Mask, Matrix, batch_slices, ro
 from writerid_bench.data.samples import Sample
 from writerid_bench.imaging.matching import Boxes, Landmarks, frames_overlap, same_strokes
 
-LEAF = 2_048
+LEAF_SIZE = 2_048
 """How many landmarks are compared with each other at once."""
 TREES = 4
-LEAST_SIMILARITY = 0.88
-MOST_STRETCH = 0.08
-"""Landmarks whose proportions differ by more must be `ALL_BUT_EQUAL` to suggest a pair."""
-ALL_BUT_EQUAL = 0.97
+MIN_SIMILARITY = 0.88
+MAX_STRETCH = 0.08
+"""Landmarks whose proportions differ by more must be `NEARLY_EQUAL` to suggest a pair."""
+NEARLY_EQUAL = 0.97
 
 
 @dataclass(frozen=True)
-class Suspects:
+class CandidatePair:
     """Two rows of a dataset whose images may be copies."""
 
     rows: tuple[int, int]
     alignments: list[tuple[Boxes, Boxes]]
     """Landmarks of the one and of the other that may show the same spot, the likeliest first."""
-    namesakes: bool = False
-    """Whether their names differ only in the extension, which is evidence enough for a dot."""
+    same_stem: bool = False
+    """Whether the names differ only in the extension, so that even a plain dot counts as a copy."""
 
     def are_copies(self, image: Image, other: Image) -> bool:
+        """Whether the pair's two images show the same strokes under any of the alignments."""
         return any(
-            same_strokes(image, box, other, other_box, expected=self.namesakes)
+            same_strokes(image, box, other, other_box, expected=self.same_stem)
             for box, other_box in self.alignments
         )
 
 
-Examiner = Callable[[Sequence[Suspects]], Iterable[bool]]
-"""Loads each pair's images, and says whether they are copies."""
+PairChecker = Callable[[Sequence[CandidatePair]], Iterable[bool]]
+"""A function that loads each pair's images, and says whether they are copies."""
 
 
 def near_copy_groups(
-    names: Sequence[str], landmarks: Sequence[Landmarks], examine: Examiner
+    names: Sequence[str], landmarks: Sequence[Landmarks], examine: PairChecker
 ) -> Indices:
-    """A number for each image, which it shares with its near-copies and with no other image."""
+    """Returns a group number for each image, which it shares with its near-copies and no others."""
     index = _LandmarkIndex(landmarks)
     groups, searching = np.arange(len(names)), np.ones(len(names), bool)
     links: list[tuple[int, int]] = []
-    suspects = _namesakes(names, landmarks)
+    candidates = _same_stem_pairs(names, landmarks)
     examined: set[tuple[int, int]] = set()
     # With three or more versions of an image, its nearest neighbour is not its only copy.
     while searching.any():
-        suspects = index.suspects(groups, searching) | suspects
-        pairs = [each for rows, each in suspects.items() if rows not in examined]
+        candidates = index.candidates(groups, searching) | candidates
+        pairs = [each for rows, each in candidates.items() if rows not in examined]
         found = [each.rows for each, copy in zip(pairs, examine(pairs), strict=True) if copy]
-        examined, suspects = examined | suspects.keys(), {}
+        examined, candidates = examined | candidates.keys(), {}
         groups = _connected(len(names), links := links + found)
         searching = np.isin(groups, groups[[row for row, _ in found]])
     return groups
 
 
-def _namesakes(
+def _same_stem_pairs(
     names: Sequence[str], landmarks: Sequence[Landmarks]
-) -> dict[tuple[int, int], Suspects]:
+) -> dict[tuple[int, int], CandidatePair]:
     first: dict[str, int] = {}
-    suspects = {}
+    candidates = {}
     for row, name in enumerate(names):
         stem, _, extension = name.rpartition(".")
         if extension.isalnum() and (other := first.setdefault(stem or name, row)) != row:
             one, two = landmarks[other], landmarks[row]
             frames = np.array([[0, 0], one.size]), np.array([[0, 0], two.size])
             alignments = [frames, *_best_alignments(one, two)]
-            suspects[other, row] = Suspects((other, row), alignments, namesakes=True)
-    return suspects
+            candidates[other, row] = CandidatePair((other, row), alignments, same_stem=True)
+    return candidates
 
 
 def _best_alignments(one: Landmarks, other: Landmarks) -> list[tuple[Boxes, Boxes]]:
-    """Each of the one's landmarks with the other's most similar one, if that is similar enough."""
+    """Returns the boxes of up to three pairs of similar landmarks, the most similar first."""
     cosines = one.descriptors.astype(np.float32) @ other.descriptors.astype(np.float32).T
     best = cosines.max(axis=1)
-    likeliest = [each for each in np.argsort(-best)[:3] if best[each] > LEAST_SIMILARITY]
+    likeliest = [each for each in np.argsort(-best)[:3] if best[each] > MIN_SIMILARITY]
     return [(one.boxes[each], other.boxes[cosines[each].argmax()]) for each in likeliest]
 
 
 class _LandmarkIndex:
-    """All the images' landmarks, in overlapping batches that mostly hold close ones together."""
+    """An approximate nearest-neighbour index of all landmarks, as batches of similar ones."""
 
     def __init__(self, landmarks: Sequence[Landmarks]) -> None:
         self._landmarks = landmarks
@@ -98,28 +99,26 @@ class _LandmarkIndex:
         self._sizes = np.array([each.size for each in landmarks])[self._images]
         rows, random = np.arange(len(self._images)), np.random.default_rng(0)
         # Images are in order of their names, and a copy's name is often next to its original's.
-        self._batches = [rows[batch] for batch in batch_slices(len(rows), LEAF)]
-        for _ in range(TREES if len(rows) > LEAF else 0):
+        self._batches = [rows[batch] for batch in batch_slices(len(rows), LEAF_SIZE)]
+        for _ in range(TREES if len(rows) > LEAF_SIZE else 0):
             self._batches += _leaves(self._descriptors, rows, random)
 
-    def suspects(self, groups: Indices, searching: Mask) -> dict[tuple[int, int], Suspects]:
-        """The pairs that the `searching` images' landmarks suggest, outside their own groups."""
+    def candidates(self, groups: Indices, searching: Mask) -> dict[tuple[int, int], CandidatePair]:
+        """Returns the pairs that the `searching` images' landmarks suggest in other groups."""
         similarity, nearest = self._nearest(groups[self._images], searching[self._images])
-        own = np.flatnonzero(similarity > LEAST_SIMILARITY)
+        own = np.flatnonzero(similarity > MIN_SIMILARITY)
         boxes, other_boxes = self._boxes[own], self._boxes[other := nearest[own]]
         zoom = np.log(np.diff(boxes, axis=1) / np.diff(other_boxes, axis=1))[:, 0]
-        plausible = (abs(zoom[:, 0] - zoom[:, 1]) < MOST_STRETCH) | (
-            similarity[own] > ALL_BUT_EQUAL
-        )
+        plausible = (abs(zoom[:, 0] - zoom[:, 1]) < MAX_STRETCH) | (similarity[own] > NEARLY_EQUAL)
         plausible &= frames_overlap(boxes, self._sizes[own], other_boxes, self._sizes[other])
         pairs = np.sort(self._images[np.column_stack([own, other])[plausible]], axis=1)
         return {
-            (a, b): Suspects((a, b), _best_alignments(self._landmarks[a], self._landmarks[b]))
+            (a, b): CandidatePair((a, b), _best_alignments(self._landmarks[a], self._landmarks[b]))
             for a, b in np.unique(pairs, axis=0).tolist()
         }
 
     def _nearest(self, groups: Indices, searching: Mask) -> tuple[Matrix, Indices]:
-        """Each searching landmark's highest cosine with one of another group, and which that is."""
+        """Returns each searching landmark's highest cosine in another group, and whose it is."""
         similarity, nearest = np.zeros(len(groups), np.float32), np.zeros(len(groups), np.int64)
         for batch in self._batches:
             queries = batch[searching[batch]]
@@ -134,8 +133,8 @@ class _LandmarkIndex:
 
 
 def _leaves(points: Matrix, rows: Indices, random: np.random.Generator) -> Iterator[Indices]:
-    """A random projection tree: the rows are halved along the line through two of them."""
-    if len(rows) <= LEAF:
+    """Yields the leaves of a random projection tree, which halves rows along a line through two."""
+    if len(rows) <= LEAF_SIZE:
         yield rows
         return
     one, other = points[random.choice(rows, 2, replace=False)]
@@ -144,7 +143,7 @@ def _leaves(points: Matrix, rows: Indices, random: np.random.Generator) -> Itera
 
 
 def _connected(count: int, links: Sequence[tuple[int, int]]) -> Indices:
-    """The number of each item's connected component."""
+    """Returns the number of each item's connected component."""
     if not links:
         return np.arange(count)
     from scipy.sparse import coo_array, csgraph
@@ -153,8 +152,8 @@ def _connected(count: int, links: Sequence[tuple[int, int]]) -> Indices:
     return np.asarray(csgraph.connected_components(graph, directed=False)[1], np.int64)
 
 
-def tied_to_originals(samples: Sequence[Sample], groups: Sequence[Sequence[int]]) -> list[Sample]:
-    """The samples, with each near-copy naming its group's first and lying on that one's page.
+def link_to_originals(samples: Sequence[Sample], groups: Sequence[Sequence[int]]) -> list[Sample]:
+    """Returns the samples with each near-copy given its group's first as its original and page.
 
     A page that is mostly copies of another page's samples is that page saved again. All of it moves
     there, even the dots and dashes that are too plain to be recognised.

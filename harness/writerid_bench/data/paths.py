@@ -1,4 +1,4 @@
-"""The names that a dataset's files go by."""
+"""Listing a dataset's image files, and naming them in the same way on every system."""
 
 import os
 import posixpath
@@ -28,18 +28,21 @@ IMAGE_FILE = re.compile(rf"\.({READABLE}|{UNREADABLE})$", re.IGNORECASE)
 ICLOUD_PLACEHOLDER = re.compile(r"\.(?P<name>[^.].*)\.icloud")
 
 
-def name_of(file: str) -> str:
-    """The same text on every system: macOS decomposes accents, and old archives are not UTF-8."""
+def portable_name(file: str) -> str:
+    """Returns a file's path as text that is the same on every system.
+
+    Accents are composed, since macOS decomposes them, and bytes that are not UTF-8 are escaped.
+    """
     escaped = UNDECODED_BYTE.sub(lambda byte: f"%{ord(byte[0]) & 0xFF:X}", file)
     return unicodedata.normalize("NFC", escaped)
 
 
 def file_finder(folder: Path) -> Callable[[str], str]:
-    """Undoes `name_of`: gives the spelling that the disk has for a name within the folder."""
+    """Returns a function that undoes `portable_name`, giving the spelling that `folder` has."""
 
     @cache
     def spellings(parent: str) -> dict[str, str]:
-        return {name_of(each.name): each.name for each in (folder / parent).glob("*")}
+        return {portable_name(each.name): each.name for each in (folder / parent).glob("*")}
 
     def find(name: str) -> str:
         if (name.isascii() and "%" not in name) or os.path.lexists(folder / name):
@@ -51,12 +54,12 @@ def file_finder(folder: Path) -> Callable[[str], str]:
 
 
 def page_name(file: str, number: int) -> str:
-    """The name of one page, counted from 1, of a file that holds several."""
+    """Returns a name such as `scan.pdf#2` for one page of a file, counted from 1."""
     return f"{file}#{number}"
 
 
 def split_page_name(name: str) -> tuple[str, int | None]:
-    """Undoes `page_name`. Any other name comes back whole, with no number."""
+    """Returns the file and page number in a name such as `a.pdf#2`, or else the name and None."""
     file, _, number = name.rpartition("#")
     if number.isdecimal() and len(number) < 10 and file.lower().endswith(PAGED_SUFFIXES):
         return file, int(number)
@@ -64,11 +67,12 @@ def split_page_name(name: str) -> tuple[str, int | None]:
 
 
 def stem_of(name: str) -> str:
+    """Returns the last part of a POSIX path, without its extension."""
     return name.rpartition("/")[2].rpartition(".")[0]
 
 
 def files_in(folder: Path) -> list[str]:
-    """POSIX paths at any depth, without what archivers and file browsers leave."""
+    """Returns the sorted, relative POSIX paths of all files below a folder, less hidden clutter."""
     real = folder.resolve()
     return sorted(_walk(folder, "", {real, *real.parents}))
 
@@ -92,11 +96,12 @@ def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[str]:
 
 
 def images_among(files: Iterable[str]) -> list[str]:
+    """Returns the files that are named as images or PDFs, even in formats that cannot be read."""
     return list(filter(IMAGE_FILE.search, files))
 
 
 def file_named(name: str, files: Iterable[str]) -> str | None:
-    """The least deep one, in either case."""
+    """Returns the least deeply nested file that has this name in any letter case, or None."""
     ending = f"/{name.lower()}"
     found = (file for file in files if f"/{file.lower()}".endswith(ending))
     return min(found, key=lambda file: file.count("/"), default=None)

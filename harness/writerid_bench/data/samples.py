@@ -5,17 +5,17 @@ import unicodedata
 from dataclasses import dataclass, field
 from typing import Literal
 
-from writerid_bench.data.paths import name_of, page_name
+from writerid_bench.data.paths import page_name, portable_name
 
 Box = tuple[int, int, int, int]
-"""Left, top, right and bottom, in pixels."""
+"""A rectangle's left, top, right and bottom, in pixels."""
 Part = Literal["train", "validation", "test"]
 PARTS: dict[str, Part] = {
     **dict.fromkeys(("train", "training", "trainset"), "train"),
     **dict.fromkeys(("validation", "val", "valid", "validate", "dev", "development"), "validation"),
     **dict.fromkeys(("test", "testing", "testset"), "test"),
 }
-"""By the usual spellings."""
+"""The part of a split that each usual spelling means."""
 
 FILLER = r"(?:[\s\d_.()-]|data|set|split|part|images?|imgs?|samples?|scans?|files?|pages?)*"
 PART = re.compile(rf"{FILLER}({'|'.join(PARTS)}){FILLER}")
@@ -26,25 +26,28 @@ UNCLEAR_PART = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Sample:
+    """The labels and the location of one handwriting image."""
+
     name: str
-    """Its POSIX path within the dataset."""
+    """The sample's POSIX path within the dataset."""
     writer: str
     page: str | None = None
     text: str | None = None
     parts: tuple[Part | None, ...] = ()
-    """Its part in each fold of the dataset's own split, if there is one."""
+    """The sample's part in each fold of the dataset's own split, if there is one."""
     file: str | None = field(default=None, compare=False)
-    """Where this copy of the dataset keeps it, if that may differ from its name."""
+    """The image's path in this copy of the dataset, if that may differ from `name`."""
     box: Box | None = None
-    """Its handwriting, if the file holds more."""
+    """The area of the image that holds the handwriting, if the image shows more."""
     original: str | None = None
-    """The name of the sample that this one is a near-copy of. No split parts the two."""
+    """The name of the sample that this one is a near-copy of. No split separates the two."""
     page_in_file: int | None = None
-    """Which page of its file it is, counted from 1, if its name says so."""
+    """The sample's page number within a PDF or TIFF, counted from 1, if its name gives one."""
 
     @property
     def found_at(self) -> str:
-        file = name_of(self.file or self.name)
+        """The path of the sample's file, with any page number, as messages show it."""
+        file = portable_name(self.file or self.name)
         return file if self.page_in_file is None else page_name(file, self.page_in_file)
 
 
@@ -58,12 +61,12 @@ class Skipped:
 
 @dataclass(frozen=True, slots=True)
 class Filtered:
-    """What one of the dataset's keys removed, as it was asked to."""
+    """A count of what one of the dataset's filter keys, such as `min_pages`, has removed."""
 
     key: str
     samples: int
     writers: list[str]
-    """Those who have no sample left."""
+    """The writers who have no sample left."""
 
     def __str__(self) -> str:
         writers = f", with all those of {len(self.writers):,} writers" if self.writers else ""
@@ -71,16 +74,17 @@ class Filtered:
 
 
 def word_length(text: str) -> int:
-    """The written characters of a text: no spaces, combining marks or invisible controls."""
+    """Counts a text's written characters, without spaces, combining marks or control characters."""
     composed = unicodedata.normalize("NFC", text)
     return sum(unicodedata.category(character)[0] not in "ZMC" for character in composed)
 
 
 def part_named(name: str) -> Part | None:
+    """Returns the part of a split that a name such as `train_images` or `dev` means, or None."""
     match = PART.fullmatch(name.casefold())
     return PARTS[match[1]] if match else None
 
 
-def names_a_split(name: str) -> bool:
-    """Also true of names such as `eval` and `iam_test`, which are not read as a part."""
+def looks_like_a_part(name: str) -> bool:
+    """Whether a name suggests a part of a split, even unclearly, as `eval` and `iam_test` do."""
     return bool(part_named(name) or UNCLEAR_PART.fullmatch(name.casefold()))

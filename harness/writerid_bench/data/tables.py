@@ -13,12 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from writerid_bench.errors import InputError
+from writerid_bench.files import read_input
 from writerid_bench.spreadsheets import unguarded
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 DELIMITERS = ",;\t|"
-MOST_TITLE_LINES = 50
+MAX_TITLE_LINES = 50
 SWALLOWED_ROW = re.compile(r"\n.*\.(png|tiff?|jpe?g|bmp)\b", re.IGNORECASE)
 NOT_WESTERN = re.compile(r"[À-ÿ][¡-ÿ]{3}|[ÂÃÄÅ][\xa0-\xbf]|â€|ï»¿")
 """What another alphabet, or a stretch of UTF-8, looks like when it is read as Windows-1252."""
@@ -29,13 +30,13 @@ TableRow = tuple[int, list[object]]
 
 
 @dataclass(frozen=True)
-class Table:
-    """A row that may be a header, and the rows below it."""
+class ManifestTable:
+    """One way to read a manifest: a row that may be its header, and the rows below that."""
 
     source: str
     """The file and any sheet, as messages name them."""
     number: int
-    """The header's line or row."""
+    """The number of the header's line or row."""
     header: list[str]
     rows: Iterable[TableRow]
     unit: str = "row"
@@ -44,16 +45,14 @@ class Table:
     """All the sheets of the workbook that are not empty."""
     encoding: str | None = None
 
-    def place(self, number: int) -> str:
+    def where(self, number: int) -> str:
+        """Returns the file, any sheet, and the line or row with this number, for a message."""
         return f"{self.source}, {self.unit} {number}" if number else self.source
 
 
-def possible_tables(file: Path) -> Iterator[Table]:
-    """Yields a table for each early row, since a title may stand above the header."""
-    try:
-        content = file.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
+def possible_tables(file: Path) -> Iterator[ManifestTable]:
+    """Yields a table for each of a file's first rows, since a title may stand above the header."""
+    content = read_input(file)
     if file.suffix.lower() in WORKBOOKS:
         return _in_workbook(file, content)
     if file.suffix.lower() in (".parquet", ".pq"):
@@ -61,17 +60,17 @@ def possible_tables(file: Path) -> Iterator[Table]:
     return _in_csv(file, content)
 
 
-def _in_csv(file: Path, content: bytes) -> Iterator[Table]:
+def _in_csv(file: Path, content: bytes) -> Iterator[ManifestTable]:
     text, encoding = _decoded(file, content)
     lines = list(io.StringIO(text, newline=None))
-    for start, line in enumerate(lines[:MOST_TITLE_LINES]):
+    for start, line in enumerate(lines[:MAX_TITLE_LINES]):
         line = line[: csv.field_size_limit()]
         for delimiter in DELIMITERS:
             # Not strict, because the quotes in a title need not pair up.
             (cells,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
             header = [str(_cell(cell)) for cell in cells]
             rows = _csv_rows(file, lines, start + 1, delimiter)
-            yield Table(str(file), start + 1, header, rows, "line", encoding=encoding)
+            yield ManifestTable(str(file), start + 1, header, rows, "line", encoding=encoding)
 
 
 def _decoded(file: Path, content: bytes) -> tuple[str, str]:
@@ -111,7 +110,7 @@ def _csv_rows(file: Path, lines: list[str], start: int, delimiter: str) -> Itera
         ) from error
 
 
-def _in_workbook(file: Path, content: bytes) -> Iterator[Table]:
+def _in_workbook(file: Path, content: bytes) -> Iterator[ManifestTable]:
     from python_calamine import CalamineError, load_workbook
 
     # The library cannot tell which cells of an ODS file are merged.
@@ -126,9 +125,11 @@ def _in_workbook(file: Path, content: bytes) -> Iterator[Table]:
         ) from error
     filled = [name for name, values in sheets.items() if values]
     for name in filled:
-        for number, cells in _numbered(sheets[name][:MOST_TITLE_LINES]):
+        for number, cells in _numbered(sheets[name][:MAX_TITLE_LINES]):
             header, rows = list(map(str, cells)), _numbered(sheets[name], skip=number)
-            yield Table(f"{file}, sheet '{name}'", number, header, rows, sheet=name, sheets=filled)
+            yield ManifestTable(
+                f"{file}, sheet '{name}'", number, header, rows, sheet=name, sheets=filled
+            )
 
 
 def _sheet_values(book: Any, name: str, merges: bool) -> list[list[object]]:
@@ -146,7 +147,7 @@ def _sheet_values(book: Any, name: str, merges: bool) -> list[list[object]]:
     return rows
 
 
-def _in_parquet(file: Path, content: bytes) -> Iterator[Table]:
+def _in_parquet(file: Path, content: bytes) -> Iterator[ManifestTable]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -155,7 +156,7 @@ def _in_parquet(file: Path, content: bytes) -> Iterator[Table]:
         values = list(zip(*(column.to_pylist() for column in table.columns), strict=True))
     except (pa.ArrowException, OSError, ValueError) as error:
         raise InputError(f"Cannot read {file} as Parquet ({error}). Write it again.") from error
-    yield Table(str(file), 0, table.column_names, _numbered(values))
+    yield ManifestTable(str(file), 0, table.column_names, _numbered(values))
 
 
 def _numbered(values: Sequence[Sequence[object]], skip: int = 0) -> Iterator[TableRow]:

@@ -1,4 +1,4 @@
-"""The 36 contour angles of Bhardwaj et al."""
+"""Handcrafted histograms of a sample: contour angles, directions, hinges and run lengths."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Literal
@@ -7,8 +7,7 @@ import numpy as np
 from pydantic import AfterValidator
 
 from writerid_bench.arrays import Arrays, Image, Indices, Matrix
-from writerid_bench.features.contour_directions import count_legs
-from writerid_bench.imaging.contours import Tracing, overlaps, runs, trace
+from writerid_bench.imaging.contours import Tracing, count_legs, overlaps, runs, trace
 
 MASKS = (3, 4, 5)
 
@@ -23,7 +22,7 @@ LONGEST_RUN = 60
 
 
 def _periphery(mask: int) -> list[tuple[int, int]]:
-    """Offsets (right, up) of a mask's upper edge, anticlockwise. Its width counts its centre."""
+    """Returns the offsets (right, up) of a mask's upper edge, anticlockwise from the right."""
     reach = mask - 1
     return [
         *((reach, up) for up in range(reach)),
@@ -36,25 +35,28 @@ RIGHT, UP = np.array([offset for mask in MASKS for offset in _periphery(mask)]).
 
 
 def contour_angles(tracing: Tracing) -> Indices:
-    """8, 12 and 16 bins: how often a contour pixel has another at each place on a mask's edge."""
+    """Returns the 36 contour angle counts of Bhardwaj et al., for three masks of 8, 12 and 16.
+
+    Each bin counts the contour pixels that have another at one position on a mask's edge.
+    """
     # Seen from the earlier pixel of each pair.
     return overlaps(tracing.outlined, np.abs(UP * tracing.stride - RIGHT))
 
 
 def contour_direction(tracing: Tracing) -> Indices:
-    """Counts of leg directions over half a turn, since a stroke's two sides run opposite ways."""
+    """Returns a histogram of contour directions, in which opposite directions share a bin."""
     counts = count_legs(tracing, DIRECTION_STEPS, 2 * DIRECTION_BINS, 1)
     return counts[:DIRECTION_BINS, 0] + counts[DIRECTION_BINS:, 0]
 
 
 def hinge(tracing: Tracing) -> Indices:
-    """Counts of the unordered pairs of different directions that two legs take from one point."""
+    """Returns the hinge histogram, which counts the pairs of directions at contour points."""
     ordered = count_legs(tracing, HINGE_STEPS, HINGE_BINS, HINGE_BINS)
     return np.asarray((ordered + ordered.T)[UNORDERED_PAIRS])
 
 
 def run_length(tracing: Tracing) -> Indices:
-    """Counts of horizontal, then vertical, ink runs of 1 to 60 pixels. Longer runs count as 60."""
+    """Returns histograms of horizontal, then vertical, ink runs of 1 to 60 or more pixels."""
     return np.concatenate([runs(tracing.inked, step, LONGEST_RUN) for step in (1, tracing.stride)])
 
 
@@ -69,11 +71,11 @@ FeatureNames = Annotated[
     tuple[Literal["angles", "hinge", "direction", "run_length"], ...],
     AfterValidator(lambda names: tuple(name for name in FEATURES if name in names)),
 ]
-"""A set of features: neither order nor repeats make another configuration."""
+"""A set of feature names, so that neither order nor repeats make another configuration."""
 
 
 def count_features(images: Iterable[Image], names: Sequence[str]) -> Arrays:
-    """Each feature's (images, bins) counts, from one tracing of each image."""
+    """Returns each named feature's counts as (images, bins), tracing each image only once."""
     counts: dict[str, list[Indices]] = {name: [] for name in names}
     for tracing in map(trace, images):
         for name, rows in counts.items():
@@ -82,7 +84,10 @@ def count_features(images: Iterable[Image], names: Sequence[str]) -> Arrays:
 
 
 def root_frequencies(counts: Arrays, names: Sequence[str]) -> Matrix:
-    """The features side by side, scaled so that Euclidean distance is Hellinger distance."""
+    """Returns the named histograms side by side, as the square roots of their frequencies.
+
+    The Euclidean distance between such rows is the Hellinger distance between the histograms.
+    """
     return np.hstack(
         [np.sqrt(counts[name] / counts[name].sum(axis=1, keepdims=True).clip(1)) for name in names]
     )

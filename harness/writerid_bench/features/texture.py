@@ -1,4 +1,4 @@
-"""Hinges, Quill and local binary patterns as one description."""
+"""The texture descriptor, which joins multi-scale hinges, Quill and local binary patterns."""
 
 from collections.abc import Iterable
 
@@ -7,8 +7,7 @@ import numpy as np
 from numba import njit
 
 from writerid_bench.arrays import Arrays, Image, Indices, Mask, Matrix
-from writerid_bench.features.contour_directions import count_legs
-from writerid_bench.imaging.contours import Points, Tracing, trace
+from writerid_bench.imaging.contours import Points, Tracing, count_legs, trace
 from writerid_bench.imaging.ink import cut_to_ink
 
 HINGE_SCALES = (2, 4, 8, 16)
@@ -28,14 +27,17 @@ MARGIN = 8
 
 
 def multiscale_hinge(tracing: Tracing) -> Indices:
-    """(lengths, BINS x BINS). The pairs are ordered, which tells convex ink from concave."""
+    """Returns a hinge histogram for each of four leg lengths, as (4, 256).
+
+    The pairs of directions are ordered, which tells convex ink from concave.
+    """
     return np.stack(
         [count_legs(tracing, steps, HINGE_BINS, HINGE_BINS).ravel() for steps in HINGE_SCALES]
     )
 
 
 def quill(tracing: Tracing) -> Indices:
-    """Counts of contour points by direction, then by the ink's width of 1 to 16 pixels there.
+    """Returns the Quill histogram: contour points by direction, then by ink width up to 16 pixels.
 
     The direction is that of the chord between the points four steps either side.
     """
@@ -47,15 +49,15 @@ def _count_quills(ink: Mask, points: Points, bounds: Indices) -> Indices:
     counts = np.zeros((QUILL_BINS, WIDEST_STROKE), np.int64)
     for contour in range(len(bounds) - 1):
         first, length = bounds[contour], bounds[contour + 1] - bounds[contour]
-        for place in range(length if length > 2 * QUILL_STEPS else 0):
+        for index in range(length if length > 2 * QUILL_STEPS else 0):
             ahead, behind = (
-                first + (place + QUILL_STEPS) % length,
-                first + (place - QUILL_STEPS) % length,
+                first + (index + QUILL_STEPS) % length,
+                first + (index - QUILL_STEPS) % length,
             )
             right, down = points[ahead, 0] - points[behind, 0], points[ahead, 1] - points[behind, 1]
             if right or down:
                 chord = np.hypot(right, down)
-                x, y = points[first + place, 0], points[first + place, 1]
+                x, y = points[first + index, 0], points[first + index, 1]
                 # Outer and inner contours alike are traced with the ink on their left.
                 width = _width(ink, x, y, down / chord, -right / chord)
                 counts[
@@ -75,9 +77,10 @@ def _width(ink: Mask, x: int, y: int, right: float, down: float) -> int:
 
 
 def local_binary_patterns(image: Image, ink: Mask) -> Indices:
-    """(2 x radii, 256): which of 8 neighbours are lighter, for ink, then for the paper at its edge.
+    """Returns histograms of which of a pixel's 8 neighbours are lighter, as (2 x radii, 256).
 
-    An equal neighbour counts as the centre's own kind, so a binary image has patterns too.
+    Those of the ink come first, then those of the paper at its edge. An equal neighbour counts as
+    the centre's own kind, so a binary image has patterns too.
     """
     near = cv2.dilate(ink.view(np.uint8), np.ones((3, 3), np.uint8)).view(np.bool_)
     padded = cv2.copyMakeBorder(image, REACH, REACH, REACH, REACH, cv2.BORDER_REPLICATE)
@@ -103,7 +106,7 @@ def _count_patterns(padded: Image, ink: Mask, near: Mask) -> Indices:
 
 
 def describe_texture(images: Iterable[Image]) -> Arrays:
-    """13 histograms of 256 bins, as the roots of their frequencies."""
+    """Returns `texture`, a row per image with the root frequencies of 13 histograms of 256 bins."""
     return {"texture": np.stack([_texture(image) for image in images])}
 
 

@@ -1,1 +1,1 @@
-"""Operations on one image."""
+"""Image processing: binarisation, contours, tiling, elastic warps and near-copy matching."""

@@ -1,4 +1,4 @@
-"""Telling ink from paper."""
+"""Binarising handwriting, detecting blank images, and cropping to the ink."""
 
 import cv2
 import numpy as np
@@ -19,13 +19,13 @@ RULE_SPAN = 0.9
 
 
 def ink_of(image: Image) -> Mask:
-    """Otsu's binarisation."""
+    """Returns a mask of the image's ink, by Otsu's threshold."""
     _, ink = cv2.threshold(image, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)
     return ink.view(np.bool_)
 
 
 def is_blank(image: Image) -> bool:
-    """Whether nothing stands out from the paper's shading, noise and compression artefacts."""
+    """Whether an image has no ink that stands out from shading, noise and compression artefacts."""
     contrast = int(image.max()) - int(image.min())
     if contrast >= PLAIN_CONTRAST or min(image.shape) < SMALLEST_SIDE:
         return contrast == 0
@@ -39,12 +39,15 @@ def is_blank(image: Image) -> bool:
 
 
 def binarised(image: Image) -> Image:
-    """Black on white."""
+    """Returns the image as black ink on white paper, by Otsu's threshold."""
     return np.where(ink_of(image), np.uint8(0), np.uint8(255))
 
 
 def cut_to_ink(image: Image, margin: int) -> tuple[Image, Mask]:
-    """The box around the ink, as grey levels and as ink. A blank image is cut to a corner."""
+    """Crops an image to its ink and a margin, and returns the crop's grey levels and ink mask.
+
+    Ruled lines along the top and bottom are erased first. A blank image is cropped to a corner.
+    """
     image = _without_rules(image)
     ink = ink_of(image)
     left, top, width, height = cv2.boundingRect(ink.view(np.uint8))
@@ -55,13 +58,13 @@ def cut_to_ink(image: Image, margin: int) -> tuple[Image, Mask]:
 
 
 def centred(image: Image, height: int, width: int) -> Image:
-    """Amid zeros, to at least that size."""
+    """Pads an image with zeros on all sides, so that it is centred in at least this size."""
     missing = max(0, height - image.shape[0]), max(0, width - image.shape[1])
     return np.pad(image, [(each // 2, each - each // 2) for each in missing])
 
 
 def _without_rules(image: Image) -> Image:
-    """A word cut from a form often keeps a line of its cell, along its top or bottom edge."""
+    """Erases the lines of a form's cell that a cropped word often keeps at its top or bottom."""
     height, width = image.shape
     if width < SHORTEST_RULE or height < 4 * RULE_DEPTH:
         return image

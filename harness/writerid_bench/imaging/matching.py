@@ -20,22 +20,25 @@ Boxes = Matrix
 WIDER_THAN_A_STROKE = np.ones((21, 21), np.uint8)
 FREQUENCIES = 8
 """A descriptor holds this many of a patch's lowest frequencies in each direction."""
-LEAST_OVERLAP = 0.7
-"""Of the width and of the height that two copies cover together, the share that both show."""
-FIRST_PIXELS, MOST_PIXELS = 1_500, 600_000
+MIN_OVERLAP = 0.7
+"""The fraction of their combined width, and of their height, that two copies must both show."""
+FIRST_PIXELS, MAX_PIXELS = 1_500, 600_000
 """The resolutions at which two images are first and last compared."""
-LEAST_CORRELATION = 0.9
+MIN_CORRELATION = 0.9
+"""Two images that correlate less than this once they are aligned are not copies."""
 ALIGNMENT_STEPS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 1e-3)
-MOST_MISMATCH = 0.4
-"""How much two copies may differ at any spot, as a share of the darkness of the ink there."""
+MAX_MISMATCH = 0.4
+"""How much two copies may differ at any spot, as a fraction of the darkness of the ink there."""
 INTRICATE = 150
 """Simpler writing than this can coincide by chance, so it must match more closely in proportion."""
 TOO_SIMPLE = 15
-"""Dots and dashes are below this. Different ones look as alike as copies do."""
+"""Dots and dashes are less intricate than this, and different ones look as alike as copies do."""
 
 
 @dataclass(frozen=True)
 class Landmarks:
+    """The distinctive patches of one image, each with a descriptor and a box."""
+
     descriptors: Matrix
     """(landmarks, 64), each of length 1."""
     boxes: Boxes
@@ -44,7 +47,7 @@ class Landmarks:
 
 
 def landmarks_of(image: Image) -> Landmarks:
-    """A landmark for all the ink, and one for each of its largest blobs, which survive a crop."""
+    """Returns a landmark for all the ink, and one for each large blob, which survives a crop."""
     step = max(1, min(round((image.size / 20_000) ** 0.25), *image.shape))
     height, width = (side // step for side in image.shape)
     whole_cells = image[: height * step, : width * step]
@@ -62,21 +65,21 @@ def landmarks_of(image: Image) -> Landmarks:
 
 
 def _ink(image: Matrix | Image) -> Matrix:
-    """How much darker each pixel is than the paper around it."""
+    """Returns how much darker each pixel is than the paper around it."""
     return np.asarray(cv2.morphologyEx(image, cv2.MORPH_BLACKHAT, WIDER_THAN_A_STROKE))
 
 
 def _largest_blobs(ink: Matrix, inked: Mask, most: int) -> list[Boxes]:
-    """Boxes around connected pieces of writing. Specks, rules and frames are passed over."""
+    """Returns boxes around the largest connected pieces of ink, less specks, rules and frames."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats(inked.view(np.uint8))
     left, top, width, height, area = stats[1:].T
     shorter, longer = np.minimum(width, height), np.maximum(width, height)
     usable = (shorter >= 6) & (longer < 8 * shorter) & (width * height < 20_000)
     cut = (left == 0) | (top == 0) | (left + width == ink.shape[1]) | (top + height == len(ink))
-    worth = area * usable * np.where(cut, 0.3, 1)
+    priority = area * usable * np.where(cut, 0.3, 1)
     boxes = []
-    for blob in np.argsort(-worth)[:most]:
-        if worth[blob] > worth.max() / 5:
+    for blob in np.argsort(-priority)[:most]:
+        if priority[blob] > priority.max() / 5:
             x, y = left[blob], top[blob]
             window = np.s_[y : y + height[blob], x : x + width[blob]]
             boxes.append(np.add(_box_around((labels[window] == blob + 1) * ink[window]), (x, y)))
@@ -84,7 +87,7 @@ def _largest_blobs(ink: Matrix, inked: Mask, most: int) -> list[Boxes]:
 
 
 def _box_around(ink: Matrix) -> Boxes:
-    """Two standard deviations around the ink's centre, which a stray pixel hardly moves."""
+    """Returns a box of two deviations around the ink's centre, which a stray pixel hardly moves."""
     moments = cv2.moments(ink)
     mass = max(moments["m00"], 1)
     x, y = (moments[each] / mass + 0.5 for each in ("m10", "m01"))
@@ -97,26 +100,26 @@ def _descriptor(ink: Matrix, box: Boxes) -> Matrix:
     size = round(right - left), round(bottom - top)
     patch = cv2.getRectSubPix(ink, size, ((left + right - 1) / 2, (top + bottom - 1) / 2))
     small = cv2.resize(patch, (2 * FREQUENCIES,) * 2, interpolation=cv2.INTER_AREA)
-    waves = cv2.dct(small.astype(np.float32))[:FREQUENCIES, :FREQUENCIES]
+    dct = cv2.dct(small.astype(np.float32))[:FREQUENCIES, :FREQUENCIES]
     # All writing is a band of ink across the middle of its patch.
-    waves[0, 0], waves[2, 0] = 0, 0.3 * waves[2, 0]
-    return np.asarray(waves.flatten())
+    dct[0, 0], dct[2, 0] = 0, 0.3 * dct[2, 0]
+    return np.asarray(dct.flatten())
 
 
 def frames_overlap(box: Boxes, size: Matrix, other_box: Boxes, other_size: Matrix) -> Mask:
-    """Whether two images of these widths and heights show mostly the same area.
+    """Whether two images show mostly the same area once `box` is laid on `other_box`.
 
-    That is once the landmark `box` of the one is laid on `other_box` of the other.
+    Each box is a landmark of its image, and each size is that image's width and height.
     """
     frame = np.stack([np.zeros_like(size), size], axis=-2)
-    start, end = np.moveaxis(_carried(frame, box, other_box), -2, 0)
+    start, end = np.moveaxis(_transform(frame, box, other_box), -2, 0)
     common = np.minimum(end, other_size) - np.maximum(start, 0)
     together = np.maximum(end, other_size) - np.minimum(start, 0)
-    return np.asarray((common > LEAST_OVERLAP * together).all(axis=-1))
+    return np.asarray((common > MIN_OVERLAP * together).all(axis=-1))
 
 
-def _carried(points: Boxes, box: Boxes, other_box: Boxes) -> Boxes:
-    """Where points land when an image is shifted and stretched to put `box` on `other_box`."""
+def _transform(points: Boxes, box: Boxes, other_box: Boxes) -> Boxes:
+    """Returns the points under the shift and stretch that put `box` on `other_box`."""
     zoom = np.diff(other_box, axis=-2) / np.diff(box, axis=-2)
     return np.asarray((points - box[..., :1, :]) * zoom + other_box[..., :1, :])
 
@@ -124,22 +127,22 @@ def _carried(points: Boxes, box: Boxes, other_box: Boxes) -> Boxes:
 def same_strokes(
     image: Image, box: Boxes, other: Image, other_box: Boxes, *, expected: bool = False
 ) -> bool:
-    """Whether the images coincide wherever they overlap, starting from two matching landmarks.
+    """Whether two images coincide wherever they overlap, aligned from two matching landmarks.
 
     `expected` says that there is other evidence of a copy, so that a plain mark may count too.
     """
-    if not (laid := _overlaid(image, box, other, other_box)):
+    if not (aligned := _align(image, box, other, other_box)):
         return False
-    mismatch, intricacy = _compared(*laid)
+    mismatch, intricacy = _compare(*aligned)
     if expected or intricacy > INTRICATE:
-        return mismatch < MOST_MISMATCH
-    return intricacy > TOO_SIMPLE and mismatch < MOST_MISMATCH * intricacy / INTRICATE
+        return mismatch < MAX_MISMATCH
+    return intricacy > TOO_SIMPLE and mismatch < MAX_MISMATCH * intricacy / INTRICATE
 
 
-def _overlaid(
+def _align(
     image: Image, box: Boxes, other: Image, other_box: Boxes
 ) -> tuple[Matrix, Matrix] | None:
-    """The area that both images show, pixel for pixel. None if they cannot be aligned.
+    """Returns the area that both images show, pixel for pixel, or None if they cannot be aligned.
 
     The window starts at the landmark and doubles, as does its resolution, so that each alignment
     starts near its answer and most wrong pairs are given up early.
@@ -147,16 +150,16 @@ def _overlaid(
     frame, other_frame = (np.array([[0, 0], each.shape[::-1]]) for each in (image, other))
     centre, reach = box.mean(axis=0), np.diff(box, axis=0).max() * np.array([[-1], [1]])
     for level in count():
-        common = _carried(other_frame, other_box, box).clip(*frame)
+        common = _transform(other_frame, other_box, box).clip(*frame)
         window = (centre + reach * 2**level).clip(*common)
         whole = np.array_equal(window, common)
         window = window.round()
-        other_window = _carried(window, box, other_box).clip(*other_frame).round()
+        other_window = _transform(window, box, other_box).clip(*other_frame).round()
         size = np.minimum(window[1] - window[0], other_window[1] - other_window[0])
         if size.min() < 4:
             return None
-        pixels = min(FIRST_PIXELS * 4**level, MOST_PIXELS)
-        finest = pixels >= min(size.prod(), MOST_PIXELS)
+        pixels = min(FIRST_PIXELS * 4**level, MAX_PIXELS)
+        finest = pixels >= min(size.prod(), MAX_PIXELS)
         size = (size * min(1, math.sqrt(pixels / size.prod()))).round().clip(4)
         one, two = _resampled(image, window, size), _resampled(other, other_window, size)
         try:
@@ -168,7 +171,7 @@ def _overlaid(
             )
         except cv2.error:
             return None
-        if correlation < LEAST_CORRELATION:
+        if correlation < MIN_CORRELATION:
             return None
         # No copy is sheared, but a word that is written again often has another slant.
         warp[:, 2] += np.fliplr(warp[:, :2]).diagonal() * size[::-1] / 2
@@ -179,19 +182,19 @@ def _overlaid(
             return one, np.asarray(aligned)
         corners = np.array([[0, 0], size])
         moved = (corners - 0.5) * warp.diagonal() + warp[:, 2] + 0.5
-        box, other_box = window, _carried(moved, corners, other_window)
+        box, other_box = window, _transform(moved, corners, other_window)
     return None
 
 
 def _resampled(image: Image, window: Boxes, size: Matrix) -> Matrix:
-    """Slightly blurred, so that compression and rounding to whole pixels matter less."""
+    """Returns a window resized and blurred a little, so compression and rounding matter less."""
     (left, top), (right, bottom) = window.astype(int)
     shape = size.astype(int).tolist()
     part = cv2.resize(image[top:bottom, left:right], shape, interpolation=cv2.INTER_AREA)
     return np.asarray(cv2.GaussianBlur(part.astype(np.float32), (5, 5), 1))
 
 
-def _compared(one: Matrix, two: Matrix) -> tuple[float, float]:
+def _compare(one: Matrix, two: Matrix) -> tuple[float, float]:
     """The worst mismatch of two aligned images, and how intricate their writing is.
 
     The worst spot counts and not the mean, since two filled-in forms share all their print. The

@@ -17,16 +17,17 @@ SMALLEST_FIELD = (512, 2048)
 
 
 class Warp(Settings):
-    """An elastic warp. Both values are in pixels of the source image."""
+    """An elastic distortion of an image. Both values are in pixels of the source image."""
 
     alpha: float = Field(0.0, ge=0, le=10_000)
-    """Scales the displacement; 0 is no warp."""
+    """The factor that scales the warp's random displacement field. 0 means no warp."""
     sigma: float | None = Field(None, ge=0.5, le=100)
-    """The deviation of the Gaussian that smooths it. Needed unless alpha is 0."""
+    """The standard deviation of the Gaussian that smooths the warp's displacement field. It is
+    needed unless alpha is 0."""
 
     @model_validator(mode="before")
     @classmethod
-    def _one_way_to_say_none(cls, given: Any) -> Any:
+    def _drop_sigma_without_alpha(cls, given: Any) -> Any:
         if isinstance(given, dict) and given.get("alpha") == 0:
             return given | {"sigma": None}
         return given
@@ -42,18 +43,18 @@ class Warp(Settings):
 
     @property
     def strength(self) -> float:
-        """The RMS displacement along one axis, in pixels."""
+        """The warp's root mean square displacement along one axis, in pixels."""
         return self.alpha / (self.sigma * math.sqrt(12 * math.pi)) if self.sigma else 0.0
 
     def apply(self, image: Image) -> Image:
-        """The image warped by a field that its own pixels seed, so the same on every call."""
+        """Returns the warped image. Its own pixels seed the field, so every call gives the same."""
         if not self.alpha:
             return image
         rng = np.random.default_rng(zlib.crc32(np.ascontiguousarray(image).data))
         height, width = image.shape
         # Smoothing costs ten times the remap. The field is stationary, so a random window of one
         # large field has the distribution of a fresh one, and none of a blur's edge effects.
-        field = self.field(*map(_room_for, image.shape, SMALLEST_FIELD))
+        field = self.field(*map(_field_side, image.shape, SMALLEST_FIELD))
         top = rng.integers(field.shape[0] - height)
         left = rng.integers(field.shape[1] - width)
         shifts = field[top : top + height, left : left + width]
@@ -63,7 +64,7 @@ class Warp(Settings):
 
     @lru_cache(maxsize=6)  # noqa: B019 - a warp is two numbers, and the cache is bounded
     def field(self, height: int, width: int, seed: int = 0) -> NDArray[np.float32]:
-        """(height, width, 2): dx and dy of equation 1."""
+        """Returns a random displacement field as (height, width, 2): dx and dy of equation 1."""
         sigma = self.sigma or 1.0
         margin = math.ceil(4 * sigma)
         shape = (height + 2 * margin, width + 2 * margin, 2)
@@ -73,11 +74,12 @@ class Warp(Settings):
 
 
 def by_strength(warp: Warp) -> tuple[float, float]:
+    """Returns a sort key that orders warps from the weakest to the strongest."""
     return warp.strength, warp.alpha
 
 
-def _room_for(length: int, smallest: int) -> int:
-    """A side that leaves the window room to move, and that similar images have in common."""
+def _field_side(length: int, smallest: int) -> int:
+    """Returns a side for a field that is larger than the image, and shared by similar images."""
     return smallest * math.ceil(1.25 * length / smallest)
 
 

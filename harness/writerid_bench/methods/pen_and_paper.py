@@ -1,4 +1,4 @@
-"""The `pen_and_paper` control."""
+"""The `pen_and_paper` control, which shows how far the shades of ink and paper identify writers."""
 
 from collections.abc import Iterable, Sequence
 from typing import ClassVar
@@ -19,20 +19,26 @@ class PenAndPaper(Method):
     name: ClassVar[str] = "pen_and_paper"
 
     def image_stages(self) -> Sequence[Stage]:
+        """Returns the stage that computes each image's grey-level histogram."""
         return [Stage(grey_levels, {})]
 
     def fit(self, fitting: Fitting) -> Arrays:
+        """Fits a linear discriminant to the training samples' grey-level histograms."""
         train = fitting.train
         return fit_discriminant(train.batch.described["grey"], train.writers, SHRINKAGE)
 
     def score(self, model: Arrays, batch: Batch) -> Matrix:
+        """Returns each writer's log likelihood for each sample's grey-level histogram."""
         return score_discriminant(model, batch.described["grey"])
 
     def embed(self, model: Arrays, batch: Batch) -> Matrix:
+        """Returns each sample's grey-level histogram, less the mean of the training samples."""
         return np.asarray(batch.described["grey"] - model["mean"])
 
 
 def grey_levels(images: Iterable[Image]) -> Arrays:
-    """The root of each level's share of the image."""
-    shares = [cv2.calcHist([image], [0], None, [256], [0, 256]) / image.size for image in images]
-    return {"grey": np.sqrt(shares, dtype=np.float32).reshape(-1, 256)}
+    """Returns `grey`, a row per image with the square root of each grey level's frequency."""
+    frequencies = [
+        cv2.calcHist([image], [0], None, [256], [0, 256]) / image.size for image in images
+    ]
+    return {"grey": np.sqrt(frequencies, dtype=np.float32).reshape(-1, 256)}

@@ -6,9 +6,9 @@ from typing import ClassVar
 from writerid_bench.arrays import Arrays, Matrix
 from writerid_bench.classifiers.templates import (
     Shrinkage,
-    embedded,
     fit_templates,
     template_similarity,
+    whitened_embedding,
 )
 from writerid_bench.features.texture import describe_texture
 from writerid_bench.methods.base import Appetite, Batch, Fitting, Method, Stage
@@ -21,17 +21,26 @@ class Texture(Method):
     appetite: ClassVar[Appetite] = Appetite(memory_gb=1)
 
     shrinkage: Shrinkage = 0.3
-    """Of the covariance within writers. Near 1, nothing is whitened."""
+    """The shrinkage of the within-writer covariance that whitens the features. Near 1, nothing is
+    whitened."""
 
     def image_stages(self) -> Sequence[Stage]:
+        """Returns the stage that computes each image's texture descriptor."""
         return [Stage(describe_texture, {})]
 
     def fit(self, fitting: Fitting) -> Arrays:
+        """Learns a whitening and each writer's templates from the texture descriptors."""
+        train = fitting.train
+        features = train.batch.described["texture"]
         # Roots of frequencies are on one scale already, and standardising would magnify rare bins.
-        return fit_templates(fitting.train, "texture", self.shrinkage, standardise=False)
+        return fit_templates(
+            features, train.writers, train.texts, self.shrinkage, standardise=False
+        )
 
     def score(self, model: Arrays, batch: Batch) -> Matrix:
+        """Returns the cosine between each sample and each writer's nearest template."""
         return template_similarity(model, batch.described["texture"])
 
     def embed(self, model: Arrays, batch: Batch) -> Matrix:
-        return embedded(model, batch.described["texture"])
+        """Returns each sample's texture descriptor, whitened and L2-normalised."""
+        return whitened_embedding(model, batch.described["texture"])

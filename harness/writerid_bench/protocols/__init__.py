@@ -1,1 +1,1 @@
-"""Splits of a dataset into folds."""
+"""Evaluation protocols: splitting a dataset into cross-validation folds, and named benchmarks."""

@@ -1,4 +1,4 @@
-"""A dataset under a protocol."""
+"""A benchmark, which is a dataset with its split, and the named benchmarks that ship as YAML."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,29 +17,34 @@ from writerid_bench.data.dataset import Dataset, load_dataset
 from writerid_bench.data.readers.base import Reader
 from writerid_bench.data.samples import Sample
 from writerid_bench.keys import key_of
+from writerid_bench.protocols.fold import Split
 from writerid_bench.protocols.groups import by_sheet, by_writer
-from writerid_bench.protocols.protocol import Protocol, Split, make_split
+from writerid_bench.protocols.protocol import Protocol, make_split
 from writerid_bench.settings import Settings
 
 
-class Published(Settings):
+class PublishedResult(Settings):
+    """A top-1 accuracy from the literature, which the leaderboard shows for comparison."""
+
     method: str
     top1: float = Field(ge=0, le=1)
     source: str
-    """Says "quoted second-hand" unless the figure was read in the work itself."""
+    """The citation. It says "quoted second-hand" unless the figure was read in the work itself."""
     protocol: str
 
 
-class Whole(Settings):
-    """What a whole copy holds, after the benchmark's filters. None where it is unconfirmed."""
+class ExpectedSize(Settings):
+    """The size of a benchmark's complete dataset, after its filters. None means unconfirmed."""
 
     writers: int
     pages: int | None = None
     images: int | None = None
-    """Those that can be decoded."""
+    """The number of images that can be decoded."""
 
 
 class NamedBenchmark(Settings):
+    """A benchmark that ships with the package: its data, protocol, terms and published results."""
+
     name: str
     about: str
     source: str
@@ -47,11 +52,11 @@ class NamedBenchmark(Settings):
     terms: str
     dataset: dict[str, Any]
     protocol: dict[str, Any]
-    whole: Whole
-    published: list[Published] = Field(default_factory=list)
+    whole: ExpectedSize
+    published: list[PublishedResult] = Field(default_factory=list)
 
     def shortfall(self, dataset: Dataset) -> str | None:
-        """How this copy differs from a whole one, in a few words."""
+        """Says in a few words how the dataset differs from a complete copy, or returns None."""
         present = dataset.present
         counts = {
             "writers": (len({sample.writer for sample in present}), self.whole.writers),
@@ -68,6 +73,7 @@ class NamedBenchmark(Settings):
 
 @cache
 def named_benchmarks() -> dict[str, NamedBenchmark]:
+    """Returns the benchmarks that ship with the package, by name."""
     folder, yaml = Path(str(files("writerid_bench.protocols") / "benchmarks")), YAML(typ="safe")
     paths = sorted(folder.glob("*.yaml"), key=lambda path: path.stem)
     return {path.stem: NamedBenchmark(name=path.stem, **yaml.load(path)) for path in paths}
@@ -75,18 +81,21 @@ def named_benchmarks() -> dict[str, NamedBenchmark]:
 
 @dataclass(frozen=True)
 class Benchmark:
+    """A loaded dataset with its folds, and the named benchmark that they come from, if any."""
+
     dataset: Dataset
     split: Split
     named: NamedBenchmark | None = None
 
     @cached_property
     def key(self) -> str:
+        """A hash of the benchmark's images, labels and folds."""
         folds = [fold.key for fold in self.split.folds]
         return key_of(self.dataset.fingerprint, self.split.name, folds)
 
     @cached_property
     def name(self) -> str:
-        """Differs whenever the data or the folds do, and carries the caveats."""
+        """The benchmark's display name, which ends in the start of its key and in any caveats."""
         split = self.split
         caveats = [f"partial: {self.shortfall}"] if self.shortfall else []
         caveats += [] if split.pages == "pages apart" else [split.pages]
@@ -97,22 +106,24 @@ class Benchmark:
 
     @cached_property
     def shortfall(self) -> str | None:
+        """How the dataset differs from a complete copy of the named benchmark's, if it does."""
         return self.named.shortfall(self.dataset) if self.named else None
 
     @property
-    def published(self) -> list[Published]:
+    def published(self) -> list[PublishedResult]:
+        """The results from the literature for a named benchmark. Other benchmarks have none."""
         return self.named.published if self.named else []
 
     @cached_property
     def largest_fit(self) -> tuple[int, int]:
-        """The most samples that any method may be fitted on, and their writers."""
+        """The number of samples, and of writers, in the largest training set of any fold."""
         parts = (fold.train if self.split.shots else fold.fitted for fold in self.split.folds)
         rows = max(parts, key=len).tolist()
         return len(rows), len({self.dataset.samples[row].writer for row in rows})
 
     @cached_property
     def chance(self) -> float:
-        """The top-1 that random scores would get."""
+        """The top-1 accuracy that random guessing would get on the benchmark."""
         folds, samples = self.split.folds, self.dataset.samples
         odds = [
             _retrieval_chance([samples[row] for row in fold.test.tolist()])
@@ -124,9 +135,9 @@ class Benchmark:
 
 
 def _retrieval_chance(tested: Sequence[Sample]) -> float:
-    """How often a sample that is drawn from the other pages is by the same writer."""
-    writers, sheets = Counter(map(by_writer, tested)), Counter(map(by_sheet, tested))
-    excluded = (sheets[by_sheet(sample)] for sample in tested)
+    """Returns how often a random sample from another page is by a query's writer."""
+    writers, pages = Counter(map(by_writer, tested)), Counter(map(by_sheet, tested))
+    excluded = (pages[by_sheet(sample)] for sample in tested)
     return fmean(
         (writers[sample.writer] - own) / (len(tested) - own)
         for sample, own in zip(tested, excluded, strict=True)
@@ -136,7 +147,11 @@ def _retrieval_chance(tested: Sequence[Sample]) -> float:
 def load_benchmark(
     reader: Reader, protocol: Protocol, cache: Path, name: str | None = None, *, keep: bool = True
 ) -> Benchmark:
-    """`name` is that of the named benchmark which the reader and protocol come from."""
+    """Loads the reader's dataset and splits it by the protocol.
+
+    Decoded images are read from the folder `cache`, and written there if `keep` is set. `name` is
+    that of the named benchmark which the reader and protocol come from, if any.
+    """
     dataset = load_dataset(reader, cache, keep=keep)
     named = named_benchmarks()[name] if name else None
     return Benchmark(dataset, make_split(dataset.samples, protocol, reader), named)

@@ -1,7 +1,11 @@
-"""The fold in which each split tests each sample."""
+"""Fold assignment: where each sample, or each writer, is assigned to a cross-validation fold.
+
+Each `assign_*` function returns, for every sample, the number of the fold that tests it, or else
+`NEVER_TESTED` for one that is always trained on, or `LEFT_OUT` for one that is in no fold.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median_low
 
@@ -11,10 +15,12 @@ from writerid_bench.arrays import Indices
 from writerid_bench.data.samples import Sample
 from writerid_bench.errors import InputError
 from writerid_bench.keys import seed_of
-from writerid_bench.protocols.fold import Cut, Fold
+from writerid_bench.protocols.fold import Fold, Split
 from writerid_bench.protocols.groups import (
     Grouping,
+    Groups,
     by_page,
+    by_sheet,
     by_text,
     by_writer,
     group,
@@ -23,14 +29,19 @@ from writerid_bench.protocols.groups import (
     shuffled,
     shuffled_samples,
 )
-from writerid_bench.protocols.validation import carve_validation
+from writerid_bench.protocols.validation import VALIDATION_FRACTION, carve_validation
 
 NEVER_TESTED = -1
 LEFT_OUT = -2
 DEFAULT_FOLDS = 5
+MIN_WRITERS = 2
+"""The fewest writers that a training part, or any part of a retrieval fold, may have."""
+NO_MATCH = "lacks two pages (or, where pages are unknown, two samples) to match with each other"
+WHY_THREE = "Every fold tests on some, and needs one more to train on and one to validate on"
 
 
 def assign_pages(samples: Sequence[Sample], folds: int, seed: int) -> Indices:
+    """Assigns each writer's pages to the folds in turn, leaving out writers with too few pages."""
     assigned = np.full(len(samples), LEFT_OUT)
     for writer, rows in group(samples, by_writer).items():
         pages = group(samples, by_page, rows)
@@ -41,7 +52,7 @@ def assign_pages(samples: Sequence[Sample], folds: int, seed: int) -> Indices:
 
 
 def assign_words(samples: Sequence[Sample], folds: int, seed: int) -> Indices:
-    """A word is in one fold for all writers. The commonest go first, to the emptiest fold."""
+    """Assigns each word to one fold for all writers, the commonest first, to the smallest fold."""
     assigned = np.empty(len(samples), np.int64)
     sizes = [0] * folds
     for word in sorted(shuffled(group(samples, by_text), seed), key=len, reverse=True):
@@ -51,44 +62,45 @@ def assign_words(samples: Sequence[Sample], folds: int, seed: int) -> Indices:
 
 
 def assign_repetitions(samples: Sequence[Sample], folds: int, seed: int) -> Indices:
-    """A word that its writer wrote only once is always trained on."""
+    """Assigns each writer's repeated words to the folds in turn. Other words are never tested."""
     assigned = np.full(len(samples), LEFT_OUT)
     for writer, rows in group(samples, by_writer).items():
         words = repetitions(samples, rows, seed, writer)
         if repeated := [row for word in words if len(word) > 1 for row in word]:
             assigned[rows] = NEVER_TESTED
-            assigned[repeated] = _in_turn(len(repeated), folds, seed, writer)
+            assigned[repeated] = _round_robin(len(repeated), folds, seed, writer)
     return assigned
 
 
 def assign_samples(samples: Sequence[Sample], folds: int, seed: int) -> Indices:
+    """Assigns each writer's samples to the folds in turn, in a seeded random order."""
     assigned = np.full(len(samples), LEFT_OUT)
     for writer, rows in group(samples, by_writer).items():
         order = shuffled_samples(samples, rows, seed)
-        assigned[order] = _in_turn(len(order), folds, seed, writer)
+        assigned[order] = _round_robin(len(order), folds, seed, writer)
     return assigned
 
 
-def _in_turn(count: int, folds: int, seed: int, writer: str) -> Indices:
+def _round_robin(count: int, folds: int, seed: int, writer: str) -> Indices:
     return (np.arange(count) + seed_of(seed, writer)) % folds
 
 
 def _counts(samples: Sequence[Sample], by: Grouping) -> list[int]:
-    """How many pages, words or samples each writer has."""
+    """Returns how many pages, words or samples each writer has."""
     return [len(group(samples, by, rows)) for rows in group(samples, by_writer).values()]
 
 
-def _folds_by_page(samples: Sequence[Sample]) -> int:
+def _default_page_folds(samples: Sequence[Sample]) -> int:
     return max(2, min(DEFAULT_FOLDS, median_low(_counts(samples, by_page))))
 
 
-def _have(counts: Sequence[int]) -> str:
+def _range_text(counts: Sequence[int]) -> str:
     least, most = min(counts), max(counts)
     return f"these have {least}" + (f" to {most}" if most > least else "")
 
 
-def _least_samples(folds: int) -> int:
-    """The fewest that leave one to train on and one to validate on, whichever fold is tested."""
+def _min_samples(folds: int) -> int:
+    """Returns how many samples leave one to train on and one to validate on in every fold."""
     return 4 if folds == 2 else 3
 
 
@@ -96,27 +108,24 @@ def _too_few_pages(samples: Sequence[Sample], folds: int | None) -> str:
     pages = _counts(samples, by_page)
     if sum(pages) < len(samples):
         return (
-            f"each writer needs {folds or _folds_by_page(samples)} pages, one for each fold, and "
-            f"two samples beside those of any fold; {_have(pages)}"
+            f"each writer needs {folds or _default_page_folds(samples)} pages, one for each fold, "
+            f"and two samples beside those of any fold; {_range_text(pages)}"
         )
-    needed = max(folds, _least_samples(folds)) if folds else 3
-    return (
-        f"each writer needs {needed} pages; {_have(pages)}. Every fold tests on some, and needs "
-        "one more to train on and one to validate on"
-    )
+    needed = max(folds, _min_samples(folds)) if folds else 3
+    return f"each writer needs {needed} pages; {_range_text(pages)}. {WHY_THREE}"
 
 
 def _too_few_samples(samples: Sequence[Sample], folds: int | None) -> str:
     counts = Counter(map(by_writer, samples)).values()
     return (
-        f"each writer needs {_least_samples(folds or DEFAULT_FOLDS)} samples; {_have([*counts])}. "
-        "Every fold tests on some, and needs one more to train on and one to validate on"
+        f"each writer needs {_min_samples(folds or DEFAULT_FOLDS)} samples; "
+        f"{_range_text([*counts])}. {WHY_THREE}"
     )
 
 
 def _too_few_words(samples: Sequence[Sample], folds: int | None) -> str:
     words = _counts(samples, by_text)
-    return f"each writer needs two samples beside the words of any fold; {_have(words)} words"
+    return f"each writer needs two samples beside the words of any fold; {_range_text(words)} words"
 
 
 def _too_few_repetitions(samples: Sequence[Sample], folds: int | None) -> str:
@@ -127,11 +136,13 @@ def _too_few_repetitions(samples: Sequence[Sample], folds: int | None) -> str:
 
 @dataclass(frozen=True)
 class FoldAssigner:
-    deal: Callable[[Sequence[Sample], int, int], Indices]
+    """One split's rule for assigning samples to folds, with its requirements and messages."""
+
+    assign: Callable[[Sequence[Sample], int, int], Indices]
     label: str | None
-    """The field that every sample must have."""
+    """The field of `Sample` that every sample must have, if any."""
     need: str
-    """What a writer must have to take part."""
+    """What a writer must have to take part, as a phrase for messages."""
     shortage: Callable[[Sequence[Sample], int | None], str]
     """Says what the writers of these left-out samples lack, under the folds that were asked for."""
     default_folds: Callable[[Sequence[Sample]], int] = lambda samples: DEFAULT_FOLDS
@@ -143,7 +154,7 @@ FOLD_ASSIGNERS = {
         "page",
         "{folds} pages, or two samples to fit in every fold",
         _too_few_pages,
-        _folds_by_page,
+        _default_page_folds,
     ),
     "open_vocabulary": FoldAssigner(
         assign_words, "text", "two samples of other words in every fold", _too_few_words
@@ -160,18 +171,25 @@ FOLD_ASSIGNERS = {
 }
 
 
-def split_known_writers(samples: Sequence[Sample], split: str, folds: int | None, seed: int) -> Cut:
+def split_known_writers(
+    samples: Sequence[Sample], split: str, folds: int | None, seed: int
+) -> Split:
+    """Assigns the samples to folds that test the same writers as they train on.
+
+    `split` names one of `FOLD_ASSIGNERS`. Near-copies follow their originals. Writers with too few
+    samples are left out, and `InputError` is raised if that loses over half the samples.
+    """
     assigner = FOLD_ASSIGNERS[split]
     if assigner.label and (lacking := [s for s in samples if getattr(s, assigner.label) is None]):
         raise InputError(
             f"The {split} split needs each sample's {assigner.label}, which this dataset does not "
             f"give for {lacking[0].name}. Add it to the manifest or to dataset.pattern."
         )
-    originals, places = originals_among(samples)
+    originals, original_of = originals_among(samples)
     count = folds or assigner.default_folds(originals)
-    assigned = assigner.deal(originals, count, seed)
-    while not folds and count > 2 and _filled(assigned) < count:
-        assigned = assigner.deal(originals, count := count - 1, seed)
+    assigned = assigner.assign(originals, count, seed)
+    while not folds and count > 2 and _tested_folds(assigned) < count:
+        assigned = assigner.assign(originals, count := count - 1, seed)
 
     writers = np.array([sample.writer for sample in originals])
     # Training and validation each need a sample of the writer in every fold.
@@ -188,18 +206,64 @@ def split_known_writers(samples: Sequence[Sample], split: str, folds: int | None
             f"The {split} split leaves out {len(lacking_writers):,} of the {len(set(writers)):,} "
             f"writers, with {(~kept).sum():,} of the {len(kept):,} samples: {cause}."
         )
-    if (filled := _filled(assigned)) < count:
+    if (filled := _tested_folds(assigned)) < count:
         raise InputError(f"This dataset fills only {filled} of the {split} split's {count} folds.")
 
-    cut = Cut([], dict.fromkeys(lacking_writers, f"lacks {assigner.need.format(folds=count)}"))
-    assigned, kept = assigned[places], kept[places]
+    assigned, kept, result = assigned[original_of], kept[original_of], []
     for fold in range(count):
         fitted = np.flatnonzero(kept & (assigned != fold))
         held = carve_validation([samples[row] for row in fitted.tolist()], split, (seed, fold))
-        cut.folds.append(Fold(fitted[~held], fitted[held], np.flatnonzero(assigned == fold)))
-    return cut
+        result.append(Fold(fitted[~held], fitted[held], np.flatnonzero(assigned == fold)))
+    reason = f"lacks {assigner.need.format(folds=count)}"
+    return Split(split, result, dict.fromkeys(lacking_writers, reason))
 
 
-def _filled(assigned: Indices) -> int:
-    """How many folds have a sample to test."""
+def _tested_folds(assigned: Indices) -> int:
+    """Returns how many folds have a sample to test."""
     return len(set(assigned.tolist()) - {LEFT_OUT, NEVER_TESTED})
+
+
+def split_new_writers(samples: Sequence[Sample], folds: int | None, seed: int) -> Split:
+    """Assigns whole writers to folds, so that each fold tests writers it does not train on."""
+    eligible = matchable_writers(samples, range(len(samples)))
+    count = folds or max(2, min(DEFAULT_FOLDS, len(eligible) // MIN_WRITERS))
+    kept = sum(map(len, eligible.values()))
+    # Each fold needs writers to test, to train on and to validate on. Two folds test half.
+    needed = MIN_WRITERS * (4 if folds == 2 else max(3, count))
+    if len(eligible) < needed or 2 * kept < len(samples):
+        raise InputError(
+            f"The writer split needs {needed} writers with two pages each, who "
+            f"hold at least half the samples. There are {len(eligible):,}, with {kept:,} of the "
+            f"{len(samples):,} samples."
+        )
+    order, everyone = shuffled(eligible, seed), _rows(eligible.values())
+    tests = [_rows(order[fold::count]) for fold in range(count)]
+    result = [
+        retrieval_fold(samples, np.setdiff1d(everyone, test), test, (seed, fold))
+        for fold, test in enumerate(tests)
+    ]
+    left_out = {writer: NO_MATCH for writer in group(samples, by_writer) if writer not in eligible}
+    return Split("writer", result, left_out)
+
+
+def matchable_writers(samples: Sequence[Sample], rows: Iterable[int]) -> Groups:
+    """Returns the rows of each writer with two or more pages among `rows`, as retrieval needs."""
+    writers = group(samples, by_writer, rows)
+    return {name: own for name, own in writers.items() if len(group(samples, by_sheet, own)) > 1}
+
+
+def retrieval_fold(samples: Sequence[Sample], fitted: Indices, test: Indices, seed: object) -> Fold:
+    """Returns a retrieval fold that holds whole writers out of `fitted` for validation."""
+    writers = len(group(samples, by_writer, fitted.tolist()))
+    eligible = shuffled(matchable_writers(samples, fitted.tolist()), seed)
+    if len(eligible) < MIN_WRITERS or writers < 2 * MIN_WRITERS:
+        raise InputError(
+            f"Testing on new writers needs {2 * MIN_WRITERS} others, {MIN_WRITERS} to train on and "
+            f"{MIN_WRITERS} with two pages to validate on, and a fold has {writers}. Add writers."
+        )
+    validation = _rows(eligible[: max(MIN_WRITERS, round(VALIDATION_FRACTION * writers))])
+    return Fold(np.setdiff1d(fitted, validation), validation, test, retrieval=True)
+
+
+def _rows(writers: Iterable[list[int]]) -> Indices:
+    return np.array(sorted(row for own in writers for row in own), np.int64)

@@ -1,4 +1,4 @@
-"""Folds from a dataset's own lists, or from an exported split."""
+"""The `given` split, whose folds come from a dataset's own lists or from an exported split."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,12 +8,17 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from writerid_bench.arrays import Indices, Mask
 from writerid_bench.data.manifest import read_manifest
 from writerid_bench.data.paths import split_page_name
 from writerid_bench.data.samples import Part, Sample, Skipped
 from writerid_bench.errors import InputError
-from writerid_bench.protocols.fold import Cut, Fold
+from writerid_bench.protocols.fold import Fold, Split
+from writerid_bench.protocols.fold_assignment import (
+    MIN_WRITERS,
+    NO_MATCH,
+    matchable_writers,
+    retrieval_fold,
+)
 from writerid_bench.protocols.groups import (
     by_sample,
     by_writer,
@@ -21,16 +26,18 @@ from writerid_bench.protocols.groups import (
     originals_among,
     shared_pages,
 )
-from writerid_bench.protocols.new_writers import FEWEST, NO_MATCH, matchable, retrieval_fold
 from writerid_bench.protocols.validation import carve_validation
 
 PartNames = NDArray[np.str_]
-"""(folds, samples): a part's name, or an empty string."""
+"""(folds, samples): `train`, `validation` or `test`, or an empty string for an unused sample."""
 LEAKING = "a near-copy of an image that the given split tests or validates on"
 
 
-def split_as_given(samples: Sequence[Sample], file: Path | None, seed: int) -> Cut:
-    """If no tested writer is trained on, the folds are for retrieval."""
+def split_as_given(samples: Sequence[Sample], file: Path | None, seed: int) -> Split:
+    """Returns the folds that `file` lists, or without a file those that the samples carry.
+
+    If no tested writer is trained on, the folds are for retrieval.
+    """
     missing: list[Skipped] = []
     if file:
         samples, missing = _listed_in(file, samples)
@@ -39,7 +46,11 @@ def split_as_given(samples: Sequence[Sample], file: Path | None, seed: int) -> C
     _keep_near_copies_apart(samples, parts)
     writers = np.array([sample.writer for sample in samples])
     retrieval = not any(np.isin(writers[f == "test"], writers[f == "train"]).any() for f in parts)
-    left_out = _unmatched(samples, writers, parts) if retrieval else _untrained(writers, parts)
+    left_out = (
+        _unmatched_writers(samples, writers, parts)
+        if retrieval
+        else _untrained_writers(writers, parts)
+    )
     tested = (parts == "test").any(axis=0)
     unlisted = [
         Skipped(samples[row].name, LEAKING if listed[row] else "in no part of the given split")
@@ -56,14 +67,14 @@ def split_as_given(samples: Sequence[Sample], file: Path | None, seed: int) -> C
             "Check that the split is this dataset's, and trains on all tested writers or on none."
         )
     folds = [_fold(samples, each, retrieval, (seed, number)) for number, each in enumerate(parts)]
-    return Cut(folds, left_out, missing + unlisted)
+    return Split("given", folds, left_out, missing + unlisted)
 
 
 def _listed_in(file: Path, samples: Sequence[Sample]) -> tuple[list[Sample], list[Skipped]]:
-    """The samples with the file's parts, and the file's rows that are not among them."""
+    """Returns the samples with the file's parts, and the file's rows that match no sample."""
     # A row for a file stands for each of its pages that has no row of its own.
     files = [replace(s, name=split_page_name(s.name)[0]) for s in samples]
-    rows, usable = read_manifest(file), set(map(by_sample, [*samples, *files]))
+    rows, usable = read_manifest(file)[0], set(map(by_sample, [*samples, *files]))
     # A copy of the dataset in another image format can use the same file.
     parts = {by_sample(row): row.parts for row in rows} | {row.name: row.parts for row in rows}
     listed = [
@@ -90,20 +101,20 @@ def _parts(samples: Sequence[Sample], file: Path | None) -> PartNames:
 
 
 def _keep_near_copies_apart(samples: Sequence[Sample], parts: PartNames) -> None:
-    """Takes out of each fold the images whose near-copies lie in a later part. Tests stay whole."""
+    """Removes, in place, each image whose near-copy lies in a later part. Test parts stay whole."""
     groups = originals_among(samples)[1]
     for fold in parts:
         for part in ("test", "validation"):
             fold[np.isin(groups, groups[fold == part]) & (fold != part)] = ""
 
 
-def _untrained(writers: NDArray[np.str_], parts: PartNames) -> dict[str, str]:
+def _untrained_writers(writers: NDArray[np.str_], parts: PartNames) -> dict[str, str]:
     lacking = (np.setdiff1d(writers[fold != ""], writers[fold == "train"]) for fold in parts)
     reason = "has no training sample in a fold that scores them"
     return {writer: reason for each in lacking for writer in each.tolist()}
 
 
-def _unmatched(
+def _unmatched_writers(
     samples: Sequence[Sample], writers: NDArray[np.str_], parts: PartNames
 ) -> dict[str, str]:
     left_out: dict[str, str] = {}
@@ -114,8 +125,10 @@ def _unmatched(
                 f"The given split tests new writers, so it must validate on others again, and "
                 f"{both[0]} is in two parts. Mark whole writers `validation`, or none."
             )
-        for rows in (_rows(fold == part).tolist() for part in ("validation", "test")):
-            lacking = group(samples, by_writer, rows).keys() - matchable(samples, rows).keys()
+        for rows in (np.flatnonzero(fold == part).tolist() for part in ("validation", "test")):
+            lacking = (
+                group(samples, by_writer, rows).keys() - matchable_writers(samples, rows).keys()
+            )
             left_out |= dict.fromkeys(sorted(lacking), NO_MATCH)
     return left_out
 
@@ -123,16 +136,16 @@ def _unmatched(
 def _fold(
     samples: Sequence[Sample], parts: NDArray[np.str_], retrieval: bool, seed: tuple[int, int]
 ) -> Fold:
-    train, validation, test = (_rows(parts == part) for part in get_args(Part))
+    train, validation, test = (np.flatnonzero(parts == part) for part in get_args(Part))
     trained, validated, tested = (
         len(group(samples, by_writer, rows.tolist())) for rows in (train, validation, test)
     )
-    if retrieval and 0 < validated < FEWEST:
+    if retrieval and 0 < validated < MIN_WRITERS:
         raise InputError(
             f"Fold {seed[1]} of the given split validates on one writer, whom nobody could be "
             "mistaken for. Mark more writers `validation`, or none."
         )
-    if trained < FEWEST or tested < (FEWEST if retrieval else 1):
+    if trained < MIN_WRITERS or tested < (MIN_WRITERS if retrieval else 1):
         raise InputError(
             f"Fold {seed[1]} of the given split has {trained} writers to train on and {tested} to "
             "test. Mark more samples `train` and `test`."
@@ -149,7 +162,3 @@ def _fold(
             "none to validate on. Mark some samples `validation`."
         )
     return Fold(train[~held], train[held], test)
-
-
-def _rows(chosen: Mask) -> Indices:
-    return np.flatnonzero(chosen)

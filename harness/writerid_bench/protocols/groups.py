@@ -1,4 +1,4 @@
-"""Groups of samples that stay together, and seeded orders of them."""
+"""Grouping samples by writer, page or text, and shuffling the groups reproducibly."""
 
 import re
 from collections import defaultdict
@@ -11,39 +11,43 @@ from writerid_bench.data.samples import Sample
 from writerid_bench.keys import key_of
 
 Grouping = Callable[[Sample], str]
+"""A function that returns the name of a sample's group."""
 Groups = dict[str, list[int]]
+"""The dataset's row numbers in each group, by the group's name."""
 
 EXTENSION = re.compile(r"\.\w+(?=(#\d+)?$)")
 
 
 def by_writer(sample: Sample) -> str:
+    """Returns the sample's writer, for grouping samples by writer."""
     return sample.writer
 
 
 def by_page(sample: Sample) -> str:
+    """Returns the sample's page id or an empty string, for grouping one writer's samples."""
     return sample.page or ""
 
 
 def by_sheet(sample: Sample) -> str:
-    """A page, told from other writers' pages of that name.
+    """Returns an id for the sample's page that no other writer's page has.
 
-    A sample whose page is unknown has a sheet to itself, which it shares with its near-copies.
+    A sample whose page is unknown counts as a page of its own, together with its near-copies.
     """
     return f"{sample.writer}\n{sample.page}" if sample.page else sample.original or sample.name
 
 
 def by_text(sample: Sample) -> str:
-    """`The` and `the` are one word."""
+    """Returns the sample's text in lower case, so that `The` and `the` fall in one group."""
     return (sample.text or "").casefold()
 
 
 def by_sample(sample: Sample) -> str:
-    """As if it were a PNG, so that a copy of a dataset in another format has the same folds."""
+    """Returns the sample's name as a PNG's, so that the image format never changes the folds."""
     return EXTENSION.sub(".png", sample.name)
 
 
 def group(samples: Sequence[Sample], by: Grouping, rows: Iterable[int] | None = None) -> Groups:
-    """The rows of each group, with the groups in order of their names."""
+    """Groups all samples, or only `rows`, and returns each group's rows, sorted by group name."""
     groups = defaultdict(list)
     for row in range(len(samples)) if rows is None else rows:
         groups[by(samples[row])].append(row)
@@ -51,35 +55,36 @@ def group(samples: Sequence[Sample], by: Grouping, rows: Iterable[int] | None = 
 
 
 def shuffled(groups: Groups, *seed: object) -> list[list[int]]:
-    """An order by hash, which no file order or library version can change."""
+    """Returns the groups' rows in an order by seeded hash, which no library version can change."""
     salt = key_of(*seed)
     return [groups[name] for name in sorted(groups, key=lambda name: key_of(salt, name))]
 
 
 def shuffled_samples(samples: Sequence[Sample], rows: list[int], *seed: object) -> list[int]:
+    """Returns the rows in an order that depends only on the seed and the samples' names."""
     return [row for alike in shuffled(group(samples, by_sample, rows), *seed) for row in alike]
 
 
 def repetitions(samples: Sequence[Sample], rows: list[int], *seed: object) -> list[list[int]]:
-    """The rows of each word, with both the words and their rows shuffled."""
+    """Returns the rows of each distinct word, with both the words and their rows shuffled."""
     words = shuffled(group(samples, by_text, rows), *seed)
     return [shuffled_samples(samples, word, *seed) for word in words]
 
 
 def shared_pages(samples: Sequence[Sample], these: Indices, those: Indices) -> set[str]:
-    """The known pages that have samples on both sides."""
+    """Returns the ids of the pages that have samples in both sets of rows."""
     one, other = ({by_sheet(samples[row]) for row in rows.tolist()} for rows in (these, those))
     return one & other
 
 
 def originals_among(samples: Sequence[Sample]) -> tuple[list[Sample], Indices]:
-    """The samples without their near-copies, and each sample's place among those.
+    """Returns the samples less their near-copies, and for each sample its original's index there.
 
     If an original is not among the samples, its first near-copy stands for it.
     """
-    leaders = {sample.name: sample for sample in samples if not sample.original}
+    originals = {sample.name: sample for sample in samples if not sample.original}
     for sample in samples:
-        leaders.setdefault(sample.original or sample.name, sample)
-    places = {name: place for place, name in enumerate(leaders)}
-    rows = [places[sample.original or sample.name] for sample in samples]
-    return list(leaders.values()), np.array(rows, np.int64)
+        originals.setdefault(sample.original or sample.name, sample)
+    indices = {name: index for index, name in enumerate(originals)}
+    rows = [indices[sample.original or sample.name] for sample in samples]
+    return list(originals.values()), np.array(rows, np.int64)

@@ -1,8 +1,8 @@
-"""A protocol, and the folds that it cuts a dataset into."""
+"""The `protocol` section of a sweep file, and `make_split`, which divides a dataset by it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self
 
@@ -10,12 +10,17 @@ import numpy as np
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from writerid_bench.arrays import Indices
-from writerid_bench.data.locations import located
+from writerid_bench.data.locations import resolve_path
 from writerid_bench.data.readers.base import Reader, sweep_folder
-from writerid_bench.data.samples import Sample, Skipped
+from writerid_bench.data.samples import Sample
 from writerid_bench.errors import InputError
-from writerid_bench.protocols.fold import Cut, Fold
-from writerid_bench.protocols.fold_assignment import DEFAULT_FOLDS, split_known_writers
+from writerid_bench.protocols.fold import Pages
+from writerid_bench.protocols.fold import Split as Split  # OLD NAME
+from writerid_bench.protocols.fold_assignment import (
+    DEFAULT_FOLDS,
+    split_known_writers,
+    split_new_writers,
+)
 from writerid_bench.protocols.given import split_as_given
 from writerid_bench.protocols.groups import (
     by_writer,
@@ -24,10 +29,8 @@ from writerid_bench.protocols.groups import (
     repetitions,
     shared_pages,
 )
-from writerid_bench.protocols.new_writers import split_new_writers
 from writerid_bench.settings import BadSetting, Settings
 
-Pages = Literal["pages apart", "pages shared", "pages unknown"]
 SplitName = Literal["page", "open_vocabulary", "closed_vocabulary", "random", "given", "writer"]
 CAVEATS = {
     "page": "",
@@ -35,31 +38,33 @@ CAVEATS = {
     "random": ", but may test on pages that it trains on",
 }
 """The splits to suggest when another does not fit, in order, with what sets each apart."""
-ONE_WITH_ITS_COPIES = (
+NEAR_COPY_HINT = (
     "Near-copies count as one sample, and pages that consist of them as one page: "
     "`writerid-bench data check` lists them, so that you can remove them. "
 )
 
 
 class Protocol(Settings):
-    """The `protocol` section of a sweep file."""
+    """The `protocol` section of a sweep file, which says how samples are divided into folds."""
 
     split: SplitName | None = None
-    """Default: `given` for a manifest or pattern with a split of its own. Otherwise `page` where
-    pages are known, else `given` where there are lists, else `random`."""
+    """The rule that chooses the test samples. Default: `given` for a manifest or pattern with a
+    split of its own. Otherwise `page` where pages are known, else `given` where the dataset has
+    train and test lists, else `random`."""
     folds: int | None = Field(None, ge=1, le=100)
-    """Default: 5, or fewer if the writers or their pages are too few for that."""
+    """The number of cross-validation folds. Default: 5, or fewer if the writers or their pages are
+    too few for that."""
     seed: int = Field(0, ge=0)
-    """Deals the folds. The sweep's `seeds` never move them."""
+    """The seed that assigns samples to folds. The sweep's `seeds` never change the folds."""
     shots: int | None = Field(None, ge=1)
-    """Fit at most this many samples per writer, spread over their words. It turns refit off."""
+    """The most training samples per writer, spread over their words. Setting it turns refit off."""
     file: Path | None = None
-    """For `given`: a CSV from `data split`, in place of the dataset's own lists."""
+    """A CSV file from `data split` that `split: given` uses in place of the dataset's own lists."""
 
     @field_validator("file")
     @classmethod
-    def _locate(cls, file: Path | None, info: ValidationInfo) -> Path | None:
-        return file and located(file, sweep_folder(info))
+    def _resolve_file(cls, file: Path | None, info: ValidationInfo) -> Path | None:
+        return file and resolve_path(file, sweep_folder(info))
 
     @model_validator(mode="after")
     def _fits_the_split(self) -> Self:
@@ -70,32 +75,16 @@ class Protocol(Settings):
         return self
 
 
-@dataclass(frozen=True)
-class Split:
-    name: str
-    folds: list[Fold]
-    shots: int | None
-    pages: Pages
-    left_out: dict[str, str]
-    """The reason for each writer who is in no fold."""
-    skipped: list[Skipped]
-    """Other samples that are in no fold."""
-    lists_unused: bool
-    """Whether the default has passed over the dataset's own split."""
-
-    @property
-    def retrieval(self) -> bool:
-        return self.folds[0].retrieval
-
-
 def make_split(
     samples: Sequence[Sample], protocol: Protocol, reader: Reader | None = None
 ) -> Split:
-    """Cuts the samples into folds. A refusal names another protocol that works, if one does."""
+    """Divides the samples into folds, each with a training, a validation and a test part.
+
+    Raises `InputError` if the protocol does not fit the samples, naming one that does if possible.
+    """
     if len(writers := {sample.writer for sample in samples}) == 1:
         step = f"; {reader.how_to_find_more_writers(samples)}" if reader else ""
         raise InputError(f"In the usable images, only one writer was found: {min(writers)}{step}.")
-    pages_known = all(sample.page is not None for sample in samples)
     listed = any(sample.parts for sample in samples)
     name = protocol.split or _default_split(samples, protocol, reader)
     if name == "given" and not (listed or protocol.file):
@@ -104,24 +93,24 @@ def make_split(
         )
         raise InputError(f"This dataset has no train and test lists of its own. {step}")
     try:
-        cut = _cut(samples, name, protocol)
+        split = _assign_folds(samples, name, protocol)
     except InputError as error:
         if name == "given":
             raise
         step = next(_alternatives(samples, name, protocol), "Add handwriting, as no split fits.")
-        copies = ONE_WITH_ITS_COPIES if any(sample.original for sample in samples) else ""
+        copies = NEAR_COPY_HINT if any(sample.original for sample in samples) else ""
         raise InputError(f"{error} {copies}{step}") from None
 
-    pages: Pages = "pages apart" if pages_known else "pages unknown"
-    if any(shared_pages(samples, fold.fitted, fold.test) for fold in cut.folds):
+    pages: Pages = "pages unknown" if any(s.page is None for s in samples) else "pages apart"
+    if any(shared_pages(samples, fold.fitted, fold.test) for fold in split.folds):
         pages = "pages shared"
-    folds, unused = cut.folds, not protocol.split and name != "given" and _own_folds(samples) > 0
+    folds, unused = split.folds, not protocol.split and name != "given" and _own_folds(samples) > 0
     if shots := protocol.shots:
         folds = [
             replace(fold, train=limit_shots(samples, fold.train, shots, (protocol.seed, number)))
             for number, fold in enumerate(folds)
         ]
-    return Split(name, folds, shots, pages, cut.left_out, cut.skipped, unused)
+    return replace(split, folds=folds, shots=shots, pages=pages, lists_unused=unused)
 
 
 def _default_split(samples: Sequence[Sample], protocol: Protocol, reader: Reader | None) -> str:
@@ -136,41 +125,41 @@ def _default_split(samples: Sequence[Sample], protocol: Protocol, reader: Reader
 
 
 def _own_folds(samples: Sequence[Sample]) -> int:
-    """How many folds the dataset's own split has, or 0 if it holds no sample out of training."""
+    """Returns how many folds the dataset's own split has, or 0 if it only marks training rows."""
     return max(len(each.parts) if {*each.parts} - {None, "train"} else 0 for each in samples)
 
 
 def _alternatives(samples: Sequence[Sample], refused: str, protocol: Protocol) -> Iterator[str]:
-    """Advice for each protocol that does cut these samples, the most like the refused one first."""
+    """Yields advice for each protocol that fits the samples, the nearest to `refused` first."""
     fewer = range(min(protocol.folds or DEFAULT_FOLDS, DEFAULT_FOLDS), 1, -1)
-    for name, caveat in (
-        {refused: ""} | {n: c for n, c in CAVEATS.items() if n != refused}
-    ).items():
+    for name in dict.fromkeys([refused, *CAVEATS]):
+        caveat = "" if name == refused else CAVEATS[name]
         for folds in (None, *fewer):
             with suppress(InputError):
-                _cut(samples, name, Protocol(folds=folds, seed=protocol.seed))
+                _assign_folds(samples, name, Protocol(folds=folds, seed=protocol.seed))
                 keys = f"split: {name}" + (f", folds: {folds}" if folds else "")
                 yield f"`protocol: {{{keys}}}` fits this dataset{caveat}."
 
 
-def _cut(samples: Sequence[Sample], name: str, protocol: Protocol) -> Cut:
+def _assign_folds(samples: Sequence[Sample], name: str, protocol: Protocol) -> Split:
     if name == "writer":
         return split_new_writers(samples, protocol.folds, protocol.seed)
     if name != "given":
         return split_known_writers(samples, name, protocol.folds, protocol.seed)
-    cut = split_as_given(samples, protocol.file, protocol.seed)
-    if protocol.folds not in (None, len(cut.folds)):
+    split = split_as_given(samples, protocol.file, protocol.seed)
+    if protocol.folds not in (None, len(split.folds)):
         raise InputError(
-            f"protocol.folds is {protocol.folds}, but the given split has {len(cut.folds)}. "
+            f"protocol.folds is {protocol.folds}, but the given split has {len(split.folds)}. "
             "Remove it, or choose another protocol.split."
         )
-    return cut
+    return split
 
 
 def limit_shots(samples: Sequence[Sample], rows: Indices, shots: int, seed: object) -> Indices:
-    """A writer's words each get one sample before any gets a second. More shots only add rows.
+    """Returns at most `shots` of the training rows for each writer, not counting near-copies.
 
-    A near-copy is no further shot.
+    Each of a writer's words gets one sample before any gets a second, and raising `shots` only adds
+    rows.
     """
     names = {each.name for each in originals_among([samples[row] for row in rows.tolist()])[0]}
     distinct = (row for row in rows.tolist() if samples[row].name in names)

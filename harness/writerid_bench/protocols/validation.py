@@ -1,4 +1,4 @@
-"""Carving a validation part that differs from training as the test part does."""
+"""Holding out a validation part that differs from the training part as the test part does."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ from writerid_bench.protocols.groups import (
     shuffled,
 )
 
-SHARE = 0.15
+VALIDATION_FRACTION = 0.15
 
 # A writer with a single group falls through to the next finer grouping.
 GROUPINGS: dict[str, list[Grouping]] = {
@@ -30,41 +30,44 @@ GROUPINGS: dict[str, list[Grouping]] = {
 
 
 def carve_validation(samples: Sequence[Sample], split: str, seed: object) -> Mask:
-    """Which samples to hold out. Every writer is trained on, and if possible validated on too."""
-    samples, places = originals_among(samples)
+    """Returns a mask of the training samples to hold out for validation, grouped as `split` does.
+
+    Every writer keeps a sample to train on, and if possible gets one to validate on.
+    """
+    samples, original_of = originals_among(samples)
     held = np.zeros(len(samples), bool)
     if split == "open_vocabulary":
         held[_whole_words(samples, seed)] = True
     for writer, rows in group(samples, by_writer).items():
         if split == "closed_vocabulary":
-            held[_spare_repetitions(samples, rows, (seed, writer))] = True
+            held[_extra_repetitions(samples, rows, (seed, writer))] = True
         for grouping in GROUPINGS[split]:
             if held[rows].any() and not held[rows].all():
                 break
             groups = shuffled(group(samples, grouping, rows), seed, writer)
             held[rows] = False
-            held[np.concatenate(groups[: _share_of(len(groups))])] = True
+            held[np.concatenate(groups[: _validation_count(len(groups))])] = True
         if held[rows].all():
             held[rows[0]] = False
-    return held[places]
+    return held[original_of]
 
 
 def _whole_words(samples: Sequence[Sample], seed: object) -> list[int]:
-    """The same words for all writers, as in the test part."""
+    """Returns the rows of some words, which are held out for all writers as test words are."""
     words = shuffled(group(samples, by_text), seed)
-    return [row for word in words[: _share_of(len(words))] for row in word]
+    return [row for word in words[: _validation_count(len(words))] for row in word]
 
 
-def _spare_repetitions(samples: Sequence[Sample], rows: list[int], seed: object) -> list[int]:
-    """Spare repetitions, spread over the writer's words. Each word keeps one for training."""
-    spare = [
+def _extra_repetitions(samples: Sequence[Sample], rows: list[int], seed: object) -> list[int]:
+    """Returns repetitions spread over a writer's words, leaving each word one to train on."""
+    extra = [
         (turn / len(word), row)
         for word in repetitions(samples, rows, seed)
         for turn, row in enumerate(word[1:])
     ]
-    spare.sort(key=lambda each: each[0])
-    return [row for _, row in spare[: _share_of(len(rows))]]
+    extra.sort(key=lambda each: each[0])
+    return [row for _, row in extra[: _validation_count(len(rows))]]
 
 
-def _share_of(count: int) -> int:
-    return max(1, round(SHARE * count))
+def _validation_count(count: int) -> int:
+    return max(1, round(VALIDATION_FRACTION * count))

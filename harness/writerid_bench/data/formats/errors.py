@@ -5,20 +5,22 @@ A reason names no file or position, so that reports can group the files that sha
 
 import re
 import struct
+import warnings
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import cast
 
 from PIL.Image import DecompressionBombError
 
-MOST_PIXELS = 150_000_000
-"""Twice an A3 page at 600 dpi."""
-LONGEST_SIDE = 32_000
+MAX_PIXELS = 150_000_000
+"""The largest image that is decoded, which is twice an A3 page at 600 dpi."""
+MAX_SIDE = 32_000
 """OpenCV's remap, which warps images, takes no side of 32,767 or more."""
-MOST_PAGES = 2_000
+MAX_PAGES = 2_000
 
-TOO_LARGE = f"over the limit of {MOST_PIXELS:,} pixels, or {LONGEST_SIDE:,} a side; scale it down"
-TOO_MANY_PAGES = f"over the limit of {MOST_PAGES:,} pages; divide it into several files"
+TOO_LARGE = f"over the limit of {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} a side; scale it down"
+TOO_MANY_PAGES = f"over the limit of {MAX_PAGES:,} pages; divide it into several files"
 DAMAGED = "unreadable image, truncated or damaged; copy or scan it again"
 SAVE_AS = "which is not supported; save it as PNG, TIFF or PDF"
 CAMERA_RAW = f"a camera RAW file, {SAVE_AS}"
@@ -53,6 +55,8 @@ DECODER_ERRORS = (
     *(OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, RuntimeError),
     *(OverflowError, struct.error, zlib.error),
 )
+IGNORE_PILLOW = ("ignore", None, Warning, re.compile(r"PIL\."), 0)
+"""A warnings filter. Pillow's warnings, of large images and odd metadata, need no action."""
 
 
 class UnusableImage(Exception):
@@ -66,16 +70,24 @@ def reason_for(start: bytes) -> str:
 
 
 def check_size(width: int, height: int) -> None:
-    if width * height > MOST_PIXELS or max(width, height) > LONGEST_SIDE:
+    """Raises `UnusableImage` if an image of this size is too large to decode."""
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
         raise UnusableImage(TOO_LARGE)
 
 
 @contextmanager
-def reporting_damage() -> Iterator[None]:
-    """Turns the errors that decoders raise on a bad file into `UnusableImage`."""
+def guarded_decoding() -> Iterator[None]:
+    """Turns decoders' errors into `UnusableImage`, and hides Pillow's warnings within the block."""
+    # `catch_warnings` swaps the whole list, which is unsafe in threads. So each block adds one
+    # entry of its own, and removes one.
+    filters = cast(list[object], warnings.filters)
+    filters.insert(0, IGNORE_PILLOW)
     try:
         yield
     except DecompressionBombError as error:
         raise UnusableImage(TOO_LARGE) from error
     except DECODER_ERRORS as error:
         raise UnusableImage(DAMAGED) from error
+    finally:
+        with suppress(ValueError):
+            filters.remove(IGNORE_PILLOW)

@@ -1,6 +1,5 @@
-"""Image files as pages of grey levels on white paper, whatever their format."""
+"""Reading the pages of an image file of any supported format, as grey levels on white paper."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,37 +7,28 @@ from functools import lru_cache
 from pathlib import Path
 
 from writerid_bench.arrays import Image
-from writerid_bench.data.formats.errors import MOST_PAGES, TOO_MANY_PAGES, UnusableImage
+from writerid_bench.data.formats.errors import MAX_PAGES, TOO_MANY_PAGES, UnusableImage
 from writerid_bench.data.formats.pixels import decode_picture
 from writerid_bench.data.formats.tiff import has_one_directory, is_tiff, tiff_pages
 from writerid_bench.data.paths import PAGED_SUFFIXES, file_finder, page_name, split_page_name
 from writerid_bench.data.samples import Sample
-
-__all__ = [
-    "Page",
-    "UnusableImage",
-    "count_pages",
-    "decode_image",
-    "file_content",
-    "pages_in",
-    "read_page",
-    "shared_checksum",
-]
+from writerid_bench.files import checksum
 
 Page = Callable[[], Image]
-"""Decodes one page of a file. Raises `UnusableImage`."""
+"""A function that decodes one page of a file, or raises `UnusableImage`."""
 
 START = 32
 """How many bytes it takes to know a TIFF or a PDF."""
 
 
 def file_content(file: Path) -> bytes:
+    """Returns an image file's bytes, or raises `UnusableImage` with the reason that it cannot."""
     with _reporting_access(file):
         return file.read_bytes()
 
 
 def pages_in(source: Path | bytes) -> list[Page]:
-    """The pages of a file or of its content, still to be decoded. The extension plays no part."""
+    """Returns a decoding function for each page of a file, whose content decides its format."""
     if isinstance(source, bytes):
         return _pages(source, source[:START])
     with _reporting_access(source):
@@ -48,7 +38,7 @@ def pages_in(source: Path | bytes) -> list[Page]:
 
 
 def decode_image(content: bytes) -> Image:
-    """Decodes a file that has one page."""
+    """Decodes the bytes of a single-page image file into grey levels, or raises `UnusableImage`."""
     page, *others = pages_in(content)
     if others:
         raise UnusableImage("several pages, but not named as a PDF or TIFF; correct its extension")
@@ -56,7 +46,7 @@ def decode_image(content: bytes) -> Image:
 
 
 def count_pages(file: str) -> int:
-    """A file that cannot be opened counts as one page, and decoding it gives the reason."""
+    """Returns a file's number of pages, or 1 if it is unreadable, so that decoding reports why."""
     try:
         with open(file, "rb") as stream:  # noqa: PTH123 (making a Path costs as much as this)
             if is_tiff(stream.peek(START)) and has_one_directory(stream):
@@ -67,15 +57,20 @@ def count_pages(file: str) -> int:
 
 
 def read_page(file: Path, number: int) -> Image:
-    """Decodes a page, counted from 1. The file is parsed once for all its pages."""
+    """Decodes one page of a file, counted from 1. The file is parsed once for all its pages."""
     pages = _recent_pages(file, _version(file))
     if not 1 <= number <= len(pages):
         raise UnusableImage("no such page in the file; pages are counted from 1")
     return pages[number - 1]()
 
 
+def read_image(file: Path, number: int | None) -> Image:
+    """Decodes the file's page with that number, or without a number its only page."""
+    return decode_image(file_content(file)) if number is None else read_page(file, number)
+
+
 def shared_checksum(file: Path) -> str:
-    """A checksum of a file, computed once for all its pages."""
+    """Returns a file's checksum, which is cached so that all its pages share one computation."""
     return _recent_checksum(file, _version(file))
 
 
@@ -90,7 +85,7 @@ def _pages(source: Path | bytes, start: bytes) -> list[Page]:
         return [
             lambda: decode_picture(file_content(source) if isinstance(source, Path) else source)
         ]
-    if len(pages) > MOST_PAGES:
+    if len(pages) > MAX_PAGES:
         raise UnusableImage(TOO_MANY_PAGES)
     return pages
 
@@ -102,12 +97,12 @@ def _recent_pages(file: Path, version: object) -> list[Page]:
 
 @lru_cache(maxsize=1)
 def _recent_checksum(file: Path, version: object) -> str:
-    with _reporting_access(file), file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    with _reporting_access(file):
+        return checksum(file)
 
 
 def _version(file: Path) -> object:
-    """A value that changes when the file does, even if its modification time is put back."""
+    """Returns a value that changes with the file, even if its modification time is put back."""
     with _reporting_access(file):
         status = file.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
@@ -160,7 +155,7 @@ def _with_page_ids(samples: list[Sample]) -> list[Sample]:
             replace(each, page=each.name) if each.page_in_file and not each.page else each
             for each in samples
         ]
-    # Other images may be words cut from one sheet. And page ids would make the default split
+    # Other images may be words cropped from one page. And page ids would make the default split
     # pass over the dataset's own.
     only_documents = all(
         not each.parts and (each.page_in_file or each.name.lower().endswith(PAGED_SUFFIXES))

@@ -1,4 +1,4 @@
-"""Opening PDFs with PDFium, one call at a time. No script, form or link is ever acted on."""
+"""Rendering the pages of a PDF with PDFium. No script, form or link is ever acted on."""
 
 import atexit
 import io
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from pypdfium2 import PdfMatrix, raw
 
 from writerid_bench.arrays import Image
-from writerid_bench.data.formats.errors import DAMAGED, UnusableImage, check_size, reporting_damage
+from writerid_bench.data.formats.errors import DAMAGED, UnusableImage, check_size, guarded_decoding
 from writerid_bench.data.formats.pixels import JPEG_END, decode_picture, grey_levels
 
 DAMAGED_PDF = "a truncated or damaged PDF; copy it again, or save a new copy from a PDF viewer"
@@ -29,11 +29,11 @@ LATE_HEIGHT = b"\xff\xdc\x00\x04"
 
 POINTS_PER_INCH = 72
 DEFAULT_DPI = 300
-"""For a page with no scan to take the resolution from."""
+"""The resolution for a page that has no scan to take one from."""
 COARSEST_LAYER_DPI = 199
 """A coarser image under ink or other layers is only their background."""
 INSET = 0.1
-"""In pixels. PDFium rounds an image's edges outwards, so a rounding error would stretch it."""
+"""How far images are shrunk, in pixels, since PDFium would round their edges outwards."""
 
 PdfBox = NDArray[np.float64]
 """(2, 2): the top left and the bottom right corner, as x and y."""
@@ -53,7 +53,7 @@ _last_opened: dict[_Pdf, pdfium.PdfDocument] = {}
 
 
 def pdf_pages(source: Path | bytes) -> list[Callable[[], Image]]:
-    """A function that renders each page."""
+    """Returns a rendering function for each page of a PDF, or raises `UnusableImage`."""
     # PDFium would show what is left of a truncated file.
     with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream:
         stream.seek(max(0, stream.seek(0, io.SEEK_END) - END_WITHIN))
@@ -65,7 +65,7 @@ def pdf_pages(source: Path | bytes) -> list[Callable[[], Image]]:
 
 @contextmanager
 def _document(pdf: _Pdf) -> Iterator[pdfium.PdfDocument]:
-    """Holds the lock. The last document stays open, so that it is parsed once for all its pages."""
+    """Opens a PDF under the lock. It stays open until the next, to be parsed once for all pages."""
     with _lock:
         try:
             if pdf not in _last_opened:
@@ -73,31 +73,31 @@ def _document(pdf: _Pdf) -> Iterator[pdfium.PdfDocument]:
                 _last_opened[pdf] = pdfium.PdfDocument(pdf.source)
             yield _last_opened[pdf]
         except pdfium.PdfiumError as error:
-            locked = error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY)
+            locked = error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
             raise UnusableImage(LOCKED_PDF if locked else DAMAGED_PDF) from error
 
 
 @atexit.register
 def _close_last() -> None:
-    """Also runs at exit, when pypdfium2 would print a line about any document still open."""
+    """Closes the open document. At exit, pypdfium2 would otherwise print a line about it."""
     with _lock:
         if _last_opened:
             _last_opened.popitem()[1].close()
 
 
 def _decode(pdf: _Pdf, index: int) -> Image:
-    with reporting_damage():
+    with guarded_decoding():
         with _document(pdf) as document, closing(document[index]) as page:
-            images = page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE])
+            images = page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])
             streams = [stream for image in images for stream in _compressed(image)]
-            picture = render(page)
+            picture = _render(page)
         for compression, data in streams:
             _check_whole(compression, data)
         return grey_levels(picture)
 
 
 def _compressed(image: pdfium.PdfImage) -> Iterator[tuple[str, bytes]]:
-    """The name and the data of an image's compression, where it can be checked."""
+    """Yields the name and the data of an image's compression, where it can be checked."""
     check_size(*image.get_px_size())
     filters = image.get_filters()
     if filters[:1] == ["FlateDecode"]:
@@ -107,7 +107,7 @@ def _compressed(image: pdfium.PdfImage) -> Iterator[tuple[str, bytes]]:
 
 
 def _check_whole(compression: str, data: bytes) -> None:
-    """PDFium draws as much of a damaged image as it can, and reports nothing."""
+    """Refuses a damaged embedded image, of which PDFium would silently draw a part."""
     if compression == "FlateDecode":
         inflater = zlib.decompressobj()
         while not inflater.eof:
@@ -127,20 +127,20 @@ class _Scan:
     """Pixels per point, across and down."""
 
 
-def render(page: pdfium.PdfPage) -> PIL.Image.Image:
+def _render(page: pdfium.PdfPage) -> PIL.Image.Image:
     """Draws all that a viewer shows, less any empty margin around the scan."""
-    sheet = np.array([(0, 0), page.get_size()], float)
+    page_box = np.array([(0, 0), page.get_size()], float)
     images = list(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
-    scan = _scan_of(page, images, sheet) or _Scan(sheet, (DEFAULT_DPI / POINTS_PER_INCH,) * 2)
+    scan = _scan_of(page, images, page_box) or _Scan(page_box, (DEFAULT_DPI / POINTS_PER_INCH,) * 2)
     # Page sizes are often rounded to whole points, which is not meant to crop the scan.
-    sheet = np.where(np.abs(sheet - scan.box) < 1, scan.box, sheet)
-    corner, far_corner = np.rint((sheet - scan.box[0]) * scan.scale)
+    page_box = np.where(np.abs(page_box - scan.box) < 1, scan.box, page_box)
+    corner, far_corner = np.rint((page_box - scan.box[0]) * scan.scale)
     for image in images:
         across, down = (INSET / max(1, side) for side in image.get_px_size())
         inset = PdfMatrix(1 - 2 * across, 0, 0, 1 - 2 * down, across, down)
         image.set_matrix(inset.multiply(image.get_matrix()))
     to_pixels = PdfMatrix().translate(*-scan.box[0]).scale(*scan.scale).translate(*-corner)
-    picture = _draw(page, to_pixels, *map(int, far_corner - corner))
+    picture = _rasterise(page, to_pixels, *map(int, far_corner - corner))
 
     inner = np.rint((scan.box - scan.box[0]) * scan.scale - corner).clip(0, picture.size)
     left, top, right, bottom = map(int, inner.flat)
@@ -150,14 +150,14 @@ def render(page: pdfium.PdfPage) -> PIL.Image.Image:
     return picture.crop((left, top, right, bottom)) if is_empty else picture
 
 
-def _scan_of(page: pdfium.PdfPage, images: list[pdfium.PdfImage], sheet: PdfBox) -> _Scan | None:
-    """The extent of the page's main images together, at the resolution of the finest."""
-    placed = [scan for image in images if (scan := _placed(page, image, sheet))]
-    if not placed:
+def _scan_of(page: pdfium.PdfPage, images: list[pdfium.PdfImage], page_box: PdfBox) -> _Scan | None:
+    """Returns the extent of the page's main images together, at the resolution of the finest."""
+    scans = [scan for image in images if (scan := _locate_image(page, image, page_box))]
+    if not scans:
         return None
-    largest = max(_area(each.box) for each in placed)
+    largest = max(_area(each.box) for each in scans)
     # A logo or a stamp does not set the resolution.
-    main = [each for each in placed if _area(each.box) >= largest / 10]
+    main = [each for each in scans if _area(each.box) >= largest / 10]
     finest = max(main, key=lambda each: math.prod(each.scale))
     corners = np.concatenate([each.box for each in main])
     # Widened by whole pixels, to stay on the grid of the finest image.
@@ -165,7 +165,7 @@ def _scan_of(page: pdfium.PdfPage, images: list[pdfium.PdfImage], sheet: PdfBox)
     box = finest.box[0] + np.rint(extent * finest.scale) / finest.scale
 
     has_ink = _has_vector_ink(page)
-    if _area(box) < _area(sheet) / 4 and (has_ink or _has_visible_text(page)):
+    if _area(box) < _area(page_box) / 4 and (has_ink or _has_visible_text(page)):
         return None
     layered = sum(_area(each.box) for each in main) > 1.5 * _area(box)
     if (has_ink or layered) and max(finest.scale) * POINTS_PER_INCH < COARSEST_LAYER_DPI:
@@ -173,8 +173,8 @@ def _scan_of(page: pdfium.PdfPage, images: list[pdfium.PdfImage], sheet: PdfBox)
     return _Scan(box, finest.scale)
 
 
-def _placed(page: pdfium.PdfPage, image: pdfium.PdfImage, sheet: PdfBox) -> _Scan | None:
-    """Where an image lies, or None if none of it is on the page."""
+def _locate_image(page: pdfium.PdfPage, image: pdfium.PdfImage, page_box: PdfBox) -> _Scan | None:
+    """Returns where an image lies, or None if none of it is on the page."""
     matrix, part = image.get_matrix(), image
     while part := part.container:
         matrix = matrix.multiply(part.get_matrix())
@@ -188,7 +188,7 @@ def _placed(page: pdfium.PdfPage, image: pdfium.PdfImage, sheet: PdfBox) -> _Sca
     matrix = matrix.multiply(as_shown[page.get_rotation()])
     box = np.reshape(matrix.on_rect(0, 0, 1, 1), (2, 2))
     width, height = image.get_px_size()
-    if not (width * height and _area(box.clip(*sheet)) > 0):
+    if not (width * height and _area(box.clip(*page_box)) > 0):
         return None
     across = width / math.hypot(matrix.a, matrix.b)
     down = height / math.hypot(matrix.c, matrix.d)
@@ -216,7 +216,9 @@ def _has_visible_text(page: pdfium.PdfPage) -> bool:
     return any(mode != raw.FPDF_TEXTRENDERMODE_INVISIBLE for mode in modes)
 
 
-def _draw(page: pdfium.PdfPage, to_pixels: PdfMatrix, width: int, height: int) -> PIL.Image.Image:
+def _rasterise(
+    page: pdfium.PdfPage, to_pixels: PdfMatrix, width: int, height: int
+) -> PIL.Image.Image:
     check_size(width, height)
     # In colour, since PDFium's weights for grey are not those that other formats get.
     with closing(pdfium.PdfBitmap.new_native(width, height, raw.FPDFBitmap_BGR)) as bitmap:

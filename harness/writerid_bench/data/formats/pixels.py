@@ -2,7 +2,6 @@
 
 import io
 import re
-import warnings
 
 import numpy as np
 import PIL.Image
@@ -13,8 +12,8 @@ from writerid_bench.data.formats.errors import (
     DAMAGED,
     UnusableImage,
     check_size,
+    guarded_decoding,
     reason_for,
-    reporting_damage,
 )
 
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "PPM", "JPEG2000", "AVIF")
@@ -23,13 +22,10 @@ SCANNER_BITS = (8, 10, 12, 14)
 JPEG_END = b"\xff\xd9"
 UNWRITTEN = bytes(512)
 
-# Its warnings, of large images and odd metadata, name no file and need no action.
-warnings.filterwarnings("ignore", module=r"PIL\.")
-
 
 def decode_picture(content: bytes) -> Image:
     """Decodes the primary image of a file in any format but TIFF and PDF."""
-    with reporting_damage(), _opened(content) as image:
+    with guarded_decoding(), _opened(content) as image:
         grey = grey_levels(image)
         if _is_incomplete(image, content, grey):
             raise UnusableImage(DAMAGED)
@@ -74,7 +70,7 @@ def _is_incomplete(image: PIL.Image.Image, content: bytes, grey: Image) -> bool:
 
 
 def _deep_grey(image: PIL.Image.Image) -> Image:
-    """Pillow would clip these at 255. Scanners put 12 bits in 16, so the paper gives the depth."""
+    """Scales 16-bit and float images to 8 bits, guessing the depth from the brightest pixel."""
     levels = np.nan_to_num(np.asarray(image)).clip(0)
     if image.mode == "F" and levels.max() <= 1:
         levels = np.rint(levels * 255)

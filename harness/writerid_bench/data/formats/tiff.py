@@ -18,34 +18,29 @@ from typing import IO, Any, cast
 import numpy as np
 import PIL.Image
 from PIL.ExifTags import Base as Tag
-from PIL.TiffImagePlugin import II, MM, OPEN_INFO, ImageFileDirectory_v2, TiffImageFile
+from PIL.TiffImagePlugin import ImageFileDirectory_v2, TiffImageFile
+from PIL.TiffTags import SHORT
 
 from writerid_bench.arrays import Image
 from writerid_bench.data.formats.errors import (
     CAMERA_RAW,
     DAMAGED,
-    MOST_PAGES,
+    MAX_PAGES,
     TOO_MANY_PAGES,
     UnusableImage,
     check_size,
-    reporting_damage,
+    guarded_decoding,
 )
 from writerid_bench.data.formats.pixels import grey_levels
 
-MOST_DIRECTORIES = 10 * MOST_PAGES
+MAX_DIRECTORIES = 10 * MAX_PAGES
 UNSUPPORTED = "a TIFF whose compression or pixel layout is not supported; save it as PNG"
 
 # Values of the tags NewSubfileType, PhotometricInterpretation and Compression.
 PREVIEW_OR_MASK = 0b101
-MIN_IS_WHITE, MASK, LAB, SENSOR_DATA = 0, 4, (8, 9), (32803, 34892)
+MIN_IS_WHITE, RGB, MASK, LAB, SENSOR_DATA = 0, 2, 4, (8, 9), (32803, 34892)
 UNCOMPRESSED, OLD_JPEG = 1, 6
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-
-# Pillow knows only 8-bit CIELAB. Its RGB unpackers serve for the rest, since only L* is used.
-for _order, _deep in (II, "RGB;16L"), (MM, "RGB;16B"):
-    for _space in LAB:
-        OPEN_INFO.setdefault((_order, _space, (1,), 1, (8, 8, 8), ()), ("RGB", "RGB"))
-        OPEN_INFO.setdefault((_order, _space, (1,), 1, (16, 16, 16), ()), ("RGB", _deep))
 
 
 @dataclass(frozen=True)
@@ -86,23 +81,27 @@ class _MappedFile(mmap.mmap):
     def getvalue(self) -> "_MappedFile":
         return self
 
+    def fileno(self) -> int:
+        raise io.UnsupportedOperation("the file on disk lacks the changes to this copy")
+
     def seek(self, position: int, whence: Any = io.SEEK_SET, /) -> None:
         super().seek(min(position, len(self)), whence)
 
 
 def is_tiff(start: bytes) -> bool:
+    """Whether a file that starts with these bytes is a TIFF or a BigTIFF."""
     return start[:4] in LAYOUTS
 
 
 def has_one_directory(stream: IO[bytes]) -> bool:
-    """A quick test that a TIFF has only one page, which parses none of its tags."""
-    with reporting_damage():
+    """Whether a TIFF holds only one image, which is found quickly, without parsing its tags."""
+    with guarded_decoding():
         return len(_chain(stream)) == 1
 
 
 def tiff_pages(source: Path | bytes) -> list[Callable[[], Image]]:
-    """A function that decodes each page."""
-    with reporting_damage(), _private_copy(source) as stream:
+    """Returns a decoding function for each page of a TIFF, skipping previews and masks."""
+    with guarded_decoding(), _private_copy(source) as stream:
         images = [image for offset in _chain(stream) if (image := _image_at(stream, offset))]
         marked_pages = [image for image in images if not image.auxiliary]
         pages: list[_Directory] = []
@@ -115,7 +114,7 @@ def tiff_pages(source: Path | bytes) -> list[Callable[[], Image]]:
 
 
 def _private_copy(source: Path | bytes) -> IO[bytes]:
-    """The file's content as a stream, whose changes never reach the file."""
+    """Returns the file's content as a stream, whose changes never reach the file."""
     if isinstance(source, bytes):
         return io.BytesIO(source)
     with source.open("rb") as file:
@@ -123,7 +122,7 @@ def _private_copy(source: Path | bytes) -> IO[bytes]:
 
 
 def _chain(stream: IO[bytes]) -> list[int]:
-    """The offsets of the top-level directories."""
+    """Returns the offsets of a TIFF's top-level directories."""
 
     def read(number: struct.Struct, position: int) -> int:
         stream.seek(position)
@@ -135,7 +134,7 @@ def _chain(stream: IO[bytes]) -> list[int]:
     while (offset := read(layout.pointer, link)) and offset not in offsets:
         offsets[offset] = None
         link = offset + layout.count.size + read(layout.count, offset) * layout.entry_size
-        if len(offsets) > MOST_DIRECTORIES:
+        if len(offsets) > MAX_DIRECTORIES:
             raise UnusableImage(TOO_MANY_PAGES)
     return list(offsets)
 
@@ -155,13 +154,13 @@ def _tags(stream: IO[bytes], offset: int) -> ImageFileDirectory_v2:
 
 
 def _image_at(stream: IO[bytes], offset: int) -> _Directory | None:
-    """The largest image among a directory and its children: a thumbnail may be the parent."""
+    """Returns the largest image of a directory and its children. The parent may be a thumbnail."""
     family = {offset: _tags(stream, offset)}
     children = np.atleast_1d(family[offset].get(Tag.SubIFDs, ()))[:16].tolist()
     family |= {child: _tags(stream, child) for child in children}
     images = [
         _Directory(
-            place,
+            start,
             int(tags[Tag.ImageWidth]),
             int(tags[Tag.ImageLength]),
             auxiliary=bool(tags.get(Tag.NewSubfileType, 0) & PREVIEW_OR_MASK)
@@ -169,7 +168,7 @@ def _image_at(stream: IO[bytes], offset: int) -> _Directory | None:
             or tags.get(Tag.PhotometricInterpretation) == MASK,
             tiled=Tag.TileWidth in tags,
         )
-        for place, tags in family.items()
+        for start, tags in family.items()
         if Tag.ImageWidth in tags
     ]
     return max(images, key=lambda image: image.pixels, default=None)
@@ -198,7 +197,7 @@ def _is_preview(source: Path | bytes, small: _Directory, *, of: _Directory) -> b
 
 
 def _decode(source: Path | bytes, offset: int) -> Image:
-    with reporting_damage(), _private_copy(source) as stream:
+    with guarded_decoding(), _private_copy(source) as stream:
         image = _opened(stream, offset)
         colours = image.tag_v2.get(Tag.PhotometricInterpretation)
         if colours in LAB:
@@ -217,7 +216,7 @@ def _decode(source: Path | bytes, offset: int) -> Image:
 def _opened(stream: IO[bytes], offset: int) -> TiffImageFile:
     """Makes a directory the first of the stream, and opens it with Pillow."""
     stream.seek(0)
-    pointer = LAYOUTS[stream.read(4)].pointer
+    pointer = (layout := LAYOUTS[stream.read(4)]).pointer
     if stream.read(pointer.size * 2 - 4)[-pointer.size :] != (link := pointer.pack(offset)):
         stream.seek(pointer.size)
         stream.write(link)
@@ -225,11 +224,29 @@ def _opened(stream: IO[bytes], offset: int) -> TiffImageFile:
     try:
         image = TiffImageFile(stream)
     except SyntaxError as error:
-        _check_storage(stream, _tags(stream, offset))
-        raise UnusableImage(UNSUPPORTED) from error
+        _check_storage(stream, tags := _tags(stream, offset))
+        colours = tags.get(Tag.PhotometricInterpretation)
+        if colours not in LAB or tags.get(Tag.SamplesPerPixel) != 3:
+            raise UnusableImage(UNSUPPORTED) from error
+        # Pillow knows only 8-bit CIELAB. Read as RGB, the other kinds still have L* first.
+        _relabel_as_rgb(stream, layout, offset)
+        image = _opened(stream, offset)
+        image.tag_v2[Tag.PhotometricInterpretation] = colours
     check_size(*image.size)
     _check_storage(stream, image.tag_v2)
     return image
+
+
+def _relabel_as_rgb(stream: IO[bytes], layout: _Layout, offset: int) -> None:
+    """Overwrites a directory's PhotometricInterpretation entry with one SHORT that says RGB."""
+    order, count = layout.pointer.format[0], layout.pointer.format[1]
+    entry = struct.pack(f"{order}HH{count}H", Tag.PhotometricInterpretation, SHORT, 1, RGB)
+    stream.seek(offset)
+    for number in range(layout.count.unpack(stream.read(layout.count.size))[0]):
+        stream.seek(start := offset + layout.count.size + number * layout.entry_size)
+        if stream.read(2) == entry[:2]:
+            stream.seek(start)
+            stream.write(entry)
 
 
 def _check_storage(stream: IO[bytes], tags: ImageFileDirectory_v2) -> None:
@@ -263,7 +280,7 @@ def _grey_of_low_bits(loaded: TiffImageFile, again: TiffImageFile) -> Image:
 
 
 def _grey_of_lightness() -> list[int]:
-    """The sRGB grey of each 8-bit L*, by CIE 15 and IEC 61966-2-1."""
+    """Returns the sRGB grey of each 8-bit L*, by CIE 15 and IEC 61966-2-1."""
     lightness = np.linspace(0, 100, 256)
     luminance = np.where(lightness > 8, ((lightness + 16) / 116) ** 3, lightness / 903.3)
     curve = 1.055 * luminance ** (1 / 2.4) - 0.055

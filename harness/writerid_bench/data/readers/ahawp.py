@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from writerid_bench.data.paths import files_in, images_among, name_of, stem_of
+from writerid_bench.data.paths import files_in, images_among, portable_name, stem_of
 from writerid_bench.data.readers.base import FolderReader, Listing
 from writerid_bench.data.samples import Sample, Skipped
 from writerid_bench.errors import InputError
@@ -34,21 +34,21 @@ class Ahawp(FolderReader):
 
     @property
     def folder(self) -> Path:
-        """The same for either folder, since samples' names decide their folds."""
+        """The parent of `isolated_words_per_user`, so that either path gives the same names."""
         return self.path.parent if self.path.name == WORDS_FOLDER else self.path
 
     def listing(self) -> Listing:
+        """Lists AHAWP's word images, with the writer and the word that each file's name gives."""
         listing = Listing([])
         # The full download also holds alphabets and paragraphs, beside the words.
         within = f"{WORDS_FOLDER}/" if (self.folder / WORDS_FOLDER).is_dir() else ""
         for file in (within + each for each in images_among(files_in(self.folder / within))):
-            name = name_of(file)
+            name = portable_name(file)
             if match := NAME.fullmatch(stem_of(name).lower()):
                 writer, word = match.groups()
                 page, spelling = PAGE_AND_SPELLING[word]
-                listing.samples.append(
-                    Sample(name, writer, f"{writer}-{page}", spelling, file=file)
-                )
+                sample = Sample(name, writer, f"{writer}-{page}", spelling, file=file)
+                listing.samples.append(sample)
             else:
                 listing.skipped.append(Skipped(name, "not named like user001_azan_001.png"))
         if not listing.samples:

@@ -1,4 +1,4 @@
-"""What a dataset format provides."""
+"""The base classes of dataset readers: `Reader`, and `FolderReader` for images in files."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -14,13 +14,7 @@ from writerid_bench.data import filters
 from writerid_bench.data.filters import Filter
 from writerid_bench.data.formats import image_files
 from writerid_bench.data.formats.errors import UnusableImage
-from writerid_bench.data.formats.image_files import (
-    decode_image,
-    file_content,
-    read_page,
-    shared_checksum,
-)
-from writerid_bench.data.locations import located
+from writerid_bench.data.locations import resolve_path
 from writerid_bench.data.samples import Sample, Skipped
 from writerid_bench.errors import InputError
 from writerid_bench.files import expanded_path
@@ -30,6 +24,8 @@ from writerid_bench.settings import Settings
 
 @dataclass(frozen=True)
 class Listing:
+    """The samples that a reader has found, and the files that it could not label."""
+
     samples: list[Sample]
     skipped: list[Skipped] = field(default_factory=list)
     holds_words: bool = True
@@ -39,68 +35,71 @@ class Listing:
 
 
 class Reader(Settings):
-    """The `dataset` section of a sweep file."""
+    """The `dataset` section of a sweep file. Each subclass reads one dataset format."""
 
     split_is_default: ClassVar[bool] = False
     """Whether the dataset's own split, if it has one, is used even where pages are known."""
 
     format: str
     binarise: bool = False
-    """Show every method black on white (Otsu), which hides the shades of ink and paper."""
+    """Binarise every image to black on white (Otsu), which hides the shades of ink and paper."""
 
     @property
     def collection(self) -> str:
-        """Within one collection, the same writer and page ids mean the same sheet of paper."""
+        """The name of the corpus within which equal writer and page ids mean the same real page."""
         return self.format
 
     @property
-    def subject(self) -> str:
+    def base_title(self) -> str:
+        """The dataset's display name without the mark for binarising, such as `iam-words`."""
         return self.collection
 
     @property
     def title(self) -> str:
-        return self.subject + ("-binarised" if self.binarise else "")
+        """The dataset's display name in results, such as `iam-words-binarised`."""
+        return self.base_title + ("-binarised" if self.binarise else "")
 
     def filters(self) -> dict[str, Filter]:
-        """Those that are asked for, by their keys, in the order in which they apply."""
+        """Returns the filters that the settings ask for, by key, in the order that they apply."""
         return {}
 
-    def refuse_to_write(self, place: Path, option: str) -> None:
-        """Raises if the place, which the option chose, is part of the dataset."""
+    def refuse_to_write(self, target: Path, option: str) -> None:
+        """Raises `InputError` if `target`, which `option` chose, lies inside the dataset."""
 
     def how_to_find_more_writers(self, samples: Sequence[Sample]) -> str:
-        """The step to take when all these usable samples have the same writer."""
+        """Returns advice for a user whose usable samples all have the same writer."""
         return "identification needs two or more"
 
     def how_to_add_a_split(self) -> str | None:
-        """A sentence on where to get the format's published split, for a copy that lacks it."""
+        """Returns a sentence on where to get the format's published split, if it has one."""
         return None
 
     def split_into_pages(self, samples: list[Sample]) -> list[Sample]:
-        """The samples, with one for each page of a file that holds several."""
+        """Returns the samples, with each multi-page file replaced by a sample for each page."""
         return samples
 
     @abstractmethod
     def listing(self) -> Listing:
-        """Every sample, in any order, unfiltered and without decoding an image."""
+        """Lists every sample with its labels, in any order, without filtering or decoding."""
 
     @abstractmethod
     def signature(self, sample: Sample) -> str:
-        """A cheap key that changes whenever the sample's image might."""
+        """Returns a cheap cache key that changes whenever the sample's image might."""
 
     @abstractmethod
     def image(self, sample: Sample) -> Image:
-        """Raises `UnusableImage`."""
+        """Returns the sample's image as grey levels, or raises `UnusableImage`."""
 
 
 def _existing_folder(path: Path, info: ValidationInfo) -> Path:
-    folder = located(path, sweep_folder(info))
+    folder = resolve_path(path, sweep_folder(info))
     if not folder.is_dir():
         raise ValueError(f"there is no folder {folder}; give the one that holds the dataset")
     return folder
 
 
 def sweep_folder(info: ValidationInfo) -> Path:
+    """Returns the folder of the sweep file being validated, from which its paths start."""
     return Path((info.context or {}).get("folder", ""))
 
 
@@ -108,7 +107,7 @@ ExistingFolder = Annotated[Path, AfterValidator(_existing_folder)]
 
 
 class FolderReader(Reader):
-    """A format whose images are files below one folder, which is only ever read."""
+    """A reader of image files below one folder, which is never written to."""
 
     path: ExistingFolder
     """The dataset's folder, relative to the sweep file. `~` and `${VAR}` are expanded."""
@@ -117,9 +116,9 @@ class FolderReader(Reader):
     min_pages: int | None = Field(None, ge=1)
     """Keep only the writers who have at least this many pages."""
     writers: int | tuple[str, ...] | None = None
-    """Keep only these writers: a list of ids in quotes, or a number to keep the first so many."""
+    """Keep only these writers: a list of ids in quotes, or how many to keep, the first by id."""
     max_pages: int | None = Field(None, ge=1)
-    """Keep only each writer's first so many pages."""
+    """Keep only this many pages of each writer, the first by page id."""
 
     @field_validator("writers", mode="before")
     @classmethod
@@ -135,43 +134,47 @@ class FolderReader(Reader):
 
     @property
     def folder(self) -> Path:
-        """What samples' files are relative to."""
+        """The folder that the samples' files are relative to."""
         return self.path
 
     def filters(self) -> dict[str, Filter]:
+        """Returns the filters on punctuation, pages and writers that the settings ask for."""
         asked: dict[str, Filter] = {}
         if not self.punctuation:
             asked["punctuation"] = filters.without_punctuation
         if self.min_pages:
-            asked["min_pages"] = partial(filters.with_pages, least=self.min_pages)
+            asked["min_pages"] = partial(filters.with_min_pages, least=self.min_pages)
         if self.writers is not None:
             asked["writers"] = partial(filters.by_writers, wanted=self.writers)
         if self.max_pages:
             asked["max_pages"] = partial(filters.on_first_pages, most=self.max_pages)
         return asked
 
-    def refuse_to_write(self, place: Path, option: str) -> None:
-        if (place := expanded_path(place).resolve()).is_relative_to(self.path):
+    def refuse_to_write(self, target: Path, option: str) -> None:
+        """Raises `InputError` if `target`, which `option` chose, is in the dataset's folder."""
+        if (target := expanded_path(target).resolve()).is_relative_to(self.path):
             raise InputError(
-                f"{place} is inside the dataset's folder, which is never written to. "
+                f"{target} is inside the dataset's folder, which is never written to. "
                 f"Choose another {option}."
             )
 
     def split_into_pages(self, samples: list[Sample]) -> list[Sample]:
+        """Returns the samples, with each multi-page PDF or TIFF replaced by its pages."""
         return image_files.split_into_pages(samples, self.folder)
 
     def signature(self, sample: Sample) -> str:
+        """Returns a hash of the sample's file, together with its page number and box."""
         file, number = self._file(sample), sample.page_in_file
         try:
             if number is None:
-                return f"{key_of_bytes(file_content(file))} {sample.box}"
-            return f"{shared_checksum(file)} {number} {sample.box}"
+                return f"{key_of_bytes(image_files.file_content(file))} {sample.box}"
+            return f"{image_files.shared_checksum(file)} {number} {sample.box}"
         except UnusableImage as error:
             return str(error)
 
     def image(self, sample: Sample) -> Image:
-        file, number = self._file(sample), sample.page_in_file
-        image = decode_image(file_content(file)) if number is None else read_page(file, number)
+        """Decodes the sample's file into grey levels, cropped to the sample's box if it has one."""
+        image = image_files.read_image(self._file(sample), sample.page_in_file)
         if sample.box is None:
             return image
         left, top, right, bottom = sample.box

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from writerid_bench.data.paths import files_in, images_among, name_of, stem_of
+from writerid_bench.data.paths import files_in, images_among, portable_name, stem_of
 from writerid_bench.data.readers.base import FolderReader, Listing
 from writerid_bench.data.readers.word_lists import how_to_add_lists, listed_parts
 from writerid_bench.data.samples import PARTS, Sample, Skipped
@@ -30,30 +30,32 @@ class Cvl(FolderReader):
 
     format: Literal["cvl"] = "cvl"
     unit: Literal["words", "lines", "pages"] = "words"
-    """Which images to read. `pages` are the cropped ones, without the printed text."""
+    """Which of CVL's images to read. `pages` are the cropped ones, without the printed text."""
 
     @property
-    def subject(self) -> str:
+    def base_title(self) -> str:
+        """The dataset's display name with its unit, such as `cvl-words`."""
         return f"cvl-{self.unit}"
 
     def how_to_add_a_split(self) -> str | None:
+        """Returns a sentence on where to get CVL's train and test lists, which only words have."""
         return how_to_add_lists(self.path, "CVL") if self.unit == "words" else None
 
     def listing(self) -> Listing:
+        """Lists CVL's images of the chosen unit, with the labels that their file names give."""
         files = files_in(self.path)
         words = self.unit == "words"
         listed = listed_parts(self.path, files, "CVL", STEMS["words"]) if words else {}
         listing = Listing([], holds_words=words)
         for file in images_among(files):
-            name = name_of(file)
+            name = portable_name(file)
             if match := STEMS[self.unit].fullmatch(stem_of(name)):
                 labels = match["writer"], match["page"], match.groupdict().get("text") or None
-                place = IN_A_SET.fullmatch(name)
-                own = (PARTS[place["set"]],) if place else ()
+                in_set = IN_A_SET.fullmatch(name)
+                own = (PARTS[in_set["set"]],) if in_set else ()
                 parts = (listed.get(match["id"]),) if listed else own
-                listing.samples.append(
-                    Sample(place["name"] if place else name, *labels, parts, file)
-                )
+                name = in_set["name"] if in_set else name
+                listing.samples.append(Sample(name, *labels, parts, file))
             elif not any(stem.fullmatch(stem_of(name)) for stem in STEMS.values()):
                 listing.skipped.append(Skipped(name, f"not named like {EXAMPLES[self.unit]}"))
         if not listing.samples:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Literal
 
 from writerid_bench.data.filters import Filter
-from writerid_bench.data.paths import file_named, files_in, images_among, name_of, stem_of
+from writerid_bench.data.paths import file_named, files_in, images_among, portable_name, stem_of
 from writerid_bench.data.readers.base import FolderReader, Listing
 from writerid_bench.data.readers.word_lists import (
     how_to_add_lists,
-    list_parts,
+    list_part_folders,
     listed_parts,
     numbered_lines,
 )
@@ -35,6 +35,8 @@ LISTED_WORD = re.compile(rf"(?P<writer>\d+)-(?P<id>(?P<page>{FORM})-\d+-\d+)-(?P
 
 @dataclass(frozen=True, slots=True)
 class IamRecord:
+    """What IAM's tables say about one image: its text, its segmentation status and any box."""
+
     text: str
     well_segmented: bool
     box: Box | None = None
@@ -42,16 +44,18 @@ class IamRecord:
 
 @dataclass(frozen=True)
 class IamTables:
+    """The label files of IAM's `ascii.tgz`, wherever they lie among the `files` in `folder`."""
+
     folder: Path
     files: Sequence[str]
 
     def writers(self) -> dict[str, str]:
-        """By form."""
+        """Returns each form's writer, by the form's id."""
         self._require("forms", "says who wrote each form")
         return {fields[0]: fields[1] for fields in self._fields("forms")}
 
     def rows(self, unit: str) -> dict[str, IamRecord]:
-        """By the id that names the image. A table of words, lines or sentences may be absent."""
+        """Returns each image's record by its id, or none if the unit's optional table is absent."""
         if unit == "forms":
             return self._forms()
         status = 2 if unit == "sentences" else 1
@@ -60,19 +64,19 @@ class IamTables:
         }
 
     def _forms(self) -> dict[str, IamRecord]:
-        """The box around a form's lines leaves out the printed text and the signature."""
+        """Returns the forms' records, with boxes that leave out the printed text and signature."""
         self._require("lines", "says where a form's handwriting lies")
         lines = defaultdict(list)
         for fields in self._fields("lines"):
             lines[form_of(fields[0])].append(fields)
         return {
             form: IamRecord(
-                " ".join(map(_text, own)), all(f[1] == "ok" for f in own), self._around(own)
+                " ".join(map(_text, own)), all(f[1] == "ok" for f in own), self._bounding_box(own)
             )
             for form, own in lines.items()
         }
 
-    def _around(self, lines: list[list[str]]) -> Box:
+    def _bounding_box(self, lines: list[list[str]]) -> Box:
         if bad := [fields[0] for fields in lines if not all(map(str.isdecimal, fields[4:8]))]:
             raise InputError(
                 f"lines.txt in {self.folder} has no box for {bad[0]}. Restore it from ascii.tgz."
@@ -105,7 +109,7 @@ class IamTables:
         needed = 3 if table == "forms" else count
         if rows:
             last = rows[max(rows)]
-            if len(last) < needed or (table != "forms" and self._cut_within(last[0], file)):
+            if len(last) < needed or (table != "forms" and self._is_truncated(last[0], file)):
                 rows.popitem()
         for number, fields in rows.items():
             if len(fields) < needed:
@@ -115,7 +119,7 @@ class IamTables:
                 )
         return list(rows.values())
 
-    def _cut_within(self, last: str, table: Path) -> bool:
+    def _is_truncated(self, last: str, table: Path) -> bool:
         """Tells whether a table ends in an unfinished line while images with later ids exist."""
         if table.read_bytes().endswith((b"\n", b"\r")):
             return False
@@ -124,11 +128,13 @@ class IamTables:
 
 
 def unit_by_id(identifier: str) -> str | None:
+    """Returns the unit that an IAM id denotes, such as `lines` for `a01-000u-00`, or None."""
     match = UNIT_BY_ID.fullmatch(identifier)
     return match.lastgroup if match else None
 
 
 def form_of(identifier: str) -> str:
+    """Returns the id of the form that an IAM word, line or sentence comes from."""
     return "-".join(identifier.split("-")[:2])
 
 
@@ -141,26 +147,36 @@ class Iam(FolderReader):
 
     format: Literal["iam"] = "iam"
     unit: Literal["words", "lines", "sentences", "forms"] = "words"
-    """Which images to read. Of `forms`, only the handwritten area is used."""
+    """Which of IAM's images to read. Of `forms`, only the handwritten area is used."""
     segmentation_errors: bool = True
     """Keep the samples that IAM's tables mark as badly cut into words."""
 
     @property
-    def subject(self) -> str:
+    def base_title(self) -> str:
+        """The dataset's display name with its unit, such as `iam-words`."""
         return f"iam-{self.unit}"
 
     def filters(self) -> dict[str, Filter]:
+        """Returns the filters that the settings ask for, with that on segmentation errors first."""
         own = {} if self.segmentation_errors else {"segmentation_errors": self._well_segmented}
         return {**own, **super().filters()}
 
     def how_to_add_a_split(self) -> str | None:
+        """Returns a sentence on where to get IAM's train and test lists, which only words have."""
         return how_to_add_lists(self.path, "IAM") if self.unit == "words" else None
 
     def listing(self) -> Listing:
+        """Lists IAM's images of the chosen unit, labelled by its tables or by their file names."""
         files = files_in(self.path)
         images = [file for file in images_among(files) if _unit_of(file) in (self.unit, None)]
-        if self.unit == "words" and not any(map(_unit_of, images)) and any(map(_listed, images)):
-            return list_parts(self.path, images, LISTED_WORD, "train/000-a01-000u-00-01-MOVE.png")
+        if (
+            self.unit == "words"
+            and not any(map(_unit_of, images))
+            and any(map(_word_list_id, images))
+        ):
+            return list_part_folders(
+                self.path, images, LISTED_WORD, "train/000-a01-000u-00-01-MOVE.png"
+            )
         if not any(map(_unit_of, images)):
             archive = "formsA-D.tgz and the others" if self.unit == "forms" else f"{self.unit}.tgz"
             present = " or ".join(sorted(set(filter(None, map(_unit_of, images_among(files))))))
@@ -182,7 +198,9 @@ class Iam(FolderReader):
             usable = row or (self.unit != "forms" and unit_by_id(identifier) == self.unit)
             if not usable or form not in writers:
                 table = "forms" if usable else "lines" if self.unit == "forms" else self.unit
-                listing.skipped.append(Skipped(name_of(file), f"not listed in ascii/{table}.txt"))
+                listing.skipped.append(
+                    Skipped(portable_name(file), f"not listed in ascii/{table}.txt")
+                )
                 continue
             # One name wherever the archives were unpacked, since names decide the folds.
             within = "forms" if self.unit == "forms" else f"{self.unit}/{form[:3]}/{form}"
@@ -201,19 +219,21 @@ class Iam(FolderReader):
     def _well_segmented(self, samples: Sequence[Sample]) -> list[Sample]:
         rows = IamTables(self.path, files_in(self.path)).rows(self.unit)
         good = {identifier for identifier, row in rows.items() if row.well_segmented}
-        return [each for each in samples if (_listed(each.name) or stem_of(each.name)) in good]
+        return [
+            each for each in samples if (_word_list_id(each.name) or stem_of(each.name)) in good
+        ]
 
 
 def _unit_of(file: str) -> str | None:
-    """None for an image that neither its folder nor its name places."""
-    if _listed(file):
+    """Returns an image's unit by its folder or its name, or None if neither tells."""
+    if _word_list_id(file):
         return None
     if folder := UNIT_BY_FOLDER.match(file):
         return folder[1].lower()
     return unit_by_id(stem_of(file))
 
 
-def _listed(file: str) -> str | None:
-    """The id of a word whose file is named as in the word lists."""
+def _word_list_id(file: str) -> str | None:
+    """Returns the IAM id of a word whose file is named as in He and Schomaker's lists, or None."""
     match = LISTED_WORD.fullmatch(stem_of(file))
     return match["id"] if match else None

@@ -1,4 +1,4 @@
-"""A user's own handwriting: listed in a manifest, or labelled by its paths."""
+"""The readers for a user's own handwriting, which is labelled by a manifest or by its paths."""
 
 import posixpath
 import time
@@ -9,33 +9,36 @@ from typing import Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from writerid_bench.data.locations import located
-from writerid_bench.data.manifest import Columns, read_with_notes
+from writerid_bench.data.locations import resolve_path
+from writerid_bench.data.manifest import Columns, read_manifest
 from writerid_bench.data.manifest_paths import find_files
-from writerid_bench.data.paths import files_in, images_among, name_of
+from writerid_bench.data.paths import files_in, images_among, portable_name
 from writerid_bench.data.readers.base import ExistingFolder, FolderReader, Listing, sweep_folder
-from writerid_bench.data.samples import Sample, Skipped, names_a_split, part_named, word_length
+from writerid_bench.data.samples import Sample, Skipped, looks_like_a_part, part_named, word_length
 from writerid_bench.errors import InputError
 from writerid_bench.settings import refuse_unknown
 
 LONGEST_WORD = 15
-"""For scripts that put no spaces between words."""
+"""Longer texts are not taken for single words, since some scripts put no spaces between words."""
 FOLDER_PER_WRITER = "^(?P<writer>[^/]+)/"
 FIRST_NAMES = {"Dev", "Val"}
 SECONDS_PER_NAME = 0.0001
 """The processor time that a pattern may take on average."""
-SPARE_SECONDS = 1.0
+SLACK_SECONDS = 1.0
 """How far a pattern may fall behind that average."""
 
 
 class OwnHandwriting(FolderReader):
+    """The settings that the `manifest` and `folder` formats share."""
+
     split_is_default = True
 
     name: str | None = Field(None, pattern=r"^[\w.+-]{1,60}$")
-    """What results call the dataset, in letters, digits and `._+-`. Default: the format."""
+    """The dataset's name in results, in letters, digits and `._+-`. Default: the format."""
 
     @property
     def collection(self) -> str:
+        """The name that the user gave the dataset, or else its format."""
         return self.name or self.format
 
 
@@ -46,7 +49,7 @@ class Manifest(OwnHandwriting):
     path: Path
     """The manifest, relative to the sweep file. `~` and `${VAR}` are expanded."""
     root: ExistingFolder | None = None
-    """The folder that its paths are relative to. Default: the manifest's."""
+    """The folder that the manifest's paths are relative to. Default: the manifest's own folder."""
     columns: Columns = Columns()
     """The columns for `path`, `writer`, `page`, `text` and `split`, as in `{writer: hand}`.
     `null` leaves a role unused. Default: the columns with the usual names."""
@@ -56,17 +59,19 @@ class Manifest(OwnHandwriting):
     @field_validator("path")
     @classmethod
     def _existing_file(cls, path: Path, info: ValidationInfo) -> Path:
-        file = located(path, sweep_folder(info))
+        file = resolve_path(path, sweep_folder(info))
         if not file.is_file():
             raise ValueError(f"there is no file {file}; give the table that lists the images")
         return file
 
     @property
     def folder(self) -> Path:
+        """The folder that the manifest's paths are relative to."""
         return self.root or self.path.parent
 
     def listing(self) -> Listing:
-        listed, table_notes = read_with_notes(self.path, self.columns, self.sheet)
+        """Lists a sample for each row of the manifest, and finds the file that its path means."""
+        listed, table_notes = read_manifest(self.path, self.columns, self.sheet)
         samples, skipped, path_notes = find_files(listed, self.folder)
         return Listing(samples, skipped, _holds_words(samples), table_notes + path_notes)
 
@@ -76,8 +81,8 @@ class Folder(OwnHandwriting):
 
     format: Literal["folder"] = "folder"
     pattern: str | None = None
-    """A regular expression that is searched for in each image's path within the folder. It has the
-    named group `writer`, and may have `page`, `text` and `split`."""
+    """A regular expression that reads the labels from each image's path within the folder. It has
+    the named group `writer`, and may have `page`, `text` and `split`."""
 
     @field_validator("pattern")
     @classmethod
@@ -95,9 +100,10 @@ class Folder(OwnHandwriting):
         return pattern
 
     def listing(self) -> Listing:
+        """Lists the images below the folder, with the labels that their paths give."""
         if not (files := images_among(files_in(self.path))):
             raise InputError(f"There are no images in {self.path}. Check dataset.path.")
-        matches = _search_each(self.pattern or FOLDER_PER_WRITER, list(map(name_of, files)))
+        matches = _search_each(self.pattern or FOLDER_PER_WRITER, list(map(portable_name, files)))
         found = [self._labelled(*each) for each in zip(files, matches, strict=True)]
         samples = [each for each in found if isinstance(each, Sample)]
         self._refuse_split_folders(sorted({sample.writer for sample in samples}))
@@ -105,11 +111,11 @@ class Folder(OwnHandwriting):
         return Listing(samples, skipped, _holds_words(samples))
 
     def _labelled(self, file: str, groups: dict[str, str | None]) -> Sample | Skipped:
-        name = name_of(file)
+        name = portable_name(file)
         labels = {key: value for key, value in groups.items() if value}
         if "writer" not in labels:
-            unplaced = "not in a writer's folder, and there is no dataset.pattern"
-            return Skipped(name, "does not match dataset.pattern" if self.pattern else unplaced)
+            no_writer = "not in a writer's folder, and there is no dataset.pattern"
+            return Skipped(name, "does not match dataset.pattern" if self.pattern else no_writer)
         split = labels.get("split", "").casefold()
         if not (part := part_named(split)) and split:
             return Skipped(name, f"its split is '{split}', not train, validation or test")
@@ -117,7 +123,7 @@ class Folder(OwnHandwriting):
         return Sample(name, labels["writer"], labels.get("page"), labels.get("text"), parts, file)
 
     def _refuse_split_folders(self, writers: Sequence[str]) -> None:
-        splits = list(filter(names_a_split, writers))
+        splits = list(filter(looks_like_a_part, writers))
         # A pattern is trusted further, so that writers can be called test1 and test2.
         trusted = self.pattern and len(set(map(part_named, splits))) < 2
         if not trusted and not set(splits) <= FIRST_NAMES:
@@ -129,6 +135,7 @@ class Folder(OwnHandwriting):
             )
 
     def how_to_find_more_writers(self, samples: Sequence[Sample]) -> str:
+        """Returns advice on the path or pattern, for a folder that seems to hold one writer."""
         folders = {posixpath.dirname(sample.name) for sample in samples}
         if len(folders) > 1 and (shared := posixpath.commonpath(list(folders))):
             return f"set dataset.path to {self.path / shared}, if the writers' folders lie there"
@@ -139,17 +146,17 @@ def _search_each(pattern: str, names: Sequence[str]) -> Iterator[dict[str, str |
     """Yields the pattern's groups in each name, and refuses a pattern that is too slow."""
     import regex
 
-    search, spare = regex.compile(pattern).search, SPARE_SECONDS
+    search, slack = regex.compile(pattern).search, SLACK_SECONDS
     for name in names:
         stem, _, extension = name.rpartition(".")
         started, match = time.thread_time(), None
         try:
             for spelling in dict.fromkeys((name, f"{stem}.{extension.lower()}")):
-                match = match or search(spelling, timeout=SPARE_SECONDS)
-            spare = min(spare + SECONDS_PER_NAME - (time.thread_time() - started), SPARE_SECONDS)
+                match = match or search(spelling, timeout=SLACK_SECONDS)
+            slack = min(slack + SECONDS_PER_NAME - (time.thread_time() - started), SLACK_SECONDS)
         except TimeoutError:
-            spare = 0
-        if spare <= 0:
+            slack = 0
+        if slack <= 0:
             raise InputError(
                 f"dataset.pattern is too slow on names such as {name}. Avoid a repeat within a "
                 r"repeat: write '\w+' for '(\w+_?)+', and '[^/]+' for '.*'."

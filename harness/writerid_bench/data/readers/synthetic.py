@@ -1,4 +1,4 @@
-"""Generated handwriting, so that a sweep needs no files."""
+"""The reader for generated handwriting, with which a sweep needs no files."""
 
 from functools import cache
 from importlib.resources import files
@@ -19,15 +19,16 @@ class Synthetic(Reader):
 
     format: Literal["synthetic"] = "synthetic"
     writers: int = Field(20, ge=2, le=10_000)
-    """How many writers."""
+    """The number of writers to generate."""
     pages: int = Field(5, ge=1, le=100)
-    """Pages per writer."""
+    """The number of pages per writer."""
     words: int = Field(16, ge=1, le=len(VOCABULARY))
-    """Words per page."""
+    """The number of words per page."""
     seed: int = Field(0, ge=0)
-    """Another seed gives other writers."""
+    """The seed of the generated handwriting. Another seed gives other writers."""
 
     def listing(self) -> Listing:
+        """Lists a sample for each word on each page of each synthetic writer."""
         writers = [f"synthetic-{self.seed}-{number:04}" for number in range(self.writers)]
         return Listing(
             [
@@ -39,9 +40,11 @@ class Synthetic(Reader):
         )
 
     def signature(self, sample: Sample) -> str:
+        """Returns a cache key of the fonts, the seed and the sample's name."""
         return f"{_fonts_key()}/{self.seed}/{sample.name}"
 
     def image(self, sample: Sample) -> Image:
+        """Generates the image of the sample's word in its writer's hand."""
         writer, page, word = map(int, PurePosixPath(sample.name).parts[1:])
         return write_word(VOCABULARY[word], seed=self.seed, writer=writer, page=page, sample=word)
 

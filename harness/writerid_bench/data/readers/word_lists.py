@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from writerid_bench.data.paths import file_named, files_in, images_among, name_of, stem_of
+from writerid_bench.data.paths import file_named, files_in, images_among, portable_name, stem_of
 from writerid_bench.data.readers.base import FolderReader, Listing
 from writerid_bench.data.samples import PARTS, Part, Sample, Skipped
 from writerid_bench.errors import InputError
+from writerid_bench.files import read_input
 
 LISTS: tuple[Part, ...] = ("train", "test")
 SOURCE = "https://www.ai.rug.nl/~sheng/writeridataset.html"
@@ -31,7 +32,10 @@ def _names(dataset: str) -> list[str]:
 def listed_parts(
     folder: Path, files: Sequence[str], dataset: str, entry: re.Pattern[str]
 ) -> dict[str, Part]:
-    """Each word's part by its id, the group `id` of `entry`. Empty if there are no lists."""
+    """Returns whether each word is listed for `train` or `test`, or nothing if there are no lists.
+
+    The words are keyed by the group `id` of `entry`, which is searched for in each line.
+    """
     names = _names(dataset)
     found = [file_named(name, files) for name in names]
     parts: dict[str, Part] = {}
@@ -50,23 +54,25 @@ def listed_parts(
 
 
 def numbered_lines(file: Path) -> list[tuple[int, str]]:
-    """Without empty lines and comments. Only ids matter, so a stray byte in a word does no harm."""
-    try:
-        lines = map(str.strip, file.read_text("utf-8-sig", "replace").splitlines())
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
+    """Returns a file's numbered lines without blanks and comments, and tolerates stray bytes."""
+    lines = map(str.strip, read_input(file).decode("utf-8-sig", "replace").splitlines())
     return [(number, line) for number, line in enumerate(lines, 1) if line and line[0] != "#"]
 
 
-def list_parts(folder: Path, files: Sequence[str], stem: re.Pattern[str], example: str) -> Listing:
-    """`stem` has the groups `writer` and `page`, and may have `text`."""
+def list_part_folders(
+    folder: Path, files: Sequence[str], stem: re.Pattern[str], example: str
+) -> Listing:
+    """Lists the images in the folders `train/` and `test/`, labelled by their file names.
+
+    The pattern `stem` has the groups `writer` and `page`, and may have `text`.
+    """
     listing = Listing([])
     for file in images_among(files):
-        name = name_of(file)
-        if (place := IN_A_PART.fullmatch(name)) and (match := stem.fullmatch(stem_of(name))):
+        name = portable_name(file)
+        if (in_part := IN_A_PART.fullmatch(name)) and (match := stem.fullmatch(stem_of(name))):
             labels = match["writer"], match["page"], match.groupdict().get("text") or None
-            part = PARTS[place["part"].lower()]
-            listing.samples.append(Sample(place["name"], *labels, (part,), file))
+            part = PARTS[in_part["part"].lower()]
+            listing.samples.append(Sample(in_part["name"], *labels, (part,), file))
         else:
             listing.skipped.append(Skipped(name, f"not named like {example}"))
     if not listing.samples:
@@ -78,13 +84,14 @@ def list_parts(folder: Path, files: Sequence[str], stem: re.Pattern[str], exampl
 
 
 class WordZones(FolderReader):
-    """Pages that He and Schomaker cut into words for FragNet. They have no transcriptions."""
+    """A reader of pages that He and Schomaker cut into words, which have no transcriptions."""
 
     stem: ClassVar[re.Pattern[str]]
     example: ClassVar[str]
 
     def listing(self) -> Listing:
-        return list_parts(self.path, files_in(self.path), self.stem, self.example)
+        """Lists the word images in `train/` and `test/`, labelled by their file names."""
+        return list_part_folders(self.path, files_in(self.path), self.stem, self.example)
 
 
 class Cerug(WordZones):

@@ -1,4 +1,4 @@
-"""What stays the same in everything that one writer writes."""
+"""A synthetic writer's handwriting: their letter shapes, and a style that varies by page."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -22,10 +22,12 @@ _OFTEN_PRINTED = "bfkprsvwxz"
 
 @dataclass(frozen=True)
 class Style:
+    """The geometry and the pen of a piece of synthetic handwriting."""
+
     slant: float
-    """Radians to the right of upright."""
+    """The slant in radians to the right of upright."""
     x_height: float
-    """Pixels. Other lengths are in x-heights unless stated."""
+    """The height of a small letter in pixels. Other lengths are in x-heights unless stated."""
     width: float
     """Horizontal stretch of the letters."""
     spacing: float
@@ -40,7 +42,7 @@ class Style:
     skew: float
     """Rise of the baseline per unit of length."""
     pen_width: float
-    """Pixels."""
+    """The width of a stroke in pixels."""
     shading: float
     """How much heavier downstrokes are than upstrokes."""
 
@@ -71,15 +73,13 @@ _TRAITS = {
 }
 
 
-def writer_style(rng: np.random.Generator) -> Style:
-    return Style(**{name: rng.uniform(trait.low, trait.high) for name, trait in _TRAITS.items()})
-
-
 def page_style(habit: Style, rng: np.random.Generator) -> Style:
+    """Returns the style of one page, which is the writer's usual style with a random drift."""
     return _drift(habit, rng, [trait.per_page for trait in _TRAITS.values()])
 
 
 def sample_style(page: Style, rng: np.random.Generator) -> Style:
+    """Returns the style of one word, which is its page's style with a random drift."""
     return _drift(page, rng, [trait.per_sample for trait in _TRAITS.values()])
 
 
@@ -93,6 +93,8 @@ def _drift(style: Style, rng: np.random.Generator, deviations: list[float]) -> S
 
 @dataclass(frozen=True)
 class Hand:
+    """A synthetic writer's usual style, letter shapes and habits of joining letters."""
+
     style: Style
     glyphs: Mapping[str, Glyph]
     lift_chance: Mapping[str, float]
@@ -101,11 +103,14 @@ class Hand:
     """Points left off a lead-in or lead-out that joins nothing."""
 
 
-def draw_hand(rng: np.random.Generator) -> Hand:
+def random_hand(rng: np.random.Generator) -> Hand:
+    """Returns a new synthetic writer with a random style and random letter shapes."""
     printing = rng.uniform(0.0, 0.9)
     lifting = rng.uniform(0.03, 0.4)
     return Hand(
-        style=writer_style(rng),
+        style=Style(
+            **{name: rng.uniform(trait.low, trait.high) for name, trait in _TRAITS.items()}
+        ),
         glyphs={
             letter: _personalise(_allograph(letter, printing, rng), rng)
             for letter in ascii_lowercase

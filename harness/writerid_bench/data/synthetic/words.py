@@ -1,4 +1,4 @@
-"""The words that synthetic writers copy."""
+"""Writing a word in a synthetic writer's hand, and rendering it as a scanned image."""
 
 import re
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from writerid_bench.data.synthetic.glyphs import (
     smooth,
     split_like,
 )
-from writerid_bench.data.synthetic.hand import Hand, Style, draw_hand, page_style, sample_style
+from writerid_bench.data.synthetic.hand import Hand, Style, page_style, random_hand, sample_style
 
 _ROWS = (
     ("a", "of", "the", "with", "quick", "people", "because", "question"),
@@ -41,7 +41,7 @@ _MARGIN = 6
 
 
 def trace_word(text: str, hand: Hand, style: Style, rng: np.random.Generator) -> list[Stroke]:
-    """The word's strokes in pixels, starting near the origin."""
+    """Returns the pen strokes of a word in this hand and style, in pixels from near the origin."""
     strokes = [_flow(stroke, style) for stroke in _join_letters(text, hand, style, rng)]
     points = np.concatenate(strokes)
     points = ripple(points, rng, style.untidiness, wavelength=3.5)
@@ -77,7 +77,7 @@ def _join_letters(text: str, hand: Hand, style: Style, rng: np.random.Generator)
 
 
 def _landing(letter: list[Stroke], left: float) -> Stroke:
-    """Where a join runs into a letter that has no lead-in."""
+    """Returns the point at which a join runs into a letter that has no lead-in."""
     points = np.concatenate(letter)
     return points[[np.abs(points - complex(left, JOIN_HEIGHT + 0.2)).argmin()]]
 
@@ -94,19 +94,23 @@ def _flow(stroke: Stroke, style: Style) -> Stroke:
 
 
 @dataclass(frozen=True)
-class Sheet:
-    """The look of one scanned page, in grey levels."""
+class PageLook:
+    """The grey levels of a synthetic page's paper and ink, and the deviation of its noise."""
 
     paper: float
     ink: float
     grain: float
 
 
-def draw_sheet(rng: np.random.Generator) -> Sheet:
-    return Sheet(paper=rng.uniform(232, 252), ink=rng.uniform(15, 85), grain=rng.uniform(0.8, 2.2))
+def random_page_look(rng: np.random.Generator) -> PageLook:
+    """Returns random shades of paper and ink, and a random level of noise, for one page."""
+    return PageLook(
+        paper=rng.uniform(232, 252), ink=rng.uniform(15, 85), grain=rng.uniform(0.8, 2.2)
+    )
 
 
-def render(strokes: list[Stroke], style: Style, sheet: Sheet, rng: np.random.Generator) -> Image:
+def render(strokes: list[Stroke], style: Style, look: PageLook, rng: np.random.Generator) -> Image:
+    """Draws pen strokes as a noisy grey image, cropped to the ink with a small margin."""
     # After saturation, a line is about two standard deviations wide.
     sigma = style.pen_width / 2
     points, ink = _deposits(strokes, style, rng)
@@ -115,7 +119,7 @@ def render(strokes: list[Stroke], style: Style, sheet: Sheet, rng: np.random.Gen
     # Saturation gives strokes a firm edge, and lets crossings and slow turns run darker.
     cover = 1 - np.exp(-2.6 * density * density * np.sqrt(density))
     noise = rng.standard_normal(cover.shape, dtype=np.float32)
-    grey = sheet.paper + (sheet.ink - sheet.paper) * cover + sheet.grain * (1 + 3 * cover) * noise
+    grey = look.paper + (look.ink - look.paper) * cover + look.grain * (1 + 3 * cover) * noise
     image: Image = np.rint(grey).clip(0, 255).astype(np.uint8)
     return image
 
@@ -123,7 +127,7 @@ def render(strokes: list[Stroke], style: Style, sheet: Sheet, rng: np.random.Gen
 def _deposits(
     strokes: list[Stroke], style: Style, rng: np.random.Generator
 ) -> tuple[Stroke, NDArray[np.float64]]:
-    """Points under a pixel apart along the strokes, and the ink that the pen leaves at each."""
+    """Returns points under a pixel apart along the strokes, and the ink left at each."""
     dense = [resample(stroke, step=0.7) for stroke in strokes]
     points = np.concatenate([stroke[1:] for stroke in dense])
     steps = points - np.concatenate([stroke[:-1] for stroke in dense])
@@ -153,10 +157,10 @@ def _splat(points: Stroke, ink: NDArray[np.float64]) -> NDArray[np.float32]:
 
 
 def write_word(text: str, *, seed: int, writer: int, page: int, sample: int) -> Image:
-    """Write `text`, cropped to the ink with a small margin.
+    """Returns an image of `text` in a synthetic writer's hand, cropped with a small margin.
 
-    The hand depends only on (seed, writer), and the page's drift, ink and paper only on
-    (seed, writer, page), so a dataset can grow without changing the samples that it has.
+    The hand depends only on (seed, writer), and the page's drift, ink and paper only on (seed,
+    writer, page), so a dataset can grow without changing the samples that it has.
     """
     if not re.fullmatch("[a-z]+", text):
         raise ValueError(f"cannot write {text!r}: use one or more of the letters a to z")
@@ -168,12 +172,12 @@ def write_word(text: str, *, seed: int, writer: int, page: int, sample: int) -> 
     sample_rng = _stream(seed, writer, page, sample)
     style = sample_style(page_style(hand.style, page_rng), sample_rng)
     strokes = trace_word(text, hand, style, sample_rng)
-    return render(strokes, style, draw_sheet(page_rng), sample_rng)
+    return render(strokes, style, random_page_look(page_rng), sample_rng)
 
 
 @lru_cache(maxsize=1024)
 def _hand(seed: int, writer: int) -> Hand:
-    return draw_hand(_stream(seed, writer))
+    return random_hand(_stream(seed, writer))
 
 
 def _stream(seed: int, *key: int) -> np.random.Generator:

@@ -19,8 +19,8 @@ from writerid_bench.methods.base import Batch, Fitting, Method, Stage
 from writerid_bench.methods.handcrafted import feature_stages
 from writerid_bench.methods.style_svm.styles import learn_styles, style_vectors
 
-MOST_PAIRWISE_SAMPLES = 16_000
-MOST_PAIRWISE_WRITERS = 200
+MAX_PAIRWISE_SAMPLES = 16_000
+MAX_PAIRWISE_WRITERS = 200
 
 
 class StyleSvm(Method):
@@ -29,45 +29,54 @@ class StyleSvm(Method):
     name: ClassVar[str] = "style_svm"
 
     features: FeatureNames = Field(("angles",), min_length=1)
-    """The histograms that describe a sample."""
+    """The handcrafted histograms that describe a sample."""
     styles: Literal["none", "lda", "kmeans", "hierarchical"] = "lda"
-    """A sample's mix of LDA topics, or its distances to the training clusters."""
+    """How a sample's style vector is made: as its proportions of LDA topics, as its distances to
+    clusters of the training samples, or not at all."""
     topics: int = Field(10, ge=2, le=10_000)
-    """How many styles."""
+    """The number of writing styles, which are LDA topics or clusters."""
     with_features: bool = True
     """Append the features to the style vector. With no styles, they are always used."""
     C: float = Field(10.0, gt=0)
     """The SVM's penalty on margin errors."""
     gamma: Literal["scale"] | Annotated[float, Field(gt=0)] = "scale"
-    """The RBF kernel's coefficient, on standardised inputs. `scale` is 0.5 / their number."""
+    """The RBF kernel's coefficient, on standardised inputs. `scale` is 0.5 / the number of
+    inputs."""
     solver: Literal["auto", "pairwise", "least_squares"] = "auto"
-    """`auto` becomes `pairwise` up to 16,000 training samples and 200 writers, else the other."""
+    """The kind of SVM. `auto` becomes `pairwise` (one against one) up to 16,000 training samples
+    and 200 writers, and `least_squares` beyond."""
     warp: Warp = NO_WARP
-    """Adds a warped copy of each training image."""
+    """An elastic warp for data augmentation, which adds a warped copy of each training image."""
 
     def unused_parameters(self) -> Iterator[str]:
+        """Yields the parameters that have no effect when no styles are learnt."""
         if self.styles == "none":
             yield from ("topics", "with_features")
 
     def sized(self, samples: int, writers: int) -> Self:
+        """Returns the method with an `auto` solver decided for a training set of this size."""
         if self.solver != "auto":
             return self
-        small = samples <= MOST_PAIRWISE_SAMPLES and writers <= MOST_PAIRWISE_WRITERS
+        small = samples <= MAX_PAIRWISE_SAMPLES and writers <= MAX_PAIRWISE_WRITERS
         return self.model_copy(update={"solver": "pairwise" if small else "least_squares"})
 
     def image_stages(self) -> Sequence[Stage]:
+        """Returns a stage that counts each of the chosen handcrafted features."""
         return feature_stages(self.features)
 
     def fold_stage(self) -> Stage | None:
+        """Returns the stage that learns a fold's writing styles, unless `styles` is `none`."""
         if self.styles == "none":
             return None
         arguments = {"kind": self.styles, "topics": self.topics, "features": self.features}
         return Stage(learn_styles, arguments)
 
     def training_warps(self) -> Sequence[Warp]:
+        """Returns the warps to train under: none, and also `warp` if it is set."""
         return (NO_WARP, self.warp) if self.warp.alpha else (NO_WARP,)
 
     def fit(self, fitting: Fitting) -> Arrays:
+        """Fits the SVM to the training samples' standardised style vectors and features."""
         shared = dict(fitting.shared)
         inputs = self._inputs(fitting.train.batch, shared.pop("train", None))
         gamma = 0.5 / inputs.shape[1] if self.gamma == "scale" else self.gamma
@@ -80,10 +89,12 @@ class StyleSvm(Method):
         return {**shared, **svm, "mean": mean, "deviation": deviation, "gamma": np.array([gamma])}
 
     def score(self, model: Arrays, batch: Batch) -> Matrix:
+        """Returns the SVM's score for each sample and writer."""
         score = score_least_squares if "weights" in model else score_pairwise
         return score(model, self.embed(model, batch), float(model["gamma"][0]))
 
     def embed(self, model: Arrays, batch: Batch) -> Matrix:
+        """Returns each sample's standardised style vector and features, which the SVM takes."""
         styles = None
         if self.styles != "none":
             styles = style_vectors(batch, model["styles"], self.styles, self.features)

@@ -1,4 +1,4 @@
-"""Writing styles: learnt from training samples without their labels, then measured in any."""
+"""Learning writing styles from unlabelled training samples, and describing any sample by them."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -10,8 +10,8 @@ from writerid_bench.classifiers.svm import squared_distances
 from writerid_bench.features.histograms import root_frequencies
 from writerid_bench.methods.base import Batch
 
-MOST_SAMPLES = 16_000
-"""To learn from. More would move the styles little, and Ward's memory grows with their square."""
+MAX_SAMPLES = 16_000
+"""The most samples to learn styles from. Ward clustering's memory grows with their square."""
 
 StyleKind = Literal["lda", "kmeans", "hierarchical"]
 
@@ -19,8 +19,11 @@ StyleKind = Literal["lda", "kmeans", "hierarchical"]
 def learn_styles(
     batch: Batch, seed: int, kind: StyleKind, topics: int, features: Sequence[str]
 ) -> Arrays:
-    """`styles`, as (topics, bins), and `train`, the batch's own style vectors."""
-    rows = evenly_spaced_rows(len(batch), MOST_SAMPLES)
+    """Learns `topics` writing styles from the batch's features, by LDA or by clustering.
+
+    Returns `styles`, as (topics, bins), and `train`, which holds the batch's own style vectors.
+    """
+    rows = evenly_spaced_rows(len(batch), MAX_SAMPLES)
     described = {name: batch.described[name][rows] for name in features}
     if kind == "lda":
         from writerid_bench.methods.style_svm.lda import DenseLda
@@ -42,11 +45,11 @@ def learn_styles(
 
 
 def style_vectors(batch: Batch, styles: Matrix, kind: StyleKind, features: Sequence[str]) -> Matrix:
-    """(samples, topics): the root of a sample's mix of LDA styles, or its cluster distances."""
+    """Returns (samples, topics): the roots of LDA topic proportions, or distances to clusters."""
     if kind == "lda":
-        from writerid_bench.methods.style_svm.variational import PRIOR, mixes
+        from writerid_bench.methods.style_svm.variational import PRIOR, topic_proportions
 
-        return np.sqrt(mixes(_counts(batch.described, features), styles, PRIOR))
+        return np.sqrt(topic_proportions(_counts(batch.described, features), styles, PRIOR))
     points = root_frequencies(batch.described, features).astype(np.float64)
     return np.asarray(np.sqrt(squared_distances(points, styles).clip(0)))
 

@@ -16,18 +16,18 @@ from writerid_bench.arrays import Matrix
 PRIOR = 1.0
 PASSES_PER_CHECK = 20
 SETTLED_MIX = 1e-5
-MOST_DOCUMENT_PASSES = 2_000
+MAX_DOCUMENT_PASSES = 2_000
 TINY = 1e-100
 
 
 def fit_topics(
     counts: Matrix, start: Matrix, priors: tuple[float, float], tolerance: float, most_passes: int
 ) -> tuple[Matrix, int]:
-    """Topics from a positive `start`, and how many passes they took."""
+    """Fits LDA topics from a positive `start`, and returns them with the number of passes taken."""
     document_prior, topic_prior = priors
     tokens = max(counts.sum(), 1.0)
     topics = old_topics = topic_prior + start * tokens / start.sum()
-    documents = old_documents = _even(counts, len(topics), document_prior)
+    documents = old_documents = _uniform_start(counts, len(topics), document_prior)
     best = -math.inf
     for passes in range(1, most_passes + 1):
         beta = _topic_weights(topics, old_topics, _momentum(passes))
@@ -43,9 +43,12 @@ def fit_topics(
 
 
 def fit_documents(counts: Matrix, topics: Matrix, prior: float) -> Matrix:
-    """Each document runs until its own mix settles, so no other document affects it."""
+    """Returns each document's Dirichlet parameters under fixed topics.
+
+    Each document is updated until its own proportions settle, so no other document affects it.
+    """
     beta = _topic_weights(topics, topics, 0.0)
-    settled = _even(counts, len(topics), prior)
+    settled = _uniform_start(counts, len(topics), prior)
     rows, documents, old = np.arange(len(counts)), settled, settled
     for passes in count(1):
         theta = _weights(documents, old, _momentum(passes))
@@ -53,20 +56,20 @@ def fit_documents(counts: Matrix, topics: Matrix, prior: float) -> Matrix:
         if passes % PASSES_PER_CHECK == 0:
             settled[rows] = documents
             moving = np.abs(documents - old).mean(axis=1) > SETTLED_MIX * documents.sum(axis=1)
-            if not moving.any() or passes >= MOST_DOCUMENT_PASSES:
+            if not moving.any() or passes >= MAX_DOCUMENT_PASSES:
                 break
             rows, counts, documents, old = (each[moving] for each in (rows, counts, documents, old))
     return settled
 
 
-def mixes(counts: Matrix, topics: Matrix, prior: float) -> Matrix:
-    """(documents, topics): each document's expected share of each topic."""
+def topic_proportions(counts: Matrix, topics: Matrix, prior: float) -> Matrix:
+    """Returns each document's expected proportion of each topic, as (documents, topics)."""
     documents = fit_documents(counts, topics, prior)
     return np.asarray(documents / documents.sum(axis=1, keepdims=True))
 
 
 def bound(counts: Matrix, documents: Matrix, topics: Matrix, priors: tuple[float, float]) -> float:
-    """The variational lower bound on the log likelihood of the counts."""
+    """Returns LDA's variational lower bound on the log likelihood of the counts."""
     log_theta, log_beta = _expected_log(documents), _expected_log(topics)
     return (
         float(np.sum(counts * np.log(np.exp(log_theta) @ np.exp(log_beta) + TINY)))
@@ -76,7 +79,7 @@ def bound(counts: Matrix, documents: Matrix, topics: Matrix, priors: tuple[float
 
 
 def _updated(counts: Matrix, weights: Matrix, others: Matrix, prior: float) -> Matrix:
-    """The prior plus expected counts. Documents and topics differ only by a transposition."""
+    """Returns the prior plus expected counts, for documents or, transposed, for topics."""
     rates = weights @ others
     rates += TINY
     expected = np.divide(counts, rates, out=rates) @ others.T
@@ -85,12 +88,12 @@ def _updated(counts: Matrix, weights: Matrix, others: Matrix, prior: float) -> M
     return expected
 
 
-def _even(counts: Matrix, topics: int, prior: float) -> Matrix:
+def _uniform_start(counts: Matrix, topics: int, prior: float) -> Matrix:
     return np.repeat(prior + counts.sum(axis=1, keepdims=True) / topics, topics, axis=1)
 
 
 def _momentum(passes: int) -> float:
-    """Nesterov's schedule. It leaves the fixed points as they are, and reaches them far sooner."""
+    """Returns Nesterov's momentum, which keeps the fixed points and reaches them far sooner."""
     return min(0.95, (passes - 1) / (passes + 2))
 
 
@@ -101,7 +104,7 @@ def _topic_weights(topics: Matrix, old: Matrix, momentum: float) -> Matrix:
 
 @njit(cache=True, error_model="numpy")
 def _weights(new: Matrix, old: Matrix, momentum: float) -> Matrix:
-    """exp(digamma(x)), for x a step beyond `new` and away from `old`."""
+    """Returns exp(digamma(x)), for x a step beyond `new` and away from `old`."""
     ahead = np.maximum(new + momentum * (new - old), 0.5 * new).ravel()
     weights = np.empty_like(ahead)
     for i in range(len(ahead)):
@@ -116,7 +119,7 @@ def _weights(new: Matrix, old: Matrix, momentum: float) -> Matrix:
 
 @njit(cache=True, error_model="numpy")
 def _exp_digamma_of_large(x: float) -> float:
-    """An asymptotic series, within 3e-7 of its value from 4 up."""
+    """Returns exp(digamma(x)) by an asymptotic series, which is within 3e-7 from 4 up."""
     y = x - 0.5
     r = 1 / (y * y)
     return y * (1 + r * (1 / 24 + r * (-37 / 5760 + r * 10313 / 2903040)))
@@ -127,7 +130,7 @@ def _expected_log(dirichlets: Matrix) -> Matrix:
 
 
 def _divergence(dirichlets: Matrix, expected_log: Matrix, prior: float) -> float:
-    """The summed Kullback-Leibler divergence of the rows from a symmetric prior."""
+    """Returns the summed Kullback-Leibler divergence of the rows from a symmetric prior."""
     rows, size = dirichlets.shape
     return float(
         np.sum((dirichlets - prior) * expected_log - gammaln(dirichlets))

@@ -8,14 +8,14 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(language, *pages):
-    """The fenced blocks of those pages, or of all."""
+    """Return the code blocks in a language from the named pages, or from all pages."""
     files = [ROOT / page for page in pages] or PAGES
     fence = re.compile(rf"(?ms)^```{language}\n(.*?)^```")
     return [block for file in files for block in fence.findall(file.read_text())]
 
 
 def commands(program):
-    """Its arguments wherever a page shows it, in a block or in running text."""
+    """Return a program's arguments wherever a page shows it, in a block or in running text."""
     found = []
     for page in PAGES:
         prose, code = (page.read_text().split("```")[start::2] for start in (0, 1))

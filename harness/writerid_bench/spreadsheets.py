@@ -1,4 +1,4 @@
-"""CSV files whose text no spreadsheet will run, and reading such text back."""
+"""Writing CSV whose text no spreadsheet runs as a formula, and reading such text back."""
 
 import csv
 import json
@@ -16,6 +16,7 @@ ERROR_CELL = re.compile(
 
 
 def write_csv(file: TextIO, fields: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    """Write rows as CSV, with an apostrophe before any text that would run as a formula."""
     writer = csv.writer(file)
     writer.writerow(fields)
     writer.writerows([_cell(row.get(field)) for field in fields] for row in rows)
@@ -28,4 +29,5 @@ def _cell(value: object) -> object:
 
 
 def unguarded(cell: str) -> str:
+    """Return a cell's text without the apostrophe that `write_csv` puts before a formula."""
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell, 1) else cell

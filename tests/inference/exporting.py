@@ -15,7 +15,7 @@ NEW_PAGE = 50
 
 
 def export(workspace, folder, own_method=None, **sweep):
-    """Of the sweep's first entry, once its first fold has run."""
+    """Run a sweep's first fold, export its first entry, and return the model's folder."""
     record = fill(workspace, {0}, **sweep)
     found = find_entry(workspace, f"{record.name}/{record.entries[0].name}")
     folder.mkdir()
@@ -24,7 +24,7 @@ def export(workspace, folder, own_method=None, **sweep):
 
 
 def new_page(writers=6, words=8, page=NEW_PAGE):
-    """Its images, and their writers as the synthetic dataset names them."""
-    places = [(writer, word) for writer in range(writers) for word in range(words)]
-    images = [write_word(VOCABULARY[n], seed=0, writer=w, page=page, sample=n) for w, n in places]
-    return images, [f"synthetic-0-{writer:04}" for writer, _ in places]
+    """Return the images of an unseen synthetic page by each writer, and their writers' ids."""
+    pairs = [(writer, word) for writer in range(writers) for word in range(words)]
+    images = [write_word(VOCABULARY[n], seed=0, writer=w, page=page, sample=n) for w, n in pairs]
+    return images, [f"synthetic-0-{writer:04}" for writer, _ in pairs]

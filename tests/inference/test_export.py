@@ -50,7 +50,7 @@ def test_every_method_identifies_with_nothing_but_its_folder(
     monkeypatch.delattr(weights, "cached")
     model = load_model((tmp_path / "model").rename(tmp_path / "moved"))
     assert model.identify(images, top=9) == expected
-    assert all(file.parent.name == "moved" for file in model.scorer.files.values())
+    assert all(file.parent.name == "moved" for file in model.files.values())
     scores = [candidate.score for candidate in expected[0].candidates]
     assert (sorted(scores, reverse=True), sum(scores)) == (scores, pytest.approx(1))
     (again,) = model.identify(new_page(writers=3, page=1)[0][-1])
@@ -110,12 +110,12 @@ def test_stages_that_the_workspace_holds_are_not_computed_again(workspace, monke
     sizes, run = [], Stage.run
     monkeypatch.setattr(Stage, "run", lambda s, f, b: sizes.append(len(b)) or run(s, f, b))
     trained(workspace)
-    assert sizes == [training.WITNESSES]
+    assert sizes == [training.REFERENCE_IMAGES]
 
 
 def test_a_large_dataset_keeps_some_samples_of_every_writer(workspace, monkeypatch):
     fill(workspace, {0}, methods=SVM)
-    monkeypatch.setattr(training, "MOST_VALUES", 36 * 20)
+    monkeypatch.setattr(training, "MOST_EMBEDDING_VALUES", 36 * 20)
     assert np.bincount(trained(workspace).known.writers).tolist() == [3] * 6
 
 
@@ -177,7 +177,9 @@ def test_it_carries_the_pretrained_files_that_its_stages_read(workspace, tmp_pat
 def test_a_model_of_the_first_format_still_gives_its_answers():
     """If this fails, users' models have stopped working. Mend the code, not the folder."""
     model = load_model(FORMAT_1)
-    best = [answer.candidates[0] for answer in model.identify(list(model.witness["images"]))]
+    best = [
+        answer.candidates[0] for answer in model.identify(list(model.reference_outputs["images"]))
+    ]
     assert [each.writer[-1] for each in best] == ["0", "1", "0"]
     assert [each.score for each in best] == pytest.approx([0.892, 0.909, 0.844], abs=0.002)
 

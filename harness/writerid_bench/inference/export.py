@@ -1,4 +1,4 @@
-"""Training an entry's recommended configuration on all its data."""
+"""Training an entry's recommended configuration on all its data, to export it as a model."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from writerid_bench import __version__
-from writerid_bench.arrays import Arrays, Image, Indices, evenly_spaced_rows
+from writerid_bench.arrays import Arrays, Indices, evenly_spaced_rows
 from writerid_bench.data.samples import Sample
 from writerid_bench.data.synthetic import write_word
 from writerid_bench.evaluation.selection import SweepEntry
@@ -14,6 +14,7 @@ from writerid_bench.imaging.ink import binarised
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.inference.calibration import Calibration
 from writerid_bench.inference.identify import Model
+from writerid_bench.inference.known_samples import KnownSamples, spread_by_writer
 from writerid_bench.inference.model_card import (
     MODEL_FORMAT,
     ModelCard,
@@ -22,7 +23,6 @@ from writerid_bench.inference.model_card import (
     own_code_of,
 )
 from writerid_bench.inference.reloading import describe_rows, reload_benchmark, reload_method
-from writerid_bench.inference.scorer import MOST_VALUES, KnownSamples, Scorer, spread_by_writer
 from writerid_bench.methods.base import Method
 from writerid_bench.planning.init_from import find_source
 from writerid_bench.progress import Progress
@@ -37,15 +37,18 @@ from writerid_bench.trials.stages import fetched_files, trial_on
 from writerid_bench.trials.trial_data import Corpus, TrialData
 from writerid_bench.workspace.writer import stored_fit
 
-MOST_CALIBRATED = 5_000
-WITNESSES = 3
+MOST_CALIBRATION_SAMPLES = 5_000
+MOST_EMBEDDING_VALUES = 50_000_000
+"""The most embedding values that a model keeps of its known samples, which is 100 MB."""
+REFERENCE_IMAGES = 3
 
 
 def train_model(found: SweepEntry, progress: Progress, own_method: str | None = None) -> Model:
-    """Two fits: one without a validation part, to calibrate the scores, and one on everything.
+    """Train an entry's recommended configuration on all its data, and return the model.
 
-    The benchmark's own fits would not do for the first. They may have seen only a few samples of
-    each writer, or none of some writers.
+    A first fit holds out a validation part to calibrate the scores, and a second uses every sample.
+    The benchmark's own fits cannot replace the first, since they may have seen only a few samples
+    of each writer, or none of some writers.
     """
     configuration, recorded = found.recommended(), found.record.benchmark
     method = reload_method(found, configuration, own_method)
@@ -57,14 +60,14 @@ def train_model(found: SweepEntry, progress: Progress, own_method: str | None = 
     def show(epoch: Epoch) -> None:
         progress.detail("training", f"epoch {epoch.number} of {epoch.epochs}")
 
-    trial = replace(_trial(found, method, benchmark), on_epoch=show)
+    trial = replace(_trial_on_all_data(found, method, benchmark), on_epoch=show)
     fold, corpus = trial.fold, trial.parts.corpus
     progress.begin("fits", 2)
     first = trial.fit_once(0)[0]
-    calibration, validation = _calibrated(trial, first)
+    calibration, validation = _calibrate(trial, first)
     progress.advance(f"calibrated on {validation.samples:,} samples that the fit did not see")
-    scorer = Scorer(method, trial.fit_once(1)[0], trial.files)
-    known, rows = _known(trial, scorer.model, fold.fitted)
+    fitted = trial.fit_once(1)[0]
+    known, rows = _known_samples(trial, fitted, fold.fitted)
     progress.advance(f"fitted on all {len(fold.fitted):,} samples")
 
     needed = {n: f for stage in method.image_stages() for n, f in stage.among(trial.files).items()}
@@ -89,52 +92,62 @@ def train_model(found: SweepEntry, progress: Progress, own_method: str | None = 
         own_code=own_code_of(method),
     )
     names = [benchmark.dataset.samples[row].name for row in rows.tolist()]
-    return Model(card, scorer, known, names, scorer.witness(_nobody_s_words(reader.binarise)))
+    model = Model(card, method, fitted, trial.files, known, names)
+    return replace(model, reference_outputs=_reference_outputs(model))
 
 
-def _trial(found: SweepEntry, method: Method, benchmark: Benchmark) -> TrialRunner:
+def _trial_on_all_data(found: SweepEntry, method: Method, benchmark: Benchmark) -> TrialRunner:
     dataset, workspace, files = benchmark.dataset, found.workspace, fetched_files(method)
     source = method.source()
     start = find_source(source, method, benchmark, workspace) if source else None
-    fold = _whole(dataset.samples, benchmark.split.name)
+    fold = _fold_of_all_samples(dataset.samples, benchmark.split.name)
     described = {
         warp: describe_rows(method, files, dataset, workspace, fold.fitted, warp)
         for warp in dict.fromkeys([NO_WARP, *method.training_warps()])
     }
     parts = TrialData(Corpus.of(dataset.images, dataset.samples), described)
-    twice = method.model_copy(update={"refit": True})
-    trial = trial_on(twice, parts, fold, found.record.seeds[0], files)
+    with_refit = method.model_copy(update={"refit": True})
+    trial = trial_on(with_refit, parts, fold, found.record.seeds[0], files)
     return replace(trial, source=stored_fit(workspace, start).model if start else {})
 
 
-def _whole(samples: Sequence[Sample], split: str) -> Fold:
-    """Every sample and writer, and no test part. Splits with no grouping hold out pages."""
+def _fold_of_all_samples(samples: Sequence[Sample], split: str) -> Fold:
+    """Return a fold without a test part. It holds out pages if the split has no grouping."""
     held = carve_validation(samples, split if split in GROUPINGS else "page", "export")
     return Fold(np.flatnonzero(~held), np.flatnonzero(held), np.empty(0, np.int64))
 
 
-def _calibrated(trial: TrialRunner, model: Arrays) -> tuple[Calibration, ValidationSummary]:
+def _calibrate(trial: TrialRunner, model: Arrays) -> tuple[Calibration, ValidationSummary]:
     held = trial.fold.validation
-    rows = held[evenly_spaced_rows(len(held), MOST_CALIBRATED)]
+    rows = held[evenly_spaced_rows(len(held), MOST_CALIBRATION_SAMPLES)]
     scores, writers = trial.scores(model, rows), trial.parts.corpus.writers[rows]
     ranks = rank(scores, writers, np.arange(scores.shape[1])).ranks
-    known, _ = _known(trial, model, trial.fold.train)
+    known, _ = _known_samples(trial, model, trial.fold.train)
     similarity = known.compare(trial.method.embed(model, trial.parts.batch(rows)))[0]
     validation = ValidationSummary(samples=len(rows), top1=float(np.mean(ranks == 1)))
     return Calibration.fit(scores, similarity, writers), validation
 
 
-def _known(trial: TrialRunner, model: Arrays, rows: Indices) -> tuple[KnownSamples, Indices]:
-    """With the rows that it keeps."""
+def _known_samples(
+    trial: TrialRunner, model: Arrays, rows: Indices
+) -> tuple[KnownSamples, Indices]:
+    """Embed the rows, or an even subsample if they are too many. Also return the rows kept."""
     method, parts, corpus = trial.method, trial.parts, trial.parts.corpus
-    room = MOST_VALUES // method.embed(model, parts.batch(rows[:1])).shape[1]
-    each = room if len(rows) <= room else max(1, room // len(corpus.writer_names))
+    capacity = MOST_EMBEDDING_VALUES // method.embed(model, parts.batch(rows[:1])).shape[1]
+    each = capacity if len(rows) <= capacity else max(1, capacity // len(corpus.writer_names))
     kept = spread_by_writer(rows, corpus.writers, each)
     return KnownSamples.of(method.embed(model, parts.batch(kept)), corpus.writers[kept]), kept
 
 
-def _nobody_s_words(binarise: bool) -> list[Image]:
-    """Generated, so that the model holds no one's handwriting."""
-    words = [write_word("witness", seed=0, writer=n, page=0, sample=0) for n in range(WITNESSES)]
+def _reference_outputs(model: Model) -> Arrays:
+    """Return a few images with the model's outputs for them, which loading checks again.
+
+    The images are generated, so that the model holds no one's handwriting.
+    """
+    words = [
+        write_word("witness", seed=0, writer=n, page=0, sample=0) for n in range(REFERENCE_IMAGES)
+    ]
     height, width = np.min([word.shape for word in words], axis=0)
-    return [(binarised(word) if binarise else word)[:height, :width] for word in words]
+    images = [(binarised(word) if model.card.binarise else word)[:height, :width] for word in words]
+    scores, embeddings = model.score_and_embed(images)
+    return {"images": np.stack(images), "scores": scores, "embeddings": embeddings}

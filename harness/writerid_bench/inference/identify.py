@@ -1,32 +1,170 @@
-"""New images on their way to a model."""
+"""Identifying the writers of new images with an exported model."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
-from writerid_bench.arrays import Arrays, Image
+from writerid_bench.arrays import Arrays, Image, Matrix
 from writerid_bench.data.formats.errors import UnusableImage
 from writerid_bench.data.formats.image_files import Page, pages_in, read_page
+from writerid_bench.data.image_store import ImageStore
 from writerid_bench.data.paths import files_in, images_among, page_name, split_page_name
 from writerid_bench.errors import InputError
 from writerid_bench.files import expanded_path
 from writerid_bench.imaging.ink import binarised, is_blank
+from writerid_bench.inference.known_samples import KnownSamples
 from writerid_bench.inference.model_card import ModelCard
-from writerid_bench.inference.scorer import KnownSamples, Scorer
+from writerid_bench.methods.base import Batch, Method
+from writerid_bench.methods.probe.method import in_precision
+from writerid_bench.trials.ranking import require_finite
+from writerid_bench.trials.stages import describe
 
 NewImage = str | os.PathLike[str] | bytes | Image
-"""An image file's path or content, or its grey levels."""
+"""An image to identify: its file's path or content, or its array of grey levels."""
 
 PIXELS_AT_ONCE = 50_000_000
 
 
-def named_pages(images: Iterable[NewImage]) -> Iterator[tuple[str, Page]]:
-    """Every page of the images, with its name and still to be decoded.
+@dataclass(frozen=True)
+class Candidate:
+    """A known writer who may have written an image."""
+
+    writer: str
+    score: float
+    """The probability that this writer wrote the image, if one of the known writers did."""
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """A training sample whose embedding is close to an image's."""
+
+    sample: str
+    """The sample's path within the dataset that the model was trained on."""
+    writer: str
+    similarity: float
+    """The cosine between the sample's embedding and the image's."""
+
+
+@dataclass(frozen=True)
+class Identification:
+    """A model's answer for one image: its likeliest writers and its nearest known samples."""
+
+    image: str
+    candidates: list[Candidate] = field(default_factory=list)
+    nearest: list[Neighbour] = field(default_factory=list)
+    problem: str | None = None
+    """The reason why the image has no candidates, if it could not be used."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Model:
+    """A method that was trained on a whole dataset, and identifies the writers of new images."""
+
+    card: ModelCard
+    method: Method
+    fitted: Arrays
+    """The arrays that the method's `fit` returned."""
+    files: Mapping[str, Path]
+    """The method's pretrained files, by name."""
+    known: KnownSamples
+    sample_names: list[str]
+    """The known samples' paths within the dataset."""
+    reference_outputs: Arrays = field(default_factory=dict)
+    """A few generated `images`, with the `scores` and `embeddings` that they got at export."""
+    bfloat16: bool | None = None
+    """Whether the method's probes run in bfloat16, or None if its parameters decide."""
+
+    def __repr__(self) -> str:
+        return f"<Model of {self.card.training.entry}: {len(self.writers):,} writers>"
+
+    @property
+    def writers(self) -> list[str]:
+        """The ids of the writers that the model chooses among."""
+        return self.card.writers
+
+    def identify(
+        self, images: NewImage | Iterable[NewImage], *, top: int = 5, nearest: int = 3
+    ) -> list[Identification]:
+        """Return an answer for each image, or for each page of a multi-page file, in order.
+
+        An answer lists the `top` likeliest writers and the `nearest` most similar known samples.
+        The model chooses among the known writers only.
+        """
+        if top < 1 or nearest < 0:
+            raise InputError("top should be 1 or more, and nearest 0 or more.")
+        if isinstance(images, str | bytes | os.PathLike | np.ndarray):
+            images = [images]
+        answers: dict[int, Identification] = {}
+        batch: dict[int, tuple[str, Image]] = {}
+        pixels, pages = 0, list(_named_pages(images))
+        for number, (name, page) in enumerate(pages):
+            try:
+                batch[number] = name, (image := _decode(page))
+                pixels += image.size
+            except UnusableImage as error:
+                answers[number] = Identification(name, problem=str(error))
+            if batch and (pixels > PIXELS_AT_ONCE or number == len(pages) - 1):
+                found = self._identify_batch(list(batch.values()), top, nearest)
+                answers.update(zip(batch, found, strict=True))
+                batch, pixels = {}, 0
+        return [answers[number] for number in range(len(pages))]
+
+    def score_and_embed(self, images: Sequence[Image]) -> tuple[Matrix, Matrix]:
+        """Return the method's raw scores and its embeddings, each with a row for each image."""
+        store, stages = _ImagesInMemory.of(images), self.method.image_stages()
+        if self.bfloat16 is not None:
+            stages = [in_precision(stage, bfloat16=self.bfloat16) for stage in stages]
+        batch = Batch(store, describe(stages, store, self.files))
+        scores = require_finite(self.method.score(self.fitted, batch))
+        return scores, require_finite(self.method.embed(self.fitted, batch))
+
+    def _identify_batch(
+        self, images: list[tuple[str, Image]], top: int, nearest: int
+    ) -> Iterator[Identification]:
+        prepared = [binarised(image) if self.card.binarise else image for _, image in images]
+        scores, embeddings = self.score_and_embed(prepared)
+        similarity, neighbours, cosines = self.known.compare(embeddings, nearest)
+        probabilities = np.exp(self.card.calibration.log_probabilities(scores, similarity))
+        order = np.argsort(-scores.astype(np.float64), axis=1, kind="stable")[:, :top]
+        for row, (name, _) in enumerate(images):
+            yield Identification(
+                name,
+                [
+                    Candidate(self.writers[each], float(probabilities[row, each]))
+                    for each in order[row]
+                ],
+                list(map(self._neighbour, neighbours[row].tolist(), cosines[row].tolist())),
+            )
+
+    def _neighbour(self, row: int, cosine: float) -> Neighbour:
+        writer = self.writers[self.known.writers[row]]
+        # Half precision holds no more digits.
+        return Neighbour(self.sample_names[row], writer, round(cosine, 3))
+
+
+@dataclass(frozen=True)
+class _ImagesInMemory(ImageStore):
+    """An image store without a file, so that a killed command leaves no handwriting on disk."""
+
+    content: bytes
+
+    @classmethod
+    def of(cls, images: Sequence[Image]) -> "_ImagesInMemory":
+        sizes = np.array([image.size for image in images])
+        boxes = np.column_stack([sizes.cumsum() - sizes, [image.shape for image in images]])
+        return cls(Path(os.devnull), boxes, b"".join(image.tobytes() for image in images))
+
+    def pixels(self) -> NDArray[np.uint8]:
+        return np.frombuffer(self.content, np.uint8)
+
+
+def _named_pages(images: Iterable[NewImage]) -> Iterator[tuple[str, Page]]:
+    """Yield every page of the images, not yet decoded, with its name.
 
     A folder stands for the files below it. An image without a path is named by its position.
     """
@@ -66,99 +204,11 @@ def _refuse(reason: str) -> Image:
     raise UnusableImage(reason)
 
 
-def handwriting(page: Page) -> Image:
-    """Decodes a page. Raises `UnusableImage` if it cannot be read or is blank."""
+def _decode(page: Page) -> Image:
+    """Return a page's grey levels. Raise `UnusableImage` if it is unreadable or blank."""
     image = page()
     if image.ndim != 2 or image.dtype != np.uint8 or not image.size:
         raise UnusableImage("not a path, a file's bytes or a (height, width) array of uint8")
     if is_blank(image):
         raise UnusableImage("blank image")
     return image
-
-
-@dataclass(frozen=True)
-class Candidate:
-    writer: str
-    score: float
-    """The probability that they wrote it, if one of the known writers did."""
-
-
-@dataclass(frozen=True)
-class Neighbour:
-    sample: str
-    """Its path within the dataset that the model was trained on."""
-    writer: str
-    similarity: float
-    """The cosine between the embeddings."""
-
-
-@dataclass(frozen=True)
-class Identification:
-    image: str
-    candidates: list[Candidate] = field(default_factory=list)
-    nearest: list[Neighbour] = field(default_factory=list)
-    problem: str | None = None
-    """Why there are no candidates."""
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Model:
-    card: ModelCard
-    scorer: Scorer
-    known: KnownSamples
-    sample_names: list[str]
-    """Of the known samples."""
-    witness: Arrays
-
-    def __repr__(self) -> str:
-        return f"<Model of {self.card.training.entry}: {len(self.writers):,} writers>"
-
-    @property
-    def writers(self) -> list[str]:
-        return self.card.writers
-
-    def identify(
-        self, images: NewImage | Iterable[NewImage], *, top: int = 5, nearest: int = 3
-    ) -> list[Identification]:
-        """Answers for each image, or each page of a file of several, in order.
-
-        The model chooses among the known writers only.
-        """
-        if top < 1 or nearest < 0:
-            raise InputError("top should be 1 or more, and nearest 0 or more.")
-        if isinstance(images, str | bytes | PathLike | np.ndarray):
-            images = [images]
-        answers: dict[int, Identification] = {}
-        waiting: dict[int, tuple[str, Image]] = {}
-        pixels, listed = 0, list(named_pages(images))
-        for number, (name, page) in enumerate(listed):
-            try:
-                waiting[number] = name, (image := handwriting(page))
-                pixels += image.size
-            except UnusableImage as error:
-                answers[number] = Identification(name, problem=str(error))
-            if waiting and (pixels > PIXELS_AT_ONCE or number == len(listed) - 1):
-                found = self._answers(list(waiting.values()), top, nearest)
-                answers.update(zip(waiting, found, strict=True))
-                waiting, pixels = {}, 0
-        return [answers[number] for number in range(len(listed))]
-
-    def _answers(
-        self, images: list[tuple[str, Image]], top: int, nearest: int
-    ) -> Iterator[Identification]:
-        prepared = [binarised(image) if self.card.binarise else image for _, image in images]
-        scores, embeddings = self.scorer.apply(prepared)
-        similarity, neighbours, cosines = self.known.compare(embeddings, nearest)
-        chances = np.exp(self.card.calibration.log_probabilities(scores, similarity))
-        order = np.argsort(-scores.astype(np.float64), axis=1, kind="stable")[:, :top]
-        for row, (name, _) in enumerate(images):
-            yield Identification(
-                name,
-                [Candidate(self.writers[each], float(chances[row, each])) for each in order[row]],
-                list(map(self._neighbour, neighbours[row].tolist(), cosines[row].tolist())),
-            )
-
-    def _neighbour(self, row: int, cosine: float) -> Neighbour:
-        writer = self.writers[self.known.writers[row]]
-        # Half precision holds no more digits.
-        return Neighbour(self.sample_names[row], writer, round(cosine, 3))

@@ -1,4 +1,4 @@
-"""What a model's folder says of itself, in `model.json`."""
+"""An exported model's `model.json`, and finding the method that a model or a result names."""
 
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -15,10 +15,12 @@ from writerid_bench.stored import Frozen, refuse_newer
 
 CARD = "model.json"
 MODEL_FORMAT = 1
-"""It is apart from the workspace's, since a model cannot be computed again from its folder."""
+"""The model format has its own version, since a model cannot be computed again from its folder."""
 
 
 class TrainingSummary(Frozen):
+    """The entry, data, seed and library versions that a model was trained with."""
+
     entry: str
     benchmark: str
     fingerprint: str
@@ -28,16 +30,18 @@ class TrainingSummary(Frozen):
 
 
 class ValidationSummary(Frozen):
-    """Of the first fit, on the samples that were held out of it to calibrate the scores."""
+    """The accuracy of an export's first fit, on the samples held out to calibrate the scores."""
 
     samples: int
     top1: float
 
 
 class ModelCard(Frozen):
+    """The content of `model.json`: a model's method, calibration, writers and origin."""
+
     model_format: int
     version: str
-    """Of the release that exported it."""
+    """The version of writerid-bench that exported the model."""
     method: str
     params: dict[str, Any]
     binarise: bool
@@ -50,16 +54,17 @@ class ModelCard(Frozen):
     own_code: str | None = None
     """The key of the method's source, unless it is built in. Version 0.1.0 recorded none."""
     checksums: dict[str, str] = Field(default_factory=dict)
-    """Those of the model's other files, by name. Version 0.1.0 recorded none."""
+    """The checksums of the model's other files, by name. Version 0.1.0 recorded none."""
 
     @classmethod
     def parse(cls, fields: dict[str, Any], folder: Path) -> Self:
+        """Return the card with these JSON fields, unless a newer release wrote the folder."""
         refuse_newer(folder, "model", fields["model_format"], MODEL_FORMAT)
         return cls.model_validate(fields)
 
 
 def own_code_of(method: Method) -> str | None:
-    """The key of a user's or an installed method's source, and None for a built-in method."""
+    """Return the key of a user's or an installed method's source, or None for a built-in one."""
     module = type(method).__module__
     return None if is_ours(module) else own_source(module).key
 
@@ -67,9 +72,9 @@ def own_code_of(method: Method) -> str | None:
 def stored_method(
     name: str, params: dict[str, Any], own_code: str | None, own: str | None
 ) -> Method:
-    """The method that a result or a model names. A stored name never causes a file to be run.
+    """Build the method that a result or a model names. A stored name never runs a file.
 
-    `own_code` is the stored key of its source, and `own` is the user's `FILE.py:Class`.
+    `own_code` is the stored key of the method's source, and `own` is the user's `FILE.py:Class`.
     """
     if not own and own_code and name in METHODS:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Going back to what an entry ran on: its data, its method, and the stages in its workspace."""
+"""Reloading the method, data and cached features that a finished entry ran with."""
 
 import errno
 from collections.abc import Mapping
@@ -26,9 +26,10 @@ READ_ONLY = (errno.EROFS, errno.EACCES, errno.EPERM)
 
 
 def reload_method(found: SweepEntry, configuration: ConfigurationRecord, own: str | None) -> Method:
-    """The method that computed a configuration's results. `own` is the user's `FILE.py:Class`.
+    """Return the method that computed a configuration's results.
 
-    A built-in method may have changed with an upgrade. Any other must be the code that ran.
+    `own` is the user's `FILE.py:Class`. A built-in method may have changed with an upgrade, but any
+    other must be the code that ran.
     """
     name, code = found.entry.method, found.code(configuration)
     method = stored_method(name, configuration.params, code.own, own)
@@ -48,7 +49,7 @@ def reload_method(found: SweepEntry, configuration: ConfigurationRecord, own: st
 
 
 def reload_benchmark(found: SweepEntry) -> tuple[Reader, Benchmark]:
-    """The very data and folds that the entry's results come from."""
+    """Return an entry's dataset reader and benchmark, unless its data or folds have changed."""
     reader, recorded = reader_of(found), found.record.benchmark
     protocol = Protocol(**recorded.settings["protocol"] | {"split": recorded.split})
     try:
@@ -66,21 +67,22 @@ def reload_benchmark(found: SweepEntry) -> tuple[Reader, Benchmark]:
     if benchmark.key != recorded.key:
         same_data = benchmark.dataset.fingerprint == recorded.fingerprint
         raise InputError(
-            f"The {'split' if same_data else 'data'} of {_place(found)} has changed since "
+            f"The {'split' if same_data else 'data'} of {_data_path(found)} has changed since "
             f"{found.name} ran. Put it back as it was, or run the sweep {found.record.name} again."
         )
     return reader, benchmark
 
 
 def reader_of(found: SweepEntry) -> Reader:
+    """Return the reader of the dataset that an entry ran on, without reading any image."""
     dataset = found.record.benchmark.settings["dataset"]
     try:
         return READERS[dataset["format"]].model_validate(dataset)
     except ValidationError as error:
-        raise _unreadable(found, f"It is no longer at {_place(found)}.") from error
+        raise _unreadable(found, f"It is no longer at {_data_path(found)}.") from error
 
 
-def _place(found: SweepEntry) -> str:
+def _data_path(found: SweepEntry) -> str:
     recorded = found.record.benchmark
     return str(recorded.settings["dataset"].get("path", recorded.dataset))
 
@@ -100,7 +102,7 @@ def describe_rows(
     rows: Indices,
     warp: Warp = NO_WARP,
 ) -> Arrays:
-    """What the method's image stages give, computing only those that the workspace lacks."""
+    """Return the outputs of a method's image stages for some rows, reusing any that are cached."""
 
     def output(key: str, job: ImageJob) -> Arrays:
         if (stored := workspace.stages.get(key)) is not None:

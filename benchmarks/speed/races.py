@@ -24,6 +24,7 @@ from writerid_bench.arrays import evenly_spaced_rows
 from writerid_bench.features.histograms import FEATURES, count_features
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.methods.base import Fitting
+from writerid_bench.methods.diffusion_encoder.diffusion import PixelSpace
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 from writerid_bench.methods.diffusion_encoder.training import EncoderTrainer
 from writerid_bench.methods.style_svm.lda import DenseLda
@@ -121,30 +122,40 @@ def trials(course: Course) -> Row:
 
 def throughput(course: Course) -> Row:
     """One model in both loops, on a GPU if there is one."""
-    method = DiffusionEncoder(framing="box", handcrafted=(), **ENCODER)
+    theirs, ours = training_rates(course)
+    return 1 / theirs, 1 / ours, f"{theirs:.0f} against {ours:.0f} images/s on {plain.DEVICE}"
+
+
+def training_rates(course: Course, **changes: object) -> tuple[float, float]:
+    """The images a second of the plain loop and of our trainer, in the better of two epochs."""
+    method = DiffusionEncoder(framing="box", handcrafted=(), **ENCODER | changes)
     dataset, rows = course.benchmark.dataset, course.benchmark.split.folds[0].train
     corpus = Corpus.of(dataset.images, dataset.samples)
     train = TrialData(corpus, {NO_WARP: {}}).labelled(rows, np.unique(corpus.writers))
-    training = EncoderTrainer(method, Fitting(train, files=fetched_files(method)))
-    ours = fastest(lambda: training._train_epoch(0), 2) / len(rows)
+    trainer = EncoderTrainer(method, Fitting(train, files=fetched_files(method)))
+    step = trainer.step_function()
+    ours = len(rows) / fastest(lambda: trainer.train_epoch(0, step), 2)
 
-    model, batches = training.encoder, plain.loader(plain.read_table(course.table), "train")
-    optimiser = torch.optim.AdamW(model.parameters(), fused=True)
+    model, diffusion = trainer.encoder, trainer.diffusion
+    batches = plain.loader(plain.read_table(course.table), "train", method.batch_size)
+    optimiser = torch.optim.AdamW(trainer.networks.parameters(), fused=True)
 
-    def loss_of(ink: torch.Tensor, writers: torch.Tensor, _: torch.Tensor) -> torch.Tensor:
-        logits = model.classify(model.embed(model.pool(ink), ink.new_zeros(len(ink), 0)))
-        return torch.nn.functional.cross_entropy(logits, writers)
+    def loss_of(ink: torch.Tensor, writers: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
+        styles, few = (
+            model.embed(model.pool(ink), ink.new_zeros(len(ink), 0)),
+            method.denoiser_batch,
+        )
+        loss = torch.nn.functional.cross_entropy(model.classify(styles), writers)
+        if diffusion:
+            codes = PixelSpace().encode(ink[:few])
+            loss = loss + diffusion.denoiser.loss(codes, styles[:few], tokens[:few], None)
+        return loss
 
     def epoch() -> None:
         plain.train_epoch(batches, loss_of, optimiser)
         model.classify.weight.sum().item()  # waits for a GPU
 
-    theirs = fastest(epoch, 2) / (len(batches) * plain.BATCH)
-    return (
-        theirs,
-        ours,
-        f"{1 / theirs:.0f} against {1 / ours:.0f} images/s on {plain.DEVICE}",
-    )
+    return len(batches) * method.batch_size / fastest(epoch, 2), ours
 
 
 def by_hand(script: str, *arguments: object) -> tuple[float, object]:

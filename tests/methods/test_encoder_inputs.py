@@ -69,10 +69,10 @@ def test_crops_are_windows_of_their_own_sample_and_lines_are_drawn_more_often():
 
 def test_data_too_large_for_the_device_stays_behind_and_is_sent_by_the_batch(monkeypatch):
     rows, elsewhere = torch.zeros(100, 10), torch.device("meta")
-    assert device.DeviceTensor(rows, elsewhere).home == elsewhere
-    monkeypatch.setattr(device, "room_on", lambda _: 1000)
+    assert device.DeviceTensor(rows, elsewhere).stored_on == elsewhere
+    monkeypatch.setattr(device, "resident_bytes", lambda _: 1000)
     streamed = device.DeviceTensor(rows, elsewhere)
-    assert (streamed.home, streamed[torch.arange(3)].device) == (CPU, elsewhere)
+    assert (streamed.stored_on, streamed[torch.arange(3)].device) == (CPU, elsewhere)
 
 
 def test_a_training_warp_moves_half_of_the_crops():

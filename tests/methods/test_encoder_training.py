@@ -27,8 +27,8 @@ def training(dataset, files=None, source=None, **changes):
 
 
 def test_the_denoising_loss_reaches_the_backbone(dataset):
-    run, draws = training(dataset), torch.arange(8)
-    _, loss = run.losses(draws, run.examples.step(draws))["denoising_loss"]
+    run, items = training(dataset), torch.arange(8)
+    _, loss = run.step_losses(items, items[:0])["denoising_loss"]
     loss.backward()
     assert next(run.encoder.backbone.parameters()).grad.abs().sum() > 0
     assert run.encoder.classify.weight.grad is None

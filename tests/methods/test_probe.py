@@ -25,9 +25,9 @@ def test_pooling_equals_its_twin_over_several_tiles():
     rng = np.random.default_rng(0)
     stages = rng.normal(1, 1, (2, 8, 10, 7)).astype(np.float32)
     inks = (rng.random((2, 32, 40)) < 0.005).astype(np.uint8)
-    moments, places = Moments(channels=7, most=3), []
+    moments, places = Moments(1, channels=7, groups=3, device=torch.device("cpu")), []
     for stage, ink in zip(stages, inks, strict=True):
-        moments.add(torch.from_numpy(stage), ink)
+        moments.add([0], torch.from_numpy(stage)[None], [ink])
         for y, x in np.ndindex(8, 10):
             if ink[max(4 * y - 4, 0) : 4 * y + 8, max(4 * x - 4, 0) : 4 * x + 8].any():
                 places.append(stage[y, x])
@@ -37,7 +37,7 @@ def test_pooling_equals_its_twin_over_several_tiles():
     logarithm = logm(covariance + 0.03 * covariance.diagonal().mean() * np.eye(3))
     expected = [*np.mean(places, axis=0), *logarithm[np.triu_indices(3)]]
     assert 10 < len(places) < 120
-    np.testing.assert_allclose(moments.pooled(), expected, atol=1e-4)
+    np.testing.assert_allclose(moments.pooled()[0], expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(("size", "longest"), [(None, 1024), ((224, 224), 224)])

@@ -11,7 +11,7 @@ from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 from writerid_bench.methods.fusion import Fusion
 from writerid_bench.methods.probe.method import Probe
 from writerid_bench.methods.word_networks.methods import FragNet, GrRnn
-from writerid_bench.nn import device
+from writerid_bench.nn import precision
 from writerid_bench.planning.pending_work import pending_work_of
 
 PROBE = {"method": "probe", "backbone": "test_resnet", "channels": 8}
@@ -24,7 +24,7 @@ def move_to(monkeypatch):
     """Stands in for a CPU with or without native bfloat16, which any backbone would use."""
 
     def move_to(*, native):
-        monkeypatch.setattr(device, "bfloat16_suits_cpu", lambda network: native)
+        monkeypatch.setattr(precision, "bfloat16_suits_cpu", lambda network: native)
 
     return move_to
 
@@ -70,7 +70,7 @@ def test_a_stage_obeys_its_arguments_on_any_cpu(dataset, move_to):
 
 
 def test_auto_avoids_bfloat16_for_grouped_convolutions(monkeypatch):
-    monkeypatch.setattr(device, "cpu_has_bfloat16", lambda: True)
+    monkeypatch.setattr(precision, "cpu_has_bfloat16", lambda: True)
     assert Fusion(backbone="resnet18").for_machine().precision == "bfloat16"
     assert Fusion(backbone="mobilenetv2_100").for_machine().precision == "float32"
 

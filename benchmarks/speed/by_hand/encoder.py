@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader, Dataset
 from benchmarks.speed.by_hand.features import warped
 
 # A diffusers UNet and its scheduler, so that both sides pay for the same one.
-from writerid_bench.methods.diffusion_encoder.diffusion import Denoiser, Pixels, tokens_of
+from writerid_bench.methods.diffusion_encoder.diffusion import Denoiser, PixelSpace, tokens_of
 
 BACKBONE, EPOCHS, BATCH, DENOISED, WARP = "mobilenetv2_100", 10, 32, 8, (36, 7)
 HEIGHT, WIDTH = 64, 128
@@ -46,11 +46,11 @@ class Words(Dataset):
         return ink, self.writers[row], self.tokens[row]
 
 
-def loader(table, part):
+def loader(table, part, batch=BATCH):
     training = part == "train"
     return DataLoader(
         Words(table[table["fold_0"] == part], augmented=training),
-        BATCH,
+        batch,
         shuffle=training,
         drop_last=training,
         num_workers=min(8, max(1, os.cpu_count() // 2)),
@@ -79,7 +79,7 @@ def main(file):
     train, validation, test = (loader(table, part) for part in ("train", "validation", "test"))
     writers = len(table["writer"].cat.categories)
     model = timm.create_model(BACKBONE, pretrained=True, in_chans=1, num_classes=writers)
-    denoiser = Denoiser(Pixels.channels, 32, model.num_features)
+    denoiser = Denoiser(PixelSpace.channels, 32, model.num_features)
     both = torch.nn.ModuleList([model, denoiser]).to(DEVICE, memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(both.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, EPOCHS * len(train))
@@ -90,7 +90,7 @@ def main(file):
 
     def loss_of(ink, writers, tokens):
         styles, few = styles_of(ink), slice(DENOISED)
-        denoising = denoiser.loss(Pixels().encode(ink[few]), styles[few], tokens[few], None)
+        denoising = denoiser.loss(PixelSpace().encode(ink[few]), styles[few], tokens[few], None)
         return cross_entropy(model.classifier(styles), writers, label_smoothing=0.1) + denoising
 
     @torch.no_grad()

@@ -21,15 +21,20 @@ from writerid_bench.nn.weights import HubFile
 from writerid_bench.settings import Settings
 
 WATCHED_CURVE = "val_top1"
+"""The training curve by which a search prunes trials."""
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Samples without labels: those of `store` under the first warp, then under the next."""
+    """Samples without labels. Iterating over a batch gives its grey images, as uint8 arrays.
+
+    It holds every image of `store` under the first warp, then every image under the next.
+    """
 
     store: ImageStore
+    """The images, before any warp."""
     described: Arrays = field(default_factory=dict)
-    """What the method's image stages gave, a row per sample."""
+    """The outputs of the method's image stages by name, each with a row per sample."""
     warps: Sequence[Warp] = (NO_WARP,)
 
     def __len__(self) -> int:
@@ -40,7 +45,7 @@ class Batch:
             yield from map(warp.apply, self.store)
 
     def take(self, rows: Indices) -> "Batch":
-        """Those images of the store, under every warp."""
+        """Return a batch of those rows of the store, under every warp."""
         copies = (len(self.store) * np.arange(len(self.warps))[:, None] + rows).ravel()
         described = {name: array[copies] for name, array in self.described.items()}
         return Batch(self.store.take(rows), described, self.warps)
@@ -48,50 +53,56 @@ class Batch:
 
 @dataclass(frozen=True)
 class Labelled:
+    """A batch of samples with their writers and texts."""
+
     batch: Batch
     writers: Indices
-    """From 0 up. In a training part, every number occurs."""
+    """Each sample's writer, numbered from 0. In a training part, every number occurs."""
     texts: Sequence[str]
-    """Empty strings where the text is unknown."""
+    """Each sample's text, which is empty where it is unknown."""
 
 
 class Journal:
-    """Takes what a fit has to show while it runs. This base keeps nothing."""
+    """Receives a fit's training curves, checkpoints and pictures. This base class keeps nothing."""
 
     def epoch(
         self, number: int, epochs: int, values: Mapping[str, float], checkpoint: Arrays
     ) -> None:
-        """A point on each training curve, and the state to resume from if the fit is cut short.
+        """Report an epoch's point on each training curve, and a checkpoint to resume from.
 
-        Epochs count from 1. A search prunes by the curve named WATCHED_CURVE.
+        `number` counts from 1 up to `epochs`. A search prunes by the curve named `val_top1`, so
+        this call may not return. An interrupted fit gets its last `checkpoint` back in `Fitting`.
         """
 
     def picture(self, name: str, image: Image) -> None:
-        """Kept beside the trial's results."""
+        """Save a uint8 image under this name, beside the trial's results."""
 
 
 @dataclass(frozen=True)
 class Fitting:
-    """All that one fit may use."""
+    """Everything that `Method.fit` may use. It never holds a test sample."""
 
     train: Labelled
     validation: Labelled | None = None
-    """None in a refit, which trains on it, and where its writers are not those of `train`."""
+    """Samples for curves and early stopping. None in a refit, and if they are by new writers."""
     seed: int = 0
     shared: Arrays = field(default_factory=dict)
-    """What the method's fold stage gave for `train`."""
+    """The output of the method's fold stage for `train`."""
     files: Mapping[str, Path] = field(default_factory=dict)
-    """Where the method's `pretrained_files` lie."""
+    """The local paths of the method's `pretrained_files`, by their names."""
     source: Arrays = field(default_factory=dict)
     """The model that the method's `source` names."""
     checkpoint: Arrays = field(default_factory=dict)
-    """The last one given to the journal, if this fit has been started before."""
+    """The last checkpoint given to the journal, if this fit has been started before."""
     journal: Journal = field(default_factory=Journal)
 
 
 @dataclass(frozen=True)
 class Stage:
-    """A pure, module-level function and its JSON arguments. Equal stages are computed once."""
+    """Work that trials share, such as feature extraction, whose output is cached.
+
+    It is a pure, module-level function and its JSON arguments. Equal stages are computed once.
+    """
 
     function: Callable[..., Arrays]
     arguments: Mapping[str, Any]
@@ -108,10 +119,11 @@ class Stage:
             )
 
     def among(self, files: Mapping[str, Path]) -> dict[str, Path]:
+        """Select the files that this stage takes from a method's pretrained files."""
         return {name: path for name, path in files.items() if name in self.files}
 
     def run(self, files: Mapping[str, Path], batch: Batch, *seed: int) -> Arrays:
-        """Only a fold stage takes a seed."""
+        """Call the function on a batch and return its checked output. A fold stage takes a seed."""
         output = self.function(batch, *seed, **self.arguments, **self.among(files))
         return checked_arrays(output, self.function.__name__, None if seed else len(batch))
 
@@ -122,12 +134,15 @@ class Source:
 
     name: str
     alike: Sequence[str]
-    """The parameters in which the two must agree."""
+    """The parameters that must be equal in the method and in its source."""
 
 
 @dataclass(frozen=True)
 class Appetite:
-    """What one trial on up to 20,000 samples can use, from which its default resources follow."""
+    """The resources that one trial on up to 20,000 samples can use.
+
+    A sweep that does not set `resources` derives them from this.
+    """
 
     cpus: int = 1
     gpu: bool = False
@@ -137,9 +152,17 @@ class Appetite:
 
 
 class Method(Settings):
+    """A way to identify writers. Subclass it, and implement `fit` and `score`.
+
+    Its annotated attributes are the parameters that a sweep can set, and their docstrings are the
+    help. An instance is one configuration. It is frozen and is copied to workers, so all that is
+    learnt must go into the model that `fit` returns. The other hooks are optional.
+    """
+
     name: ClassVar[str]
-    """Default: the class's."""
+    """The method's name in sweeps and results. It defaults to the name of the class."""
     appetite: ClassVar[Appetite] = Appetite()
+    """The resources that one trial can use."""
 
     refit: bool = True
     """After validation, fit again on training plus validation for the test."""
@@ -149,51 +172,84 @@ class Method(Settings):
         cls.name = vars(cls).get("name", cls.__name__)
 
     def unused_parameters(self) -> Iterable[str]:
-        """Names the parameters that have no effect, given the values of the others.
+        """Name the parameters that have no effect, given the values of the others.
 
         A sweep puts them back to their defaults, so that varying them makes no extra trials.
         """
         return ()
 
     def for_machine(self, earlier: Sequence[Mapping[str, Any]] = ()) -> Self:
-        """This method with whatever depends on the hardware decided, once, for every worker.
+        """Return this method with its hardware-dependent parameters decided.
 
-        `earlier` holds the `params` of the entry's last run. Keeping to their choice lets a
-        workspace resume on another machine.
+        It is called once, as the sweep is planned, so that all workers compute alike. `earlier`
+        holds the `params` of the entry's last run. Keeping to their choice lets a workspace resume
+        on another machine.
         """
         return self
 
     def sized(self, samples: int, writers: int) -> Self:
-        """With what depends on the largest training part decided, so that `params` shows it."""
+        """Return this method with the parameters decided that depend on the amount of data.
+
+        `samples` and `writers` count the largest training part. Results record the decided values.
+        """
         return self
 
     def image_stages(self) -> Sequence[Stage]:
-        """`function(images, **arguments)`: a row per image, which no other image may affect."""
+        """Return the stages that extract features from each image, once for all trials and folds.
+
+        A stage is called as `function(images, **arguments)`. It returns named arrays with a row
+        per image, which no other image may affect. `fit` and `score` find them in
+        `batch.described`.
+        """
         return ()
 
     def fold_stage(self) -> Stage | None:
-        """`function(batch, seed, **arguments)`: something learnt from unlabelled training rows."""
+        """Return a stage that learns from a fold's training samples without labels, or None.
+
+        It is called as `function(batch, seed, **arguments)`, once for all the trials that declare
+        it alike. `fit` finds the named arrays that it returns in `fitting.shared`.
+        """
         return None
 
     def training_warps(self) -> Sequence[Warp]:
-        """The training part holds a copy of each sample under each of these."""
+        """Return the warps that augment the training part, which holds each sample under each."""
         return (NO_WARP,)
 
     def pretrained_files(self) -> Mapping[str, HubFile]:
-        """Fetched before any trial starts, and part of every result's key."""
+        """Return the hub files that the method needs, each under a name of its choice.
+
+        They are fetched before any trial starts, and their content is part of every result's key.
+        `fit` finds their paths in `fitting.files`.
+        """
         return {}
 
     def source(self) -> Source | None:
+        """Return the entry whose trained model this method starts from, or None.
+
+        `fit` finds that model in `fitting.source`.
+        """
         return None
 
     @abstractmethod
     def fit(self, fitting: Fitting) -> Arrays:
-        """The model."""
+        """Train on `fitting.train` and return the model as named arrays, which `score` receives.
+
+        The arrays are stored and exported as safetensors, so they must be numeric. All randomness
+        must follow from `fitting.seed`.
+        """
 
     @abstractmethod
     def score(self, model: Arrays, batch: Batch) -> Matrix:
-        """(samples, writers): higher is likelier."""
+        """Return a (samples, writers) array of finite scores, in which higher is likelier.
+
+        `model` is what `fit` returned, and column `i` is the writer numbered `i` in its training
+        part. A sample's scores must not depend on the other samples in the batch.
+        """
 
     def embed(self, model: Arrays, batch: Batch) -> Matrix:
-        """(samples, dimensions), to compare new writers' samples by cosine. Default: the scores."""
+        """Return (samples, dimensions) vectors whose cosines say how alike two samples' hands are.
+
+        They serve benchmarks of new writers, and an exported model's nearest samples. The default
+        is each sample's standardised scores.
+        """
         return standardise_rows(self.score(model, batch))

@@ -1,4 +1,4 @@
-"""The `fusion` method."""
+"""The `fusion` method, which averages the scores of several probes."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Self
@@ -41,7 +41,7 @@ class Fusion(Method):
     texture: Weight = 0.0
     """The weight of the default `texture`. A part with a weight of 0 is not computed."""
     precision: Precision = "auto"
-    """Of the backbone's arithmetic. `auto` becomes the faster one where the sweep first runs."""
+    """The backbone's number format. `auto` becomes the faster one where the sweep first runs."""
 
     @model_validator(mode="after")
     def _has_parts(self) -> Self:
@@ -50,11 +50,11 @@ class Fusion(Method):
         return self
 
     def unused_parameters(self) -> Iterator[str]:
-        parts = list(self._shares())
+        parts = list(self._normalised_weights())
         if parts == ["texture"]:
             yield from ("backbone", "precision")
         elif len(parts) == 1:
-            # A lone probe has the whole share, whatever its weight.
+            # A lone probe has the whole score, whatever its weight.
             yield parts[0]
 
     def for_machine(self, earlier: Sequence[Mapping[str, Any]] = ()) -> Self:
@@ -74,19 +74,19 @@ class Fusion(Method):
         return prefixed(**{name: part.fit(fitting) for name, part in self._parts().items()})
 
     def score(self, model: Arrays, batch: Batch) -> Matrix:
-        shares, parts = self._shares(), self._parts().items()
-        scores = [shares[name] * part.score(nested(model, name), batch) for name, part in parts]
+        weights, parts = self._normalised_weights(), self._parts().items()
+        scores = [weights[name] * part.score(nested(model, name), batch) for name, part in parts]
         return np.asarray(sum(scores))
 
     def embed(self, model: Arrays, batch: Batch) -> Matrix:
-        """The cosine of two of these is the weighted mean of the parts' cosines."""
-        shares, parts = self._shares(), self._parts().items()
+        """Join the parts' embeddings, so that a cosine is the weighted mean of their cosines."""
+        weights, parts = self._normalised_weights(), self._parts().items()
         rows = [
-            shares[name] ** 0.5 * part.embed(nested(model, name), batch) for name, part in parts
+            weights[name] ** 0.5 * part.embed(nested(model, name), batch) for name, part in parts
         ]
         return np.hstack(rows)
 
-    def _shares(self) -> dict[str, float]:
+    def _normalised_weights(self) -> dict[str, float]:
         weights = self.model_dump(include={*VIEWS, "texture"})
         return {name: each / sum(weights.values()) for name, each in weights.items() if each}
 
@@ -94,5 +94,5 @@ class Fusion(Method):
         shared = self.model_dump(include={"backbone", "precision"})
         return {
             name: Probe(**shared, **VIEWS[name]) if name in VIEWS else Texture()
-            for name in self._shares()
+            for name in self._normalised_weights()
         }

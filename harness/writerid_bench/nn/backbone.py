@@ -19,23 +19,22 @@ Size = tuple[int, int]
 DEFAULT_STAGES = 4
 DEFAULT_STRIDE = 16
 
-# It reports the classifier's weights as unused at every load.
-logging.getLogger("timm").setLevel(logging.ERROR)
-
 
 class Backbone(nn.Module):
+    """A timm model for grey images, which returns the activations of the chosen stages."""
+
     def __init__(
         self, name: str, size: Size, stages: tuple[int, ...] = (), weights: Path | None = None
     ) -> None:
         super().__init__()
-        outline = _outline(name, size)
+        model = _meta_model(name, size)
         # Unlike the default wrapper, this one does not compute the stages beyond the last.
-        wrapper = {"feature_cls": "getter"} if hasattr(outline, "forward_intermediates") else {}
+        wrapper = {"feature_cls": "getter"} if hasattr(model, "forward_intermediates") else {}
         self.model: Any = _create(
             name,
             size,
             features_only=True,
-            out_indices=sorted(set(stages)) or _default_stages(outline),
+            out_indices=sorted(set(stages)) or _default_stages(model),
             pretrained=weights is not None,
             pretrained_cfg_overlay={"file": str(weights)} if weights else None,
             **wrapper,
@@ -45,11 +44,14 @@ class Backbone(nn.Module):
         self.mean, self.deviation = float(np.mean(settings.mean)), float(np.mean(settings.std))
 
     def forward(self, ink: Tensor) -> list[Tensor]:
-        """(crops, 1, height, width) ink from 0 to 1 -> each stage's (crops, places, channels)."""
+        """Return the activations of `maps` flattened, as (crops, positions, channels)."""
         return [stage.flatten(1, -2) for stage in self.maps(ink)]
 
     def maps(self, ink: Tensor) -> list[Tensor]:
-        """Each stage's (crops, rows, columns, channels)."""
+        """Return each stage's activations, as (crops, rows, columns, channels).
+
+        `ink` is (crops, 1, height, width), from 0 for paper to 1 for black ink.
+        """
         grey = (1 - self.mean - ink) / self.deviation
         stages = self.model(grey.contiguous(memory_format=torch.channels_last))
         if getattr(self.model, "output_fmt", "NCHW") == "NCHW":
@@ -59,12 +61,13 @@ class Backbone(nn.Module):
 
 @cache
 def shapes_only(name: str, size: Size, stages: tuple[int, ...]) -> Backbone:
-    """A backbone on torch's meta device, which takes no memory and no weights."""
+    """Return a backbone on torch's meta device, which takes no memory and no weights."""
     with torch.device("meta"):
         return Backbone(name, size, stages).eval()
 
 
 def weights_of(name: str) -> HubFile | None:
+    """Return where a backbone's published weights are on the hub, if it has any."""
     settings = _published(name)
     if not settings.hf_hub_id:
         return None
@@ -72,14 +75,14 @@ def weights_of(name: str) -> HubFile | None:
 
 
 def fixed_size(name: str) -> Size | None:
-    """The published input size of a model that takes one size only, as transformers do."""
+    """Return the input size of a model that takes one size only, as transformers do, or None."""
     settings = _published(name.partition(".")[0])
     return tuple(settings.input_size[1:]) if settings and settings.fixed_input_size else None
 
 
 @cache
 def check_backbone(name: str, size: Size, stages: tuple[int, ...], pretrained: bool) -> None:
-    """Refuses a backbone that timm lacks, or that cannot run on images of that size."""
+    """Refuse a backbone that timm lacks, or that cannot run on images of that size."""
     if name not in backbone_names():
         raise BadSetting(f"timm has no backbone '{name}'. {advice_on(name)}", "backbone")
     weights = weights_of(name)
@@ -87,7 +90,7 @@ def check_backbone(name: str, size: Size, stages: tuple[int, ...], pretrained: b
         message = f"{name} has no safetensors weights on the hub. Set pretrained: false"
         raise BadSetting(message, "backbone")
     try:
-        count = len(_outline(name, size).feature_info)
+        count = len(_meta_model(name, size).feature_info)
         if all(stage < count for stage in stages):
             with torch.device("meta"):
                 shapes_only(name, size, stages)(torch.zeros(2, 1, *size))
@@ -103,7 +106,7 @@ def _published(name: str) -> Any:
 
 
 @cache
-def _outline(name: str, size: Size) -> Any:
+def _meta_model(name: str, size: Size) -> Any:
     with torch.device("meta"):
         return _create(name, size)
 
@@ -111,11 +114,17 @@ def _outline(name: str, size: Size) -> Any:
 def _create(name: str, size: Size, **options: Any) -> Any:
     if _published(name).fixed_input_size:
         options["img_size"] = size
-    return timm.create_model(name, in_chans=1, **options)
+    # At every load, timm warns that the weights of the stages left out are unused.
+    logger, quiet = logging.getLogger("timm.models._builder"), logging.Filter("no logger")
+    logger.addFilter(quiet)
+    try:
+        return timm.create_model(name, in_chans=1, **options)
+    finally:
+        logger.removeFilter(quiet)
 
 
-def _default_stages(outline: Any) -> list[int]:
-    """Evenly spread, since a transformer has a dozen stages at one stride."""
-    strides = [outline.feature_info[i]["reduction"] for i in range(len(outline.feature_info))]
+def _default_stages(model: Any) -> list[int]:
+    """Choose evenly spread stages, since a transformer has a dozen of them at one stride."""
+    strides = [model.feature_info[i]["reduction"] for i in range(len(model.feature_info))]
     fine = max(1, sum(stride <= DEFAULT_STRIDE for stride in strides))
     return sorted({round(stage) for stage in np.linspace(0, fine - 1, DEFAULT_STAGES)})

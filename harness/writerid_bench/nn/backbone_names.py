@@ -45,12 +45,15 @@ LISTED = 5
 
 
 def backbone_names() -> set[str]:
-    """Every architecture, alone and with the tag of each set of its weights."""
+    """Return the name of every timm architecture, alone and with each tag of its weights."""
     return {*timm.list_models(), *timm.list_pretrained()}
 
 
 def advice_on(wrong: str) -> str:
-    """Says "Did you mean" only of the same network. Names one letter apart can be unrelated."""
+    """Return a sentence that suggests backbones for a name that timm does not have.
+
+    It says "Did you mean" only of the same network, since names one letter apart can be unrelated.
+    """
     name = wrong.strip().lower()
     name = name[prefix.end() :] if (prefix := LIBRARY.match(name)) else name
     if "/" in name:

@@ -1,4 +1,6 @@
-"""Second-order pooling of a stage's activations around the ink."""
+"""Second-order pooling: the mean and log-covariance of a backbone's activations around the ink."""
+
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -6,39 +8,55 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from writerid_bench.arrays import Image
+from writerid_bench.arrays import Image, Mask
 
-FLOOR = 0.03
-"""Added to each eigenvalue before its logarithm, as a share of their mean."""
-AROUND = np.ones((3, 3), np.uint8)
+EIGENVALUE_FLOOR = 0.03
+"""The fraction of the mean eigenvalue that is added to each one before its logarithm."""
+NEIGHBOURHOOD = np.ones((3, 3), np.uint8)
 
 
 class Moments:
-    """Running sums over the places that hold ink or lie next to one that does."""
+    """Running sums of one stage's activations for several samples, over positions near the ink.
 
-    def __init__(self, channels: int, most: int) -> None:
-        groups = min(channels, most)
+    A stage with more than `groups` channels has them summed into that many for the covariance.
+    """
+
+    def __init__(self, samples: int, channels: int, groups: int, device: torch.device) -> None:
         # Adding surplus channels into the others keeps more of a writer than dropping them does.
-        self._grouping = one_hot(torch.arange(channels) % groups).float()
-        self._count = 0
-        self._sums, self._products = torch.zeros(channels), torch.zeros(channels, channels)
+        self._grouping = one_hot(torch.arange(channels) % min(channels, groups)).float().to(device)
+        self._counts = np.zeros(samples, np.float32)
+        self._sums = torch.zeros(samples, channels, device=device)
+        self._products = torch.zeros(samples, channels, channels, device=device)
 
-    def add(self, stage: Tensor, ink: Image) -> None:
-        """A tile's (rows, columns, channels), and its ink in pixels."""
-        rows, columns, _ = stage.shape
-        inked = cv2.resize(ink.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
-        near = np.flatnonzero(cv2.dilate(inked, AROUND))
-        places = stage.flatten(0, 1).index_select(0, torch.from_numpy(near)).float()
-        self._count += len(places)
-        self._sums += places.sum(0)
-        self._products.addmm_(places.T, places)
+    def add(self, samples: Sequence[int], stage: Tensor, inks: Sequence[Image]) -> None:
+        """Add the (tiles, rows, columns, channels) activations of tiles to their samples' sums."""
+        near = np.stack([_near_ink(ink, *stage.shape[1:3]) for ink in inks])
+        if len(near) == 1:
+            # Leaving out the blank positions saves a CPU most of the product below.
+            inked = torch.from_numpy(np.flatnonzero(near)).to(stage.device)
+            activations = stage.flatten(1, 2).index_select(1, inked).float()
+        else:
+            weights = torch.from_numpy(near).to(stage.device, non_blocking=True)
+            activations = (stage * weights[..., None]).flatten(1, 2).float()
+        rows = torch.tensor(samples).to(stage.device, non_blocking=True)
+        np.add.at(self._counts, np.array(samples), near.sum((1, 2)))
+        self._sums.index_add_(0, rows, activations.sum(1))
+        self._products.index_add_(0, rows, activations.mT @ activations)
 
     def pooled(self) -> Tensor:
-        """Every channel's mean, then the upper triangle of the logarithm of the covariance."""
-        count = max(self._count, 1)
-        means = self._sums / count
-        covariance = self._products / count - means.outer(means)
+        """Return a row per sample: the channels' means, then the log-covariance's upper half."""
+        counts = torch.from_numpy(self._counts).clamp(min=1).to(self._sums.device)[:, None]
+        means = self._sums / counts
+        covariance = self._products / counts[:, None] - means[:, :, None] * means[:, None]
         values, vectors = torch.linalg.eigh(self._grouping.T @ covariance @ self._grouping)
         values = values.clamp(min=0)
-        logarithm = vectors * (values + FLOOR * values.mean() + 1e-6).log() @ vectors.T
-        return torch.cat([means, logarithm[*torch.triu_indices(*logarithm.shape)]])
+        floored = values + EIGENVALUE_FLOOR * values.mean(1, keepdim=True) + 1e-6
+        logarithm = vectors * floored.log()[:, None] @ vectors.mT
+        upper = torch.triu_indices(*logarithm.shape[1:], device=logarithm.device)
+        return torch.cat([means, logarithm[:, *upper]], dim=1)
+
+
+def _near_ink(ink: Image, rows: int, columns: int) -> Mask:
+    """Mark the positions of a stage's grid that hold ink, or lie next to one that does."""
+    inked = cv2.resize(ink.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
+    return np.asarray(cv2.dilate(inked, NEIGHBOURHOOD) > 0)

@@ -17,7 +17,7 @@ class HubFile:
 
 
 def cached(file: HubFile) -> Path | None:
-    """Opens no connection."""
+    """Return the file's path in the local cache, or None. This opens no connection."""
     from huggingface_hub import try_to_load_from_cache
 
     path = try_to_load_from_cache(file.repository, file.name)
@@ -25,6 +25,7 @@ def cached(file: HubFile) -> Path | None:
 
 
 def fetch(file: HubFile) -> Path:
+    """Return the file's local path, downloading it from the hub if it is not cached."""
     from huggingface_hub import constants, hf_hub_download
 
     try:
@@ -40,5 +41,6 @@ def fetch(file: HubFile) -> Path:
 
 @cache
 def content_key(path: Path) -> str:
+    """Return the SHA-256 hash of a file's content."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,4 +1,4 @@
-"""An epoch's batches, made of pairs of different words by one writer."""
+"""The encoder's training set, and its batches of pairs of different words by one writer."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ from writerid_bench.nn.device import DeviceTensor
 def paired_batches(
     writers: Indices, words: Indices, batch_size: int, rng: np.random.Generator
 ) -> list[Indices]:
-    """Every row at least once. Items 2i and 2i + 1 of a batch are a pair."""
+    """Return an epoch's batches, which hold every row. Rows 2i and 2i + 1 of a batch are a pair."""
     shuffled_words = rng.permutation(words.max() + 1)[words]
     order = np.lexsort((rng.random(len(words)), shuffled_words, writers))
     pairs = []
@@ -33,21 +33,21 @@ def paired_batches(
 
 
 @dataclass(frozen=True)
-class Step:
-    """What one step trains on, a row per crop."""
+class StepData:
+    """The inputs and labels of one training step, with a row per crop."""
 
     ink: Tensor
     histograms: Tensor
     writers: Tensor
     prior: Tensor
 
-    def __add__(self, other: "Step") -> "Step":
+    def __add__(self, other: "StepData") -> "StepData":
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Step(*map(torch.cat, pairs))
+        return StepData(*map(torch.cat, pairs))
 
 
-class Examples:
-    """Draws are numbered on the CPU, and their data comes out on the device."""
+class TrainingSet:
+    """The labelled training items, on the device. A word is one item, and a line several."""
 
     def __init__(
         self, train: Labelled, params: EncoderParameters, seed: int, device: torch.device
@@ -55,9 +55,9 @@ class Examples:
         self._batch_size, self._device = params.batch_size, device
         self.crops = Crops(train.batch, params, seed, device)
         samples = self.crops.samples
-        one_draw = np.bincount(samples) == 1
-        self.texts = [train.texts[sample] if one_draw[sample] else "" for sample in samples]
-        """Empty for a sample of several draws, since a frame shows only a scrap of its text."""
+        one_item = np.bincount(samples) == 1
+        self.texts = [train.texts[sample] if one_item[sample] else "" for sample in samples]
+        """Each item's text. A sample of several items has none, since a crop shows little of it."""
         histograms = histograms_of(train.batch, params)
         self.histograms = DeviceTensor(histograms[samples], device)
         self.bins, self.writer_count = histograms.shape[1], int(train.writers.max()) + 1
@@ -72,24 +72,25 @@ class Examples:
             np.add.at(counts, (repeated, train.writers), 1)
             counts[0] = 0
         self._counts = DeviceTensor(torch.from_numpy(counts), device)
-        self._writers = torch.from_numpy(train.writers[samples])
-        self._words, self._repeated = words[samples], torch.from_numpy(repeated[samples])
+        self._labels = train.writers[samples], words[samples]
+        self._writers = torch.from_numpy(train.writers[samples]).to(device)
+        self._repeated = torch.from_numpy(repeated[samples]).to(device)
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def batches(self, rng: np.random.Generator) -> list[Tensor]:
-        """An epoch's draws."""
-        batches = paired_batches(self._writers.numpy(), self._words, self._batch_size, rng)
+        """Return the items of each of an epoch's batches, on the CPU."""
+        batches = paired_batches(*self._labels, self._batch_size, rng)
         return list(map(torch.from_numpy, batches))
 
-    def step(self, draws: Tensor) -> Step:
-        writers = self._writers[draws].to(self._device)
-        prior = text_prior(self._counts[self._repeated[draws]], writers)
-        return Step(self.crops.random(draws), self.histograms[draws], writers, prior)
+    def step(self, items: Tensor) -> StepData:
+        """Return a random crop of each of these items, with its features and labels."""
+        writers = self._writers[items]
+        prior = text_prior(self._counts[self._repeated[items]], writers)
+        return StepData(self.crops.random(items), self.histograms[items], writers, prior)
 
-    def generated_step(self, ink: Tensor, styles: Tensor) -> Step:
-        """Images as bytes, by the writers of the draws whose style they have."""
+    def generated_step(self, ink: Tensor, styles: Tensor) -> StepData:
+        """Return generated crops, given as bytes, labelled as the items whose style they have."""
         prior = torch.zeros(len(styles), self.writer_count, device=self._device)
-        writers = self._writers[styles].to(self._device)
-        return Step(ink.to(self._device) / 255, self.histograms[styles], writers, prior)
+        return StepData(ink / 255, self.histograms[styles], self._writers[styles], prior)

@@ -1,7 +1,7 @@
-"""Training crops, cut and warped a batch at a time on the device that holds the samples."""
+"""The encoder's training crops, which are cut, zoomed and warped in batches on the device."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -18,27 +18,27 @@ from writerid_bench.nn.device import DeviceTensor
 
 MARGIN = 4
 OVERHANG = 0.125
-"""The share of a tile by which a sample may stick out before it gets another."""
+"""The fraction of a tile by which a sample may stick out before it gets another."""
 
 ANCHORS = 64
-TILES_PER_DRAW = 6
+TILES_PER_ITEM = 6
 JITTER = 8
-CHANGED_SHARE = 0.5
+AUGMENTED_FRACTION = 0.5
 WARP_ROOM = 4
 
 
 @dataclass(frozen=True)
 class Canvas:
-    """A sample cut to its ink and padded to at least one frame."""
+    """A sample cut to its ink, resized, and padded to at least the size of one crop."""
 
     ink: Image
     """0 is white paper, and 255 black ink."""
     inked: Mask
     scale: float
-    """Its pixels per pixel of the source."""
+    """The canvas's pixels per pixel of the source image."""
 
     def tiles(self, size: tuple[int, int]) -> list[tuple[Image, int]]:
-        """Frames that cover the ink, each with how much of it they hold."""
+        """Return tiles of that size which cover the ink, each with its number of inked pixels."""
         (height, width), (tops, lefts) = size, map(_starts, self.ink.shape, size)
         windows = [np.s_[top : top + height, left : left + width] for top in tops for left in lefts]
         tiles = [(self.ink[window], np.count_nonzero(self.inked[window])) for window in windows]
@@ -46,6 +46,7 @@ class Canvas:
 
 
 def canvas_of(image: Image, params: EncoderParameters) -> Canvas:
+    """Prepare a sample for the encoder, as its `ink`, `framing` and `scale` say."""
     image, inked = cut_to_ink(image, MARGIN)
     binary = 255 * inked.view(np.uint8)
     ink = binary if params.ink == "binary" else 255 - image
@@ -69,9 +70,10 @@ def _starts(length: int, side: int) -> list[int]:
 
 
 class Crops:
-    """All canvases end to end. An epoch takes each draw once: a word is one, and a line several.
+    """Cuts training crops from all the samples' canvases, which it stores end to end.
 
-    Crops are (draws, 1, height, width), with ink from 0 to 1.
+    An epoch takes one crop of each item. A word is one item, and a line or page is several.
+    Crops are (items, 1, height, width), with ink from 0 to 1. Everything is computed on the device.
     """
 
     def __init__(
@@ -80,87 +82,101 @@ class Crops:
         self._size, self._zoom, self._device = params.size, params.zoom, device
         axes = (torch.arange(side, device=device) - (side - 1) / 2 for side in params.size[::-1])
         self._offsets = torch.stack(torch.meshgrid(*axes, indexing="xy"), dim=-1)
+        border = (torch.tensor(params.size) * (params.zoom - 1) / 2).ceil().long() + WARP_ROOM
+        self._window = tuple((torch.tensor(params.size) + 2 * border).tolist())
+        self._frame, self._border = torch.tensor(params.size, device=device), border.to(device)
         rng = np.random.default_rng(seed)
         pixels, boxes, scales, anchors, samples, offset = [], [], [], [], [], 0
         for sample, image in enumerate(images):
             canvas = canvas_of(image, params)
-            draws = max(1, canvas.ink.size // (TILES_PER_DRAW * params.height * params.width))
-            samples += [sample] * draws
-            anchors.append(_anchors(canvas, draws, rng))
+            items = max(1, canvas.ink.size // (TILES_PER_ITEM * params.height * params.width))
+            samples += [sample] * items
+            anchors.append(_anchors(canvas, items, rng))
             pixels.append(canvas.ink.ravel())
             boxes.append((offset, *canvas.ink.shape))
             scales.append(canvas.scale)
             offset += canvas.ink.size
 
         self.samples = np.array(samples)
-        """(draws,): the sample that each draw is of."""
+        """The number of each item's sample."""
         self._pixels = DeviceTensor(torch.from_numpy(np.concatenate(pixels)), device)
-        self._anchors = torch.from_numpy(np.concatenate(anchors))
-        self._boxes = torch.tensor(boxes)[self.samples]
-        self._scales = torch.tensor(scales)[self.samples]
+        self._anchors = torch.from_numpy(np.concatenate(anchors)).to(device)
+        self._boxes = torch.tensor(boxes)[self.samples].to(device)
+        self._scales = torch.tensor(scales)[self.samples].to(device)
         self._field = None
         if params.warp.alpha:
             # Seed 0 is the test warp's.
             field = torch.from_numpy(params.warp.field(*SMALLEST_FIELD, seed + 1))
             self._field = field.permute(2, 0, 1)[None].to(device)
 
-    def random(self, draws: Tensor) -> Tensor:
-        """Each around a random inked pixel, and perhaps zoomed or warped."""
-        count, size = len(draws), torch.tensor(self._size)
-        anchors = self._anchors[draws, torch.randint(ANCHORS, (count,))]
-        inside = torch.minimum((anchors - size // 2).clamp(min=0), self._boxes[draws, 1:] - size)
-        corners = inside + torch.randint_like(inside, -JITTER, JITTER + 1)
-        border = (size * (self._zoom - 1) / 2).ceil().long() + WARP_ROOM
-        windows = self._cut(draws, corners - border, size + 2 * border)
+    def random(self, items: Tensor) -> Tensor:
+        """Return a crop of each item around a random inked pixel. Some are zoomed or warped."""
+        return next(self.random_chunks(items, len(items)))
 
-        zooms = self._zoom ** ((2 * torch.rand(count) - 1) * (torch.rand(count) < CHANGED_SHARE))
-        middle = (_sides(windows) - 1) / 2
-        places = middle + self._offsets / zooms.to(self._device).view(-1, 1, 1, 1)
-        if self._field is not None:
-            # The batch is in random order, so its last crops are a random share of it.
-            warped = np.s_[-round(count * CHANGED_SHARE) :]
-            scales = self._scales[draws[warped]].to(self._device)
-            places[warped] += shifts(places[warped], self._field, scales)
-        return sample(windows, places, "border")
+    def random_chunks(self, items: Tensor, size: int) -> Iterator[Tensor]:
+        """Yield the crops that `random` would return, `size` at a time, to bound the memory."""
+        count, device = len(items), self._device
+        anchors = self._anchors[items, torch.randint(ANCHORS, (count,), device=device)]
+        inside = (anchors - self._frame // 2).clamp(min=0)
+        inside = torch.minimum(inside, self._boxes[items, 1:] - self._frame)
+        corners = inside + torch.randint_like(inside, -JITTER, JITTER + 1) - self._border
+        powers = 2 * torch.rand(count, device=device) - 1
+        zooms = self._zoom ** (powers * (torch.rand(count, device=device) < AUGMENTED_FRACTION))
+        # The batch is in random order, so its last crops are a random part of it.
+        warped = 0 if self._field is None else max(1, round(count * AUGMENTED_FRACTION))
+        origins, unwarped = torch.rand(warped, 1, 1, 2, device=device), count - warped
 
-    def middle(self, draws: Tensor) -> Tensor:
-        """Frames that never change: all of a boxed sample, and the middle of a tiled one."""
-        size = torch.tensor(self._size)
-        return self._cut(draws, (self._boxes[draws, 1:] - size) // 2, size)
+        for start in range(0, count, size):
+            chunk = slice(start, end := start + size)
+            windows = self._cut(items[chunk], corners[chunk], self._window)
+            points = (_sides(windows) - 1) / 2 + self._offsets / zooms[chunk].view(-1, 1, 1, 1)
+            if self._field is not None and (first := max(start, unwarped)) < end:
+                moved, scales = points[first - start :], self._scales[items[first:end]]
+                moved += shifts(
+                    moved, self._field, scales, origins[first - unwarped : end - unwarped]
+                )
+            yield interpolate(windows, points, "border")
 
-    def _cut(self, draws: Tensor, corners: Tensor, size: Tensor) -> Tensor:
-        home = self._pixels.home
-        places = torch.cat([self._boxes[draws], corners], dim=1).to(home)
-        offset, height, width, top, left = places[..., None, None, None].unbind(1)
-        y = top + torch.arange(int(size[0]), device=home)[:, None]
-        x = left + torch.arange(int(size[1]), device=home)
+    def middle(self, items: Tensor) -> Tensor:
+        """Return each item's fixed crop: all of a boxed sample, or the middle of a tiled one."""
+        return self._cut(items, (self._boxes[items, 1:] - self._frame) // 2, self._size)
+
+    def _cut(self, items: Tensor, corners: Tensor, size: tuple[int, ...]) -> Tensor:
+        where = self._pixels.stored_on
+        boxes = torch.cat([self._boxes[items], corners], dim=1).to(where)
+        offset, height, width, top, left = boxes[..., None, None, None].unbind(1)
+        y = top + torch.arange(size[0], device=where)[:, None]
+        x = left + torch.arange(size[1], device=where)
         inside = (y >= 0) & (y < height) & ((x >= 0) & (x < width))
         return self._pixels[(offset + y * width + x) * inside] * inside.to(self._device) / 255
 
 
-def _anchors(canvas: Canvas, draws: int, rng: np.random.Generator) -> Indices:
-    """(draws, ANCHORS, 2): the row and column of random inked pixels."""
+def _anchors(canvas: Canvas, items: int, rng: np.random.Generator) -> Indices:
+    """Return the row and column of random inked pixels, as (items, ANCHORS, 2)."""
     inked = np.flatnonzero(canvas.inked)
-    places = rng.choice(inked if len(inked) else [0], (draws, ANCHORS))
-    return np.stack(np.unravel_index(places, canvas.ink.shape), axis=-1)
+    pixels = rng.choice(inked if len(inked) else [0], (items, ANCHORS))
+    return np.stack(np.unravel_index(pixels, canvas.ink.shape), axis=-1)
 
 
-def shifts(places: Tensor, field: Tensor, scales: Tensor) -> Tensor:
-    """How far `Warp.apply` would move each place, with a random window of the field for each crop.
+def shifts(points: Tensor, field: Tensor, scales: Tensor, origins: Tensor) -> Tensor:
+    """Return how far `Warp.apply` would move each point, with a window of the field for each crop.
 
-    `places` is (crops, height, width, 2), as x and y. `field` is (1, 2, height, width) in source
-    pixels, of which a crop's pixel is 1 / its scale.
+    `points` is (crops, height, width, 2), as x and y. `field` is (1, 2, height, width) in source
+    pixels, of which a crop's pixel is 1 / its scale. `origins` pixels each window, from 0 to 1.
     """
     scales = scales.view(-1, 1, 1, 1)
-    corners = torch.rand(len(places), 1, 1, 2, device=places.device) * _sides(field)
-    moved = sample(field, (corners + places / scales).flatten(0, 1)[None], "reflection")
-    return scales * moved[0].permute(1, 2, 0).reshape(places.shape)
+    in_field = origins * _sides(field) + points / scales
+    moved = interpolate(field, in_field.flatten(0, 1)[None], "reflection")
+    return scales * moved[0].permute(1, 2, 0).reshape(points.shape)
 
 
-def sample(images: Tensor, places: Tensor, padding: str) -> Tensor:
-    grid = 2 * places / (_sides(images) - 1) - 1
+def interpolate(images: Tensor, points: Tensor, padding: str) -> Tensor:
+    """Read images bilinearly at (images, height, width, 2) points, given as x and y in pixels."""
+    grid = 2 * points / (_sides(images) - 1) - 1
     return grid_sample(images, grid, padding_mode=padding, align_corners=True)
 
 
 def _sides(images: Tensor) -> Tensor:
-    return torch.tensor([images.shape[3], images.shape[2]], device=images.device)
+    """Return (width, height) on the images' device. Copying a list there would stall a GPU."""
+    height, width = images.shape[2:]
+    return width + (height - width) * torch.arange(2, device=images.device)

@@ -1,7 +1,8 @@
-"""The denoiser's two parts in training: a loss that reaches the encoder, and more images."""
+"""The encoder's diffusion model, which adds a denoising loss and can generate training images."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,13 @@ import torch
 from diffusers.models.autoencoders.autoencoder_kl import AutoencoderKL
 from diffusers.models.unets.unet_2d_condition import UNet2DConditionModel
 from diffusers.schedulers.scheduling_ddim import DDIMScheduler
-from safetensors.torch import load_file
 from torch import Generator, Tensor, nn
 from torch.nn.functional import mse_loss, pixel_shuffle, pixel_unshuffle
 
 from writerid_bench.arrays import Image
-from writerid_bench.methods.diffusion_encoder.batches import Examples
+from writerid_bench.methods.diffusion_encoder.batches import TrainingSet
 from writerid_bench.methods.diffusion_encoder.encoder import Encoder
-from writerid_bench.methods.diffusion_encoder.method import EncoderParameters
+from writerid_bench.methods.diffusion_encoder.method import VAE_FILES, EncoderParameters
 from writerid_bench.nn.device import DeviceTensor
 
 TEXT_BYTES = 32
@@ -28,13 +28,16 @@ SHEET_ROWS, SHEET_COLUMNS = 6, 4
 
 
 def tokens_of(texts: Sequence[str]) -> Tensor:
-    """(texts, TEXT_BYTES): UTF-8 bytes, which serve every script, padded with zeros."""
+    """Encode texts as (texts, TEXT_BYTES) UTF-8 bytes, padded with zeros, for any script."""
     padded = b"".join(text.encode()[:TEXT_BYTES].ljust(TEXT_BYTES, b"\0") for text in texts)
     return torch.frombuffer(bytearray(padded), dtype=torch.uint8).view(-1, TEXT_BYTES).long()
 
 
 class Denoiser(nn.Module):
-    """Style shifts and scales every block, as the noise level does. Text is attended to."""
+    """A UNet that predicts a clean crop from a noised one, given a style and a text.
+
+    The style shifts and scales every block, as the noise level does. The text is attended to.
+    """
 
     def __init__(self, channels: int, width: int, embedding: int) -> None:
         super().__init__()
@@ -65,11 +68,13 @@ class Denoiser(nn.Module):
         )
 
     def forward(self, noisy: Tensor, levels: Tensor, styles: Tensor, tokens: Tensor) -> Tensor:
+        """Predict the clean codes from codes noised to these levels."""
         text = self.letters(tokens) + self.positions
         clean: Tensor = self.unet(noisy, levels, text, class_labels=styles).sample
         return clean
 
     def loss(self, clean: Tensor, styles: Tensor, tokens: Tensor, random: Generator) -> Tensor:
+        """Noise each clean code to a random level, and return the prediction's squared error."""
         levels = torch.randint(NOISE_LEVELS, (len(clean),), generator=random, device=clean.device)
         noisy = self.scheduler.add_noise(clean, _noise(clean, random), levels)
         return mse_loss(self(noisy, levels, styles, tokens), clean)
@@ -78,7 +83,10 @@ class Denoiser(nn.Module):
     def sample(
         self, start: Tensor, noise: float, styles: Tensor, tokens: Tensor, random: Generator
     ) -> Tensor:
-        """Denoise `start` from a share of the schedule. At 1, only its shape is used."""
+        """Noise `start` to the fraction `noise` of the schedule, and denoise it by DDIM.
+
+        At a fraction of 1, only the shape of `start` is used.
+        """
         self.scheduler.set_timesteps(SAMPLING_STEPS, start.device)
         levels = self.scheduler.timesteps[-max(1, round(noise * SAMPLING_STEPS)) :]
         codes = _noise(start, random)
@@ -95,85 +103,90 @@ def _noise(like: Tensor, random: Generator) -> Tensor:
     return torch.randn(like.shape, generator=random, device=like.device)
 
 
-class Pixels:
-    """Patches become channels, which loses nothing and leaves the UNet a 16th of the places."""
+class PixelSpace:
+    """Encodes crops for the UNet by turning 4 x 4 patches into channels, which loses nothing."""
 
     PATCH = 4
     MEAN, DEVIATION = 0.1, 0.2
     channels = PATCH**2
 
     def encode(self, ink: Tensor) -> Tensor:
+        """Return the codes of crops whose ink runs from 0 to 1."""
         return pixel_unshuffle((ink - self.MEAN) / self.DEVIATION, self.PATCH)
 
     def decode(self, codes: Tensor) -> Tensor:
+        """Return the crops that these codes stand for."""
         return (pixel_shuffle(codes, self.PATCH) * self.DEVIATION + self.MEAN).clamp(0, 1)
 
 
-class Latents:
-    """Those of a frozen VAE for colour images."""
+class LatentSpace:
+    """Encodes crops for the UNet into the latent space of a frozen VAE."""
 
     def __init__(self, files: Mapping[str, Path], device: torch.device) -> None:
-        vae: Any = AutoencoderKL.from_config(AutoencoderKL.load_config(files["vae_config"]))
-        weights = load_file(files["vae"])
-        vae._fix_state_dict_keys_on_load(weights)
-        vae.load_state_dict(weights)
+        with TemporaryDirectory() as folder:
+            # On a worker the two files need not lie together, nor keep their names.
+            for name, file in VAE_FILES.items():
+                Path(folder, file).symlink_to(files[name].resolve())
+            vae: Any = AutoencoderKL.from_pretrained(folder, low_cpu_mem_usage=False)
         self._vae = vae.to(device).eval().requires_grad_(False)
         self._scale: float = vae.config.scaling_factor
         self.channels: int = vae.config.latent_channels
 
     def encode(self, ink: Tensor) -> Tensor:
+        """Return the latents of crops whose ink runs from 0 to 1."""
         codes: Tensor = self._vae.encode((1 - 2 * ink).expand(-1, 3, -1, -1)).latent_dist.mode()
         return codes * self._scale
 
     def decode(self, codes: Tensor) -> Tensor:
+        """Return the grey crops that the VAE decodes from these latents."""
         colours: Tensor = self._vae.decode(codes / self._scale).sample
         return ((1 - colours.mean(1, keepdim=True)) / 2).clamp(0, 1)
 
 
 class Diffusion:
-    """Its targets are the middle frames of the training draws, and it is given nothing else."""
+    """Trains and samples a denoiser, whose only targets are the training items' middle crops."""
 
     def __init__(
         self,
         params: EncoderParameters,
-        examples: Examples,
+        data: TrainingSet,
         files: Mapping[str, Path],
         device: torch.device,
     ) -> None:
-        self._params, self._examples, self._device = params, examples, device
-        texts = examples.texts if params.text_condition else [""] * len(examples)
+        self._params, self._data, self._device = params, data, device
+        texts = data.texts if params.text_condition else [""] * len(data)
         self._tokens = DeviceTensor(tokens_of(texts), device)
-        self._space = Latents(files, device) if params.vae else Pixels()
+        self._space = LatentSpace(files, device) if params.vae else PixelSpace()
         self._latents = None
         if params.vae:
-            chunks = torch.arange(len(examples)).split(AT_ONCE)
+            chunks = torch.arange(len(data)).split(AT_ONCE)
             self._latents = DeviceTensor(
                 torch.cat([self._codes(each).cpu() for each in chunks]), device
             )
         self.denoiser = Denoiser(self._space.channels, params.denoiser_width, params.embedding)
         self.random = torch.Generator(device)
-        """Its own, so that the encoder meets the same crops with and without a denoiser."""
+        """A generator of its own, so that the encoder gets the same crops without a denoiser."""
 
-    def loss(self, draws: Tensor, embeddings: Tensor) -> Tensor:
-        """For a batch of pairs, whose first draws are the targets."""
-        chosen = draws[: self._params.denoiser_batch]
+    def loss(self, items: Tensor, embeddings: Tensor) -> Tensor:
+        """Return the denoising loss of a batch's first items, styled by its embeddings."""
+        chosen = items[: self._params.denoiser_batch]
         targets = torch.arange(len(chosen), device=self._device)
         styles = embeddings[targets ^ 1 if self._params.style_from == "other_word" else targets]
         return self.denoiser.loss(self._codes(chosen), styles, self._tokens[chosen], self.random)
 
     def extra_images(self, encoder: Encoder) -> dict[str, Tensor]:
-        """`ink`, and for each image the draw whose `style` it has."""
-        count = max(1, round(self._params.generated * len(self._examples)))
-        styles = self._some_draws(count)
-        contents = styles if self._params.generated_words == "own" else self._some_draws(count)
+        """Generate training crops: their `ink`, and for each the item whose `style` it has."""
+        count = max(1, round(self._params.generated * len(self._data)))
+        styles = self._random_items(count)
+        contents = styles if self._params.generated_words == "own" else self._random_items(count)
         ink = self.generate(encoder, styles, contents, self._params.generated_noise)
         return {"ink": ink, "style": styles}
 
     def sheet(self, encoder: Encoder) -> Image:
-        """A cell has a real frame on its left, and on its right that text and style generated."""
-        draws = self._some_draws(SHEET_ROWS * SHEET_COLUMNS)
-        real = _as_bytes(self._examples.crops.middle(draws))
-        pairs = 255 - torch.cat([real, self.generate(encoder, draws, draws)], dim=1).numpy()
+        """Return a picture of real crops, each beside one generated with its text and style."""
+        items = self._random_items(SHEET_ROWS * SHEET_COLUMNS)
+        real = _as_bytes(self._data.crops.middle(items))
+        pairs = 255 - torch.cat([real, self.generate(encoder, items, items)], dim=1).numpy()
         rule = np.full((self._params.height, 1), 160, np.uint8)
         cells = [np.pad(np.hstack([left, rule, right]), 2) for left, right in pairs]
         return np.block([cells[row::SHEET_ROWS] for row in range(SHEET_ROWS)])
@@ -182,26 +195,26 @@ class Diffusion:
     def generate(
         self, encoder: Encoder, styles: Tensor, contents: Tensor, noise: float = 1.0
     ) -> Tensor:
-        """Crops as bytes on the CPU: the text of some draws, in the style of others."""
+        """Generate crops with the text of `contents` in the style of `styles`, as CPU bytes."""
         encoder.eval()
         images = []
         for style, content in zip(styles.split(AT_ONCE), contents.split(AT_ONCE), strict=True):
-            pooled = encoder.pool(self._examples.crops.middle(style))
-            embeddings = encoder.embed(pooled, self._examples.histograms[style])
+            pooled = encoder.pool(self._data.crops.middle(style))
+            embeddings = encoder.embed(pooled, self._data.histograms[style])
             start = self._codes(content), noise
             codes = self.denoiser.sample(*start, embeddings, self._tokens[content], self.random)
             images.append(_as_bytes(self._space.decode(codes)))
         return torch.cat(images)
 
-    def _some_draws(self, count: int) -> Tensor:
-        """At random, and none twice before all have had a turn."""
-        order = torch.randperm(len(self._examples), generator=self.random, device=self._device)
+    def _random_items(self, count: int) -> Tensor:
+        """Choose items at random, and none twice before all have been chosen."""
+        order = torch.randperm(len(self._data), generator=self.random, device=self._device)
         return order.repeat(count // len(order) + 1)[:count].cpu()
 
-    def _codes(self, draws: Tensor) -> Tensor:
+    def _codes(self, items: Tensor) -> Tensor:
         if self._latents is None:
-            return self._space.encode(self._examples.crops.middle(draws))
-        return self._latents[draws]
+            return self._space.encode(self._data.crops.middle(items))
+        return self._latents[items]
 
 
 def _as_bytes(ink: Tensor) -> Tensor:

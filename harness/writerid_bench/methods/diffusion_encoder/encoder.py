@@ -1,6 +1,6 @@
 """The network that turns crops into a style embedding, and that into writers' scores."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import torch
@@ -8,14 +8,15 @@ from torch import Tensor, nn
 
 from writerid_bench.methods.diffusion_encoder.method import EncoderParameters
 from writerid_bench.nn.backbone import Backbone
-from writerid_bench.nn.device import MixedPrecision
+from writerid_bench.nn.precision import MixedPrecision
 
 CORRELATED_CHANNELS = 32
 SMALLEST_VARIANCE = 1e-4
-CROPS_AT_ONCE = 64
 
 
 class Encoder(nn.Module):
+    """A backbone's pooled stages and handcrafted histograms, fused into a style embedding."""
+
     def __init__(
         self, params: EncoderParameters, bins: int, writers: int, weights: Path | None = None
     ) -> None:
@@ -40,29 +41,30 @@ class Encoder(nn.Module):
             )
 
     @torch.no_grad()
-    def calibrate(self, ink: Tensor, histograms: Tensor) -> None:
+    def calibrate(self, chunks: Iterable[Tensor], histograms: Tensor) -> None:
         """Set the head's running statistics from these crops, as the backbone sees them in testing.
 
         Pooled statistics vary so little that the head magnifies any lag in the backbone's own.
         """
         self.train().backbone.eval()
-        pooled = torch.cat([self.pool(chunk) for chunk in ink.split(CROPS_AT_ONCE)])
+        pooled = torch.cat([self.pool(chunk) for chunk in chunks])
         self.embed(pooled, histograms)
 
     def pool(self, ink: Tensor) -> Tensor:
-        """(crops, 1, height, width) -> (crops, statistics)."""
+        """Return the backbone's statistics of (crops, 1, height, width) ink, a row per crop."""
         with self.precision.autocast(ink):
             stages = self.backbone(ink)
         return torch.cat([pool(s.float()) for pool, s in zip(self.pools, stages, strict=True)], 1)
 
     def embed(self, pooled: Tensor, histograms: Tensor) -> Tensor:
+        """Return the style embeddings of pooled statistics and their samples' histograms."""
         inputs = torch.cat([self.standardise(pooled), self.histograms(histograms)], dim=1)
         embedding: Tensor = self.fuse(inputs)
         return embedding
 
 
 class Pool(nn.Module):
-    """Statistics of one stage's channels over all places, which forget where the ink was."""
+    """Pools one stage's channels over all positions, which forgets where the ink was."""
 
     def __init__(self, channels: int, pooling: str) -> None:
         super().__init__()
@@ -72,11 +74,13 @@ class Pool(nn.Module):
 
     @staticmethod
     def size(channels: int, pooling: str) -> int:
+        """Return how many statistics a stage of that many channels is pooled into."""
         kept = min(channels, CORRELATED_CHANNELS)
         sizes = {"mean": channels, "deviation": 2 * channels}
         return sizes.get(pooling, 2 * channels + kept * (kept - 1) // 2)
 
     def forward(self, stage: Tensor) -> Tensor:
+        """Pool (crops, positions, channels) activations into (crops, statistics)."""
         statistics = [mean := stage.mean(1)]
         if self.pooling != "mean":
             statistics.append(_root(stage.square().mean(1) - mean.square()))
@@ -106,13 +110,14 @@ class Histograms(nn.Module):
         self.standardise = nn.Sequential(_norm(bins, affine=False), nn.Dropout(0.5))
 
     def forward(self, histograms: Tensor) -> Tensor:
+        """Standardise and weight histograms, and in training hide some of them."""
         shown = torch.rand_like(histograms[:, :1]) < self.SHOWN if self.training else self.SHOWN
         weighted: Tensor = self.WEIGHT * shown * self.standardise(histograms)
         return weighted
 
 
 def _norm(size: int, affine: bool = True) -> nn.Module:
-    """It keeps the statistics of the last batch alone, which `calibrate` supplies."""
+    """Return a batch norm that keeps only its last batch's statistics, which `calibrate` sets."""
     return nn.BatchNorm1d(size, momentum=1.0, affine=affine)
 
 

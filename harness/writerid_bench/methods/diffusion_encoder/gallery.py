@@ -1,4 +1,4 @@
-"""Scoring by likeness to the training samples, in closed form.
+"""Scoring the encoder's features by their similarity to the training samples, in closed form.
 
 The classifier learns from single crops and has one direction per writer. A gallery holds whole
 samples, and remembers how each writer wrote each word.
@@ -21,9 +21,10 @@ QUERIES_AT_ONCE = 1024
 def fit_gallery(
     features: Tensor, scale: Tensor, writers: Tensor, words: Tensor
 ) -> dict[str, Tensor]:
-    """Directions whose products with a sample rank as cosines do once the features are whitened.
+    """Build the gallery: a direction for each writer's centre and for each kept sample.
 
-    `scale` weights the standardised features.
+    A sample's products with these directions rank as its whitened cosines would. `scale` weights
+    the standardised features.
     """
     mean, scale = features.mean(0), scale / (features.std(0) + 1e-6)
     points = (features - mean) * scale
@@ -41,7 +42,7 @@ def fit_gallery(
         duals: Tensor = torch.linalg.solve_triangular(root.T, whitened, upper=True)
         return duals.T
 
-    kept = [_spread(torch.from_numpy(rows)) for rows in rows_by(writers.numpy())]
+    kept = [_thinned(torch.from_numpy(rows)) for rows in rows_by(writers.numpy())]
     return {
         "mean": mean,
         "scale": scale,
@@ -52,12 +53,15 @@ def fit_gallery(
 
 
 def blend(logits: Tensor, features: Tensor, gallery: dict[str, Tensor]) -> Tensor:
-    """Half the classifier, and a quarter each the writers' centres and their nearest samples."""
+    """Return scores that are half the classifier's logits and half similarity to the gallery.
+
+    The similarity weighs each writer's centre and nearest samples equally.
+    """
     points = (features - gallery["mean"]) * gallery["scale"]
     samples, counts = gallery["samples"].float(), gallery["counts"].tolist()
     nearest = [_nearest(chunk @ samples.T, counts) for chunk in points.split(QUERIES_AT_ONCE)]
-    similarity = _standard(points @ gallery["centres"].T) + _standard(torch.cat(nearest))
-    return _standard(logits) / 2 + similarity / 4
+    similarity = _standardised(points @ gallery["centres"].T) + _standardised(torch.cat(nearest))
+    return _standardised(logits) / 2 + similarity / 4
 
 
 def _nearest(similarity: Tensor, counts: list[int]) -> Tensor:
@@ -72,9 +76,9 @@ def _means(points: Tensor, groups: Tensor, prior: float = 0) -> Tensor:
     return sums / (sizes[:, None] + prior)
 
 
-def _spread(rows: Tensor) -> Tensor:
+def _thinned(rows: Tensor) -> Tensor:
     return rows[:: -(-len(rows) // MOST_PER_WRITER)]
 
 
-def _standard(scores: Tensor) -> Tensor:
+def _standardised(scores: Tensor) -> Tensor:
     return (scores - scores.mean(1, keepdim=True)) / (scores.std(1, keepdim=True) + 1e-12)

@@ -10,7 +10,7 @@ TEMPERATURE = 0.1
 
 
 def text_prior(counts: Tensor, writers: Tensor) -> Tensor:
-    """Log odds of each writer given a sample's word, from its (samples, writers) training counts.
+    """Return each writer's log odds given a sample's word, from (samples, writers) counts.
 
     A sample does not count for itself, so a word that occurs once says nothing.
     """
@@ -19,13 +19,19 @@ def text_prior(counts: Tensor, writers: Tensor) -> Tensor:
 
 
 def identification_loss(logits: Tensor, writers: Tensor, prior: Tensor) -> Tensor:
-    """Cross-entropy on logits adjusted by a prior (Menon et al., 2021), smoothed towards it."""
+    """Return the cross-entropy of logits adjusted by a prior, with labels smoothed towards it.
+
+    The adjustment is that of Menon et al. (2021).
+    """
     target = (1 - SMOOTHING) * one_hot(writers, logits.shape[1]) + SMOOTHING * prior.softmax(1)
     return cross_entropy(logits + prior, target)
 
 
 def contrastive_loss(embeddings: Tensor, writers: Tensor) -> Tensor:
-    """The supervised contrastive loss (Khosla et al., 2020). Every sample must have a partner."""
+    """Return the supervised contrastive loss of Khosla et al. (2020).
+
+    Every sample must have another by its writer in the batch.
+    """
     itself = torch.eye(len(writers), dtype=torch.bool, device=writers.device)
     directions = normalize(embeddings)
     similarity = (directions @ directions.T / TEMPERATURE).masked_fill(itself, -1e4)

@@ -17,6 +17,8 @@ from writerid_bench.settings import BadSetting
 
 Side = Annotated[int, Field(ge=32, le=1024, multiple_of=16)]
 
+VAE_FILES = {"vae": "diffusion_pytorch_model.safetensors", "vae_config": "config.json"}
+
 
 def _hub_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
@@ -25,6 +27,8 @@ def _hub_name(name: str) -> str:
 
 
 class EncoderParameters(Method):
+    """The parameters of `diffusion_encoder` that a sweep can set."""
+
     refit: bool = False
     """After validation, train again on training plus validation for the test."""
 
@@ -50,9 +54,9 @@ class EncoderParameters(Method):
     framing: Literal["tiles", "box"] = "tiles"
     """Crops that keep stroke size, pooled at test time; or the whole sample fitted to one box."""
     height: Side = 64
-    """Of a tile or the box, in pixels."""
+    """The height of a tile or the box, in pixels."""
     width: Side = 128
-    """Of a tile or the box, in pixels."""
+    """The width of a tile or the box, in pixels."""
     scale: float = Field(1.0, ge=0.05, le=4)
     """Resizes images before they are tiled. The default suits scans of about 300 dpi."""
     zoom: float = Field(1.4, ge=1, le=3)
@@ -67,16 +71,16 @@ class EncoderParameters(Method):
     learning_rate: float = Field(2e-3, gt=0)
     """AdamW's peak rate, between a short warm-up and a linear decay."""
     weight_decay: float = Field(0.05, ge=0)
-    """AdamW's."""
+    """AdamW's weight decay."""
     discount_text: bool = True
     """Keep the encoder from learning who wrote which word, by adding that prior to its logits."""
     metric_weight: float = Field(0.0, ge=0)
-    """Of a supervised contrastive loss on the embedding, beside the cross-entropy."""
+    """The weight of a supervised contrastive loss on the embedding, beside the cross-entropy."""
     precision: Precision = "auto"
-    """Of the backbone's arithmetic. `auto` decides by backbone and device as training starts."""
+    """The backbone's number format. `auto` decides by backbone and device as training starts."""
 
     diffusion_weight: float = Field(0.0, ge=0)
-    """Of the denoising loss. 0 turns the denoiser off, and 30 is a fair start."""
+    """The weight of the denoising loss. 0 turns the denoiser off, and 30 is a fair start."""
     style_from: Literal["same_image", "other_word"] = "other_word"
     """Whose embedding conditions the denoiser: its target's, or another word's by that writer."""
     text_condition: bool = True
@@ -119,6 +123,7 @@ class EncoderParameters(Method):
 
     @property
     def size(self) -> tuple[int, int]:
+        """The height and width of a crop."""
         return self.height, self.width
 
 
@@ -138,8 +143,7 @@ class DiffusionEncoder(EncoderParameters):
         if self.pretrained and not self.init_from and (weights := weights_of(self.backbone)):
             files["backbone"] = weights
         if self.vae and self.diffusion_weight:
-            files["vae"] = HubFile(self.vae, "diffusion_pytorch_model.safetensors")
-            files["vae_config"] = HubFile(self.vae, "config.json")
+            files |= {name: HubFile(self.vae, file) for name, file in VAE_FILES.items()}
         return files
 
     def source(self) -> Source | None:

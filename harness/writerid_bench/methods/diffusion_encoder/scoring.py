@@ -23,6 +23,7 @@ TILES_AT_ONCE = {"cpu": 32, "cuda": 512}
 
 
 def histograms_of(batch: Batch, params: EncoderParameters) -> Tensor:
+    """Return the samples' handcrafted features as the encoder takes them, a row per sample."""
     if not params.handcrafted:
         return torch.zeros(len(batch), 0)
     return torch.from_numpy(root_frequencies(batch.described, params.handcrafted))
@@ -30,15 +31,15 @@ def histograms_of(batch: Batch, params: EncoderParameters) -> Tensor:
 
 @torch.no_grad()
 def describe(encoder: Encoder, batch: Batch, params: EncoderParameters) -> tuple[Tensor, Tensor]:
-    """Each sample's logits, and the features under them: its tiles' mean, weighted by their ink."""
+    """Return each sample's logits and features, from its tiles' mean weighted by their ink."""
     encoder.eval()
     device = encoder.classify.weight.device
     pooled = torch.zeros(len(batch), encoder.pooled_size)
     tiles = _tiles(batch, params)
     while chunk := list(islice(tiles, TILES_AT_ONCE[device.type])):
-        samples, ink, shares = zip(*chunk, strict=True)
+        samples, ink, weights = zip(*chunk, strict=True)
         statistics = encoder.pool(torch.from_numpy(np.stack(ink)).to(device)[:, None] / 255).cpu()
-        pooled.index_add_(0, torch.tensor(samples), statistics * torch.tensor(shares)[:, None])
+        pooled.index_add_(0, torch.tensor(samples), statistics * torch.tensor(weights)[:, None])
     histograms = histograms_of(batch, params)
     logits = encoder.classify(encoder.embed(pooled.to(device), histograms.to(device)))
     return logits.cpu(), torch.cat([pooled, histograms], dim=1)
@@ -54,6 +55,7 @@ def _tiles(
 
 
 def model_of(encoder: Encoder, train: Labelled, params: EncoderParameters) -> Arrays:
+    """Return the model to store: the trained encoder's weights and its gallery."""
     gallery = {}
     # Two scores standardise to the same pair whatever their gap, so a blend of them could tie.
     if params.gallery and encoder.classify.out_features > 2:
@@ -66,6 +68,7 @@ def model_of(encoder: Encoder, train: Labelled, params: EncoderParameters) -> Ar
 
 
 def score_with(model: Arrays, batch: Batch, params: EncoderParameters) -> Matrix:
+    """Return a stored model's (samples, writers) scores."""
     scores, features = describe(_restored(model, batch, params), batch, params)
     if gallery := nested(model, "gallery"):
         scores = blend(scores, features, to_tensors(gallery))
@@ -74,7 +77,7 @@ def score_with(model: Arrays, batch: Batch, params: EncoderParameters) -> Matrix
 
 @torch.no_grad()
 def embed_with(model: Arrays, batch: Batch, params: EncoderParameters) -> Matrix:
-    """The style embedding, beside the whitened features' parts along the training writers' centres.
+    """Return the style embedding, joined to the whitened features' products with writers' centres.
 
     Either alone matches new writers' samples less well.
     """

@@ -1,22 +1,31 @@
-"""The image stage: a frozen backbone's statistics of each sample."""
+"""The probe's image stage, which extracts a frozen backbone's statistics from each sample."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from writerid_bench.arrays import Arrays, Image
 from writerid_bench.imaging.tiling import GRAIN, tiles_of
 from writerid_bench.nn.backbone import Backbone, fixed_size
+from writerid_bench.nn.device import visible_device
 from writerid_bench.nn.pooling import Moments
 
 SOLE_WEIGHTS = "weights"
 """The name of the weights in a model that version 0.1.0 exported."""
 
+GPU_BATCH_PIXELS, GPU_BATCH_TILES = 2**20, 32
+"""A batch of tiles on a GPU stays within both of these limits."""
+GPU_COVARIANCE_ENTRIES = 2**25
+"""A GPU pools as many samples at once as keep the widest stage's covariances within this size."""
+CHUNK_PIXELS = 2**26
+
 
 def weights_name(backbone: str) -> str:
-    """Names a backbone's pretrained file apart from other backbones' in the same method."""
+    """Name a backbone's pretrained file apart from other backbones' in the same method."""
     return f"weights of {backbone}"
 
 
@@ -32,21 +41,72 @@ def describe(
     bfloat16: bool,
     **files: Path,
 ) -> Arrays:
-    """Without a file of weights, the backbone's are random, and the same in every worker."""
+    """Return a row of pooled activations for each image, under the name `label`.
+
+    Without a file of weights, the backbone's are random, and the same in every worker.
+    """
     weights = files.get(weights_name(backbone)) or files.get(SOLE_WEIGHTS)
-    size = fixed_size(backbone)
+    size, device = fixed_size(backbone), visible_device()
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
+        torch.default_generator.manual_seed(0)
         network = Backbone(backbone, size or (GRAIN, GRAIN), tuple(stages), weights).eval()
     precision = torch.bfloat16 if bfloat16 else torch.float32
-    network.to(precision, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(device, precision, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    on_gpu = device.type == "cuda"
+    at_once = max(1, GPU_COVARIANCE_ENTRIES // max(network.channels) ** 2) if on_gpu else 1
 
-    def statistics(image: Image) -> Tensor:
-        moments = [Moments(each, channels) for each in network.channels]
-        for darkness, ink in tiles_of(image, scale, spread, size):
-            maps = network.maps((torch.from_numpy(darkness)[None, None] / 255).to(precision))
+    def statistics(chunk: Sequence[Image]) -> Tensor:
+        moments = [Moments(len(chunk), each, channels, device) for each in network.channels]
+        tiles = (tiles_of(image, scale, spread, size) for image in chunk)
+        for samples, darkness, inks in _batches(tiles, on_gpu):
+            pixels = torch.from_numpy(darkness).to(device, non_blocking=True)
+            maps = network.maps((pixels[:, None] / 255).to(precision))
             for each, stage in zip(moments, maps, strict=True):
-                each.add(stage[0], ink)
-        return torch.cat([each.pooled() for each in moments]).half()
+                each.add(samples, stage[: len(samples)], inks)
+        return torch.cat([each.pooled() for each in moments], dim=1).half().cpu()
 
-    return {label: torch.stack([statistics(image) for image in images]).numpy()}
+    # cuDNN would otherwise round float32 to ten bits, and differ from a CPU.
+    with torch.backends.cudnn.flags(enabled=torch.backends.cudnn.enabled, allow_tf32=False):
+        return {label: torch.cat(list(map(statistics, _chunks(images, at_once)))).numpy()}
+
+
+def _chunks(images: Iterable[Image], most: int) -> Iterator[list[Image]]:
+    """Group the images, at most `most` at a time, and fewer if they are large."""
+    chunk: list[Image] = []
+    pixels = 0
+    for image in images:
+        chunk.append(image)
+        pixels += image.size
+        if len(chunk) == most or pixels > CHUNK_PIXELS:
+            yield chunk
+            chunk, pixels = [], 0
+    if chunk:
+        yield chunk
+
+
+def _batches(
+    tiles_by_sample: Iterable[Iterable[Image]], on_gpu: bool
+) -> Iterator[tuple[Sequence[int], Image, Sequence[Image]]]:
+    """Yield tiles of one shape: their samples' numbers, their stacked darkness and their ink.
+
+    A CPU takes one tile at a time. A GPU takes a fixed number of each shape, filled up with blank
+    tiles, because it chooses kernels for every new shape, and another kernel rounds otherwise.
+    """
+
+    def capacity(shape: tuple[int, ...]) -> int:
+        fitting = min(GPU_BATCH_PIXELS // (shape[1] * shape[2]), GPU_BATCH_TILES)
+        return max(1, fitting) if on_gpu else 1
+
+    def batch(shape: tuple[int, ...]) -> tuple[Sequence[int], Image, Sequence[Image]]:
+        samples, tiles = zip(*waiting.pop(shape), strict=True)
+        darkness = np.zeros((capacity(shape), *shape[1:]), np.uint8)
+        darkness[: len(tiles)] = [tile[0] for tile in tiles]
+        return samples, darkness, [tile[1] for tile in tiles]
+
+    waiting: dict[tuple[int, ...], list[tuple[int, Image]]] = defaultdict(list)
+    for sample, tiles in enumerate(tiles_by_sample):
+        for tile in tiles:
+            waiting[tile.shape].append((sample, tile))
+            if len(waiting[tile.shape]) == capacity(tile.shape):
+                yield batch(tile.shape)
+    yield from map(batch, list(waiting))

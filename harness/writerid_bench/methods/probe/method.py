@@ -39,9 +39,9 @@ class Probe(Method):
     spread: float | None = Field(None, ge=1, le=100)
     """First resize each sample, by 0.25 to 2, until its ink's rows deviate this many pixels."""
     shrinkage: Shrinkage = 0.5
-    """Of the covariance within writers. Near 1, nothing is whitened."""
+    """How far the covariance within writers is shrunk. Near 1, nothing is whitened."""
     precision: Precision = "auto"
-    """Of the backbone's arithmetic. `auto` becomes the faster one where the sweep first runs."""
+    """The backbone's number format. `auto` becomes the faster one where the sweep first runs."""
 
     @model_validator(mode="after")
     def _can_be_built(self) -> Self:
@@ -52,7 +52,7 @@ class Probe(Method):
 
     def for_machine(self, earlier: Sequence[Mapping[str, Any]] = ()) -> Self:
         from writerid_bench.nn.backbone import shapes_only
-        from writerid_bench.nn.device import bfloat16_suits_cpu
+        from writerid_bench.nn.precision import bfloat16_suits_cpu
 
         if self.precision != "auto":
             return self
@@ -73,7 +73,7 @@ class Probe(Method):
         from writerid_bench.methods.probe.description import SOLE_WEIGHTS, describe, weights_name
 
         files = [weights_name(self.backbone), SOLE_WEIGHTS] if self.pretrained else []
-        return [Stage(describe, {"label": self._label, **self._arguments}, files)]
+        return [Stage(describe, {"label": self._label, **self._arguments}, files, gpu=True)]
 
     def fit(self, fitting: Fitting) -> Arrays:
         return fit_templates(fitting.train, self._label, self.shrinkage, standardise=True)
@@ -92,23 +92,23 @@ class Probe(Method):
 
     @property
     def _arguments(self) -> dict[str, Any]:
-        """An `auto` that `for_machine` has not decided is float32, which every CPU runs well."""
+        """The stage's arguments. An undecided `auto` is float32, which every CPU runs well."""
         arguments = self.model_dump(include={"backbone", "stages", "channels", "scale", "spread"})
         return arguments | {"bfloat16": self.precision == "bfloat16"}
 
     @property
     def _label(self) -> str:
-        """Keeps apart the descriptions of several probes in one method."""
+        """The name of the stage's output, which differs between the probes of one method."""
         return f"probe {key_of(self._arguments, self.pretrained)}"
 
 
 def is_probe_stage(stage: Stage) -> bool:
-    """Whether it is a probe's stage. Comparing the function itself would import torch."""
+    """Return whether a stage is a probe's, without importing torch to compare its function."""
     return stage.function.__module__ == f"{__package__}.description"
 
 
 def in_precision(stage: Stage, *, bfloat16: bool) -> Stage:
-    """A probe's stage in this precision, under the same label. Any other stage is unchanged."""
+    """Return a probe's stage in this precision, under the same label, or another stage as it is."""
     if not is_probe_stage(stage):
         return stage
     return replace(stage, arguments={**stage.arguments, "bfloat16": bfloat16})

@@ -1,1 +1,1 @@
-"""What the two networks of He and Schomaker have in common."""
+"""The `fragnet` and `gr_rnn` methods, which are the two networks of He and Schomaker."""

@@ -13,18 +13,21 @@ from writerid_bench.imaging.ink import cut_to_ink
 from writerid_bench.methods.word_networks.methods import WordParameters
 
 LEAST_INK = 0.2
-"""A piece is left out if it has less than this share of the ink of its sample's fullest."""
+"""A piece is left out if it has less than this fraction of the ink of its sample's fullest."""
 
 
 class Frame(NamedTuple):
+    """A word or a piece of a larger sample, resized to fit a network's input."""
+
     sample: int
     ink: Image
     """0 is white paper, and 255 black ink. The word lies in the top left corner."""
     room: tuple[int, int]
-    """The empty rows below it and columns to its right."""
+    """The number of empty rows below the word, and of columns to its right."""
 
 
 def frames_of(images: Iterable[Image], params: WordParameters) -> Iterator[Frame]:
+    """Yield a frame for each word, and for each piece of a line or page."""
     for sample, image in enumerate(images):
         for piece in pieces_of(image, params):
             scale = min(params.height / piece.shape[0], params.width / piece.shape[1])
@@ -36,7 +39,7 @@ def frames_of(images: Iterable[Image], params: WordParameters) -> Iterator[Frame
 
 
 def pieces_of(image: Image, params: WordParameters) -> list[Image]:
-    """A word as it is, and a line or page as the inked cells of a grid."""
+    """Return a word as it is, and a line or page as the inked cells of a grid."""
     if max(2 * image.shape[0], image.shape[1]) <= params.widest_word:
         return [image]
     image, inked = cut_to_ink(image, margin=1)
@@ -48,13 +51,13 @@ def pieces_of(image: Image, params: WordParameters) -> list[Image]:
 
 
 def stacked(frames: Iterable[Frame]) -> tuple[Tensor, Tensor, Tensor]:
-    """Their samples, ink and room."""
+    """Return the frames' sample numbers, ink and room as three tensors."""
     samples, ink, room = zip(*frames, strict=True)
     return torch.tensor(samples), torch.from_numpy(np.stack(ink)), torch.tensor(room)
 
 
 def moved(ink: Tensor, shifts: Tensor) -> Tensor:
-    """(frames, height, width) bytes, moved down and right -> (frames, 1, height, width), 0 to 1."""
+    """Shift frames of bytes down and right, giving (frames, 1, height, width) ink from 0 to 1."""
     count, height, width = ink.shape
     down, right = shifts.to(ink.device)[..., None, None].unbind(1)
     frames, y, x = (torch.arange(size, device=ink.device) for size in (count, height, width))

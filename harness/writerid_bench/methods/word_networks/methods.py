@@ -1,4 +1,4 @@
-"""What a sweep can set of either network."""
+"""The `fragnet` and `gr_rnn` methods. Torch is imported only when a network is needed."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -20,22 +20,24 @@ Side = Annotated[int, Field(ge=16, le=512, multiple_of=16)]
 
 
 class WordParameters(Method):
+    """The parameters that `fragnet` and `gr_rnn` share."""
+
     schedule: ClassVar[dict[float, float]]
-    """From each share of the training on, the share of `learning_rate` that is used."""
+    """The factor of `learning_rate` that applies from each fraction of the training on."""
 
     refit: bool = False
     """After validation, train again on training plus validation for the test."""
 
     channels: int = Field(64, ge=1, le=256)
-    """Of the first block. Every other layer's width follows from it."""
+    """The channels of the first block. Every other layer's width follows from it."""
     height: Side = 64
-    """Of the frame that each word is fitted to, in pixels."""
+    """The height of the frame that each word is fitted to, in pixels."""
     width: Side = 128
-    """Of that frame."""
+    """The width of the frame that each word is fitted to, in pixels."""
     widest_word: int = Field(640, ge=16)
     """A sample wider than this many pixels, or over half as high, is cut into pieces."""
     piece_width: int = Field(256, ge=16)
-    """Roughly, of those pieces, in the sample's pixels. The defaults suit about 300 dpi."""
+    """The rough width of a larger sample's pieces, in its pixels. The default suits 300 dpi."""
 
     epochs: int = Field(50, ge=1)
     """Passes over all words and pieces. The rate's schedule stretches to fit."""
@@ -46,17 +48,19 @@ class WordParameters(Method):
     weight_decay: float = Field(1e-4, ge=0)
     """Adam's L2 penalty."""
     label_smoothing: float = Field(0.1, ge=0, lt=1)
-    """The share of each target that is spread over all writers."""
+    """The fraction of each target that is spread over all writers."""
     precision: Precision = "float32"
-    """Of the convolutions. `auto` is bfloat16 if the device that starts the training has it."""
+    """The convolutions' number format. `auto` is bfloat16 if the first device to train has it."""
 
 
 class WordMethod(WordParameters):
+    """A method that trains a `WordNetwork` from random weights."""
+
     appetite: ClassVar[Appetite] = Appetite(cpus=8, gpu=True, memory_gb=3, several_gpus=True)
 
     @abstractmethod
     def network(self, writers: int) -> "WordNetwork":
-        """With random weights."""
+        """Build this method's network for that many writers, with random weights."""
 
     def fit(self, fitting: Fitting) -> Arrays:
         from writerid_bench.methods.word_networks.training import WordTrainer
@@ -89,7 +93,7 @@ class FragNet(WordMethod):
     batch_size: int = Field(10, ge=1)
     """Frames per step."""
     label_smoothing: float = Field(0.0, ge=0, lt=1)
-    """The share of each target that is spread over all writers."""
+    """The fraction of each target that is spread over all writers."""
     fragment: Side = 64
     """The side of a square fragment, in the frame's pixels: the 64 of FragNet-64."""
     stride: int = Field(16, ge=8, multiple_of=8)

@@ -1,4 +1,4 @@
-"""The convolutional trunk and the linear classifier that both networks have."""
+"""The FragNet and GR-RNN networks, and the trunk and classifier that they share."""
 
 from abc import abstractmethod
 from itertools import islice, pairwise
@@ -11,12 +11,14 @@ from torch.nn.functional import max_pool2d
 from writerid_bench.methods.base import Batch
 from writerid_bench.methods.word_networks.frames import frames_of, moved, stacked
 from writerid_bench.methods.word_networks.methods import WordParameters
-from writerid_bench.nn.device import MixedPrecision
+from writerid_bench.nn.precision import MixedPrecision
 
 FRAMES_AT_ONCE = {"cpu": 16, "cuda": 64}
 
 
 class WordNetwork(nn.Module):
+    """A four-block convolutional trunk under a linear classifier of writers."""
+
     def __init__(self, params: WordParameters, writers: int) -> None:
         super().__init__()
         self.widths = [params.channels * 2**level for level in range(4)]
@@ -27,10 +29,13 @@ class WordNetwork(nn.Module):
 
     @abstractmethod
     def forward(self, ink: Tensor) -> Tensor:
-        """(frames, 1, height, width) -> (frames, parts, features). Each part is classified."""
+        """Return (frames, parts, features) for (frames, 1, height, width) ink.
+
+        Each part of a frame is classified on its own.
+        """
 
     def pyramid(self, ink: Tensor) -> list[Tensor]:
-        """The trunk's maps, at strides of 1, 2, 4 and 8."""
+        """Return the trunk's feature maps, at strides of 1, 2, 4 and 8."""
         maps = [self.trunk[0](ink)]
         for level in self.trunk[1:]:
             maps.append(level(max_pool2d(maps[-1], 2)))
@@ -38,7 +43,7 @@ class WordNetwork(nn.Module):
 
     @torch.no_grad()
     def describe(self, batch: Batch) -> Tensor:
-        """(samples, features): the mean over each sample's frames, centred, and their parts."""
+        """Return each sample's features: the mean over its centred frames and their parts."""
         device = self.classify.weight.device
         sums, counts = torch.zeros(len(batch), self.widths[-1]), np.zeros(len(batch), np.float32)
         frames = frames_of(batch, self._params)
@@ -50,12 +55,13 @@ class WordNetwork(nn.Module):
 
     @torch.no_grad()
     def logits(self, batch: Batch) -> Tensor:
-        """The classifier is linear, so these are also the mean of the parts' logits."""
+        """Return each sample's logits on the CPU, which are also the mean of its parts' logits."""
         logits: Tensor = self.classify(self.describe(batch))
         return logits.cpu()
 
 
 def block(inputs: int, outputs: int) -> nn.Sequential:
+    """Return two 3 x 3 convolutions, each with batch normalisation and a ReLU."""
     return nn.Sequential(*_convolution(inputs, outputs), *_convolution(outputs, outputs))
 
 
@@ -65,7 +71,7 @@ def _convolution(inputs: int, outputs: int) -> list[nn.Module]:
 
 
 class FragmentNetwork(WordNetwork):
-    """Each level joins a fragment's own maps to the same window of the whole word's."""
+    """FragNet, in which each level joins a fragment's maps to that window of the whole word's."""
 
     def __init__(self, params: WordParameters, writers: int, side: int, stride: int) -> None:
         super().__init__(params, writers)
@@ -87,13 +93,15 @@ class FragmentNetwork(WordNetwork):
         return features.transpose(0, 1)
 
     def _fragments(self, maps: Tensor, reduction: int) -> Tensor:
-        """(fragments x frames, channels, side, side)."""
+        """Cut maps into square windows, as (fragments x frames, channels, side, side)."""
         side, stride = self._side // reduction, self._stride // reduction
         tops, lefts = (range(0, length - side + 1, stride) for length in maps.shape[2:])
         return torch.cat([maps[..., y : y + side, x : x + side] for y in tops for x in lefts])
 
 
 class RecurrentNetwork(WordNetwork):
+    """GR-RNN, in which a residual GRU reads a word's strips, starting from its global context."""
+
     def __init__(self, params: WordParameters, writers: int, *, vertical: bool) -> None:
         super().__init__(params, writers)
         self._vertical = vertical
@@ -110,6 +118,6 @@ class RecurrentNetwork(WordNetwork):
         return torch.stack(states, dim=1).sum(1, keepdim=True)
 
     def _strips(self, maps: Tensor) -> Tensor:
-        """(strips, frames, channels): the mean of each pair of columns, or of each row."""
+        """Average each pair of columns, or each row, into (strips, frames, channels)."""
         means = maps.mean(2).unflatten(2, (-1, 2)).mean(3) if self._vertical else maps.mean(3)
         return means.permute(2, 0, 1)

@@ -123,3 +123,14 @@ def test_an_epoch_pairs_different_words_of_one_writer_and_misses_no_row():
 def test_text_in_any_script_has_its_own_tokens():
     tokens = tokens_of(["", "hand", "صخر", "غزال", "手", "x" * 500])
     assert len(tokens.unique(dim=0)) == 6
+
+
+@pytest.mark.parametrize("size", [1, 3, 4, 64])
+def test_crops_cut_in_chunks_are_those_cut_at_once(size):
+    source = crops.Crops([line()], params(zoom=1.4, warp={"alpha": 90, "sigma": 5}), 0, CPU)
+    items = torch.zeros(9, dtype=torch.long)
+    torch.manual_seed(0)
+    chunks = list(source.random_chunks(items, size))
+    torch.manual_seed(0)
+    assert max(map(len, chunks)) <= size
+    assert torch.equal(torch.cat(chunks), source.random(items))

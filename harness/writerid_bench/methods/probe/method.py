@@ -9,9 +9,9 @@ from pydantic import Field, model_validator
 from writerid_bench.arrays import Arrays, Matrix
 from writerid_bench.classifiers.templates import (
     Shrinkage,
-    embedded,
     fit_templates,
     template_similarity,
+    whitened_embedding,
 )
 from writerid_bench.imaging.tiling import GRAIN
 from writerid_bench.keys import key_of
@@ -76,13 +76,15 @@ class Probe(Method):
         return [Stage(describe, {"label": self._label, **self._arguments}, files, gpu=True)]
 
     def fit(self, fitting: Fitting) -> Arrays:
-        return fit_templates(fitting.train, self._label, self.shrinkage, standardise=True)
+        train = fitting.train
+        features = train.batch.described[self._label]
+        return fit_templates(features, train.writers, train.texts, self.shrinkage, standardise=True)
 
     def score(self, model: Arrays, batch: Batch) -> Matrix:
         return template_similarity(model, batch.described[self._label])
 
     def embed(self, model: Arrays, batch: Batch) -> Matrix:
-        return embedded(model, batch.described[self._label])
+        return whitened_embedding(model, batch.described[self._label])
 
     @property
     def _size(self) -> tuple[int, int]:

@@ -1,0 +1,124 @@
+"""What can be shown of the GPU path without a GPU. Torch's meta device stands in for one."""
+
+from types import SimpleNamespace
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from tests.nn.networks import ENCODER, NETWORKS, WARPED, trainer_of
+from writerid_bench import gpu_check
+from writerid_bench.methods import trainer as shared_trainer
+from writerid_bench.methods.diffusion_encoder import crops
+from writerid_bench.methods.diffusion_encoder import training as encoder_training
+from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
+from writerid_bench.methods.probe import description
+from writerid_bench.methods.probe.method import Probe
+from writerid_bench.methods.word_networks import training as word_training
+from writerid_bench.nn import device, precision
+
+META = torch.device("meta")
+
+
+class HostTensors(TorchDispatchMode):
+    """Lists the operations that take or give data on the CPU, which a CUDA graph cannot replay."""
+
+    def __init__(self):
+        super().__init__()
+        self.operations = []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **(kwargs or {}))
+        tensors = [each for each in tree_leaves((args, kwargs, result)) if torch.is_tensor(each)]
+        if any(each.is_cpu and each.dim() and each.numel() for each in tensors):
+            self.operations.append(str(operation))
+        return result
+
+
+@pytest.fixture
+def host_operations(dataset, monkeypatch):
+    """Takes two steps on the meta device, where reading a value raises. Lists the second's."""
+    for module in (device, shared_trainer, encoder_training, word_training):
+        monkeypatch.setattr(module, "visible_device", lambda: META)
+    monkeypatch.setattr(precision.MixedPrecision, "autocast", lambda *_: torch.enable_grad())
+    generator = torch.Generator
+    monkeypatch.setattr(torch, "Generator", lambda _: generator())
+
+    def operations(method):
+        trainer = trainer_of(method, dataset)
+        indices = [each.to(META) for each in trainer.plan_epoch(0, 0)[0]]
+        for _ in range(2):
+            with HostTensors() as seen:
+                sum(loss for _, loss in trainer.step_losses(*indices).values()).backward()
+        return seen.operations
+
+    return operations
+
+
+@NETWORKS
+def test_a_steady_training_step_never_touches_the_host(method, host_operations):
+    assert host_operations(method) == []
+
+
+def test_a_planted_copy_and_a_planted_read_are_noticed(host_operations, monkeypatch):
+    method, sides = DiffusionEncoder(**ENCODER | WARPED), crops._sides
+    monkeypatch.setattr(crops, "_sides", lambda images: torch.ones(2).to(images.device))
+    assert "aten._to_copy.default" in host_operations(method)
+    monkeypatch.setattr(crops, "_sides", lambda images: sides(images) * images.max().item())
+    with pytest.raises(RuntimeError, match="meta"):
+        host_operations(method)
+
+
+def test_a_gpu_s_batches_of_tiles_give_the_features_of_single_tiles(dataset, monkeypatch):
+    (stage,) = Probe(backbone="test_resnet", pretrained=False).image_stages()
+    images = list(dataset.images)[:12]
+    (single,) = stage.run({}, images).values()
+    batches, chunks = description._batches, description._chunks
+    monkeypatch.setattr(description, "_batches", lambda tiles, _: batches(tiles, True))
+    monkeypatch.setattr(description, "_chunks", lambda images, _: chunks(images, 7))
+    (batched,) = stage.run({}, images).values()
+    torch.testing.assert_close(batched, single, atol=0.01, rtol=0.002)
+
+
+@pytest.fixture
+def cuda_build(monkeypatch):
+    monkeypatch.delenv("WRITERID_PRETEND_GPUS", raising=False)
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+
+
+def test_a_driver_that_cannot_start_cuda_is_named_with_the_cure(cuda_build, monkeypatch, capsys):
+    def fail():
+        raise RuntimeError("The NVIDIA driver on your system is too old (found version 12040).")
+
+    monkeypatch.setattr(torch.cuda, "init", fail)
+    assert gpu_check.main() == 2
+    message = capsys.readouterr().err
+    assert all(each in message for each in ("12040", "CUDA 13.0", "Install an NVIDIA driver"))
+
+
+@pytest.mark.parametrize(("capability", "refused"), [((7, 0), True), ((8, 9), False)])
+def test_a_card_older_than_the_build_is_refused(capability, refused, cuda_build, monkeypatch):
+    cuda = SimpleNamespace(
+        init=lambda: None,
+        get_arch_list=lambda: ["sm_75", "sm_90a", "sm_120", "compute_120"],
+        device_count=lambda: 1,
+        get_device_capability=lambda _: capability,
+        get_device_name=lambda _: "Tesla V100",
+    )
+    monkeypatch.setattr(torch, "cuda", cuda)
+    assert ("7.5, and the Tesla V100 has 7.0" in (device.gpu_problem() or "")) == refused
+
+
+def test_a_gpu_that_torch_sees_can_be_withheld(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    with device.use_gpu(False):
+        assert device.visible_device().type == "cpu"
+    assert device.visible_device().type == "cuda"
+
+
+def test_resident_data_is_sized_by_what_is_left_of_the_trial_s_fraction(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (70, 80))
+    monkeypatch.setattr(torch.cuda, "get_per_process_memory_fraction", lambda: 0.25)
+    monkeypatch.setattr(torch.cuda, "memory_allocated", lambda: 4)
+    assert device.resident_bytes(torch.device("cuda")) == 4

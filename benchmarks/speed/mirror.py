@@ -1,4 +1,4 @@
-"""CPU time of the MLflow mirror, on copies of one configuration from a finished workspace.
+"""CPU time of syncing to MLflow, on copies of one configuration from a finished workspace.
 
 python benchmarks/speed/mirror.py WORKSPACE TRIALS...
 """
@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.keys import key_of
-from writerid_bench.tracking.mirror import Mirror
-from writerid_bench.tracking.sqlite import embedded_store
+from writerid_bench.tracking.client import connected
+from writerid_bench.tracking.sync import SweepSync
 from writerid_bench.workspace.locks import driving
 from writerid_bench.workspace.records import SweepRecord
 from writerid_bench.workspace.results import write_result
@@ -21,6 +21,7 @@ from writerid_bench.workspace.workspace import Workspace
 
 
 def multiplied(source: Workspace, into: Workspace, count: int) -> SweepRecord:
+    """Write `count` copies of the first configuration's results, and return their sweep."""
     record = source.records()[0]
     entry, configurations = record.entries[0], []
     model = entry.configurations[0]
@@ -37,18 +38,25 @@ def multiplied(source: Workspace, into: Workspace, count: int) -> SweepRecord:
     return record.model_copy(update={"entries": entries, "test_warps": record.test_warps[:1]})
 
 
-def main(source: str, *counts: str) -> None:
-    for count in map(int, counts):
-        with TemporaryDirectory() as folder, driving(into := Workspace(Path(folder))) as driver:
-            board = Scoreboard(multiplied(Workspace(Path(source)), into, count), into)
+def measure(source: Workspace, into: Workspace, count: int) -> None:
+    """Print the time of creating a store, of a first sync, and of a second one."""
+    with driving(into) as driver, connected(None, into) as client:
+        board = Scoreboard(multiplied(source, into, count), into)
+        start = time.process_time()
+        client.connect()
+        print(f"importing MLflow and a new store: {time.process_time() - start:.2f} s")
+        for case in ("all new", "unchanged"):
             start = time.process_time()
-            store = embedded_store(into)
-            print(f"a new store: {time.process_time() - start:.2f} s")
-            for case in ("all new", "unchanged"):
-                start = time.process_time()
-                Mirror(store, board, driver, "FINISHED").update()
-                each = 1000 * (time.process_time() - start) / count
-                print(f"{count:,} trials, {case}: {each:.2f} ms a trial")
+            SweepSync(client, board, driver, "FINISHED").run()
+            each = 1000 * (time.process_time() - start) / count
+            print(f"{count:,} trials, {case}: {each:.2f} ms a trial")
+
+
+def main(source: str, *counts: str) -> None:
+    """Measure a sweep of each size in a new workspace."""
+    for count in map(int, counts):
+        with TemporaryDirectory() as folder:
+            measure(Workspace(Path(source)), Workspace(Path(folder)), count)
 
 
 if __name__ == "__main__":

@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 
 from tests.fitting import fill
 from tests.inference.exporting import new_page
+from tests.tracking.mirrors import client_of
 from writerid_bench.cli.app import app
 from writerid_bench.errors import InputError
-from writerid_bench.tracking.sqlite import embedded_store
 from writerid_bench.workspace.workspace import Workspace
 
 SCANS = {"format": "folder", "path": "scans", "pattern": "(?P<writer>[^/]+)/(?P<page>[^/]+)/"}
@@ -74,7 +74,7 @@ def template(tmp_path_factory):
     workspace = Workspace(folder / "writerid-runs")
     fill(workspace, dataset=SCANS | {"path": folder / "scans"}, methods=list(ENTRIES.values()))
     workspace.forget("small")
-    embedded_store(workspace)
+    client_of(workspace)
     return folder
 
 

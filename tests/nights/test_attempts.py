@@ -8,7 +8,7 @@ import pytest
 
 from writerid_bench import InputError, run_sweep
 from writerid_bench.runner import Runner
-from writerid_bench.tracking.database import Database
+from writerid_bench.tracking.client import Client
 from writerid_bench.workspace.records import Failure
 from writerid_bench.workspace.workspace import Workspace
 
@@ -137,7 +137,7 @@ def test_failed_writes_to_mlflow_fail_the_gate_but_not_the_run(lab, where, monke
     lab.call("run", "a.yaml", *run)
     lab.write("a.yaml", "xy")
     with monkeypatch.context() as patch:
-        patch.setattr(Database, "upload", refuse)
+        patch.setattr(Client, "upload", refuse)
         assert "MLflow is behind" in lab.call("run", "a.yaml", *run)
     assert "could not be written to MLflow" in lab.gate(*run, status=1)
     lab.call("run", "a.yaml", *run)
@@ -148,7 +148,7 @@ def test_a_first_night_that_never_reaches_the_server_fails_the_gate(lab, monkeyp
     uri = ["--tracking-uri", lab.new_server()]
     lab.write("a.yaml")
     with monkeypatch.context() as patch:
-        patch.setattr(Database, "write", Mock(side_effect=OSError("read-only")))
+        patch.setattr(Client, "create_run", Mock(side_effect=OSError("read-only")))
         lab.call("run", "a.yaml", *uri)
     assert "could not be written to MLflow" in lab.gate(*uri, status=1)
     assert "The last run of this sweep failed" in lab.published()

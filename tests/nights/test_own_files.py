@@ -18,7 +18,7 @@ KILLED = """
 import os, sys
 from pathlib import Path
 from writerid_bench.cli.app import app
-from writerid_bench.results.workspace import Workspace
+from writerid_bench.workspace.workspace import Workspace
 
 method, name, read_only, *words = sys.argv[1:]
 original = getattr(Path, method)

@@ -19,7 +19,7 @@ from tests.slow.nodes import lines, wait_until
 from tests.tracking.mirrors import answers, update
 from writerid_bench.errors import InputError
 from writerid_bench.progress import Progress
-from writerid_bench.tracking import live
+from writerid_bench.tracking import tracker
 from writerid_bench.tracking.download import download_workspace
 from writerid_bench.workspace.workspace import Workspace
 
@@ -133,22 +133,24 @@ class Listener(Progress):
 
 def test_a_server_that_hangs_is_left_behind(gateway, finished, monkeypatch):
     record, workspace = finished
-    monkeypatch.setattr(live, "PATIENCE", 0.2)
+    monkeypatch.setattr(tracker, "TIMEOUT", 0.2)
     gateway.fate = lambda path: "drop" if gateway.closed.is_set() else "hang"
-    with live.Tracker(workspace, gateway.uri).tracked(lambda: record, log := Listener(), live=True):
+    with tracker.Tracker(workspace, gateway.uri).tracked(
+        lambda: record, log := Listener(), live=True
+    ):
         pass
     assert log.said[0].endswith(f"http://{gateway.place} did not answer in time.")
 
 
 def test_a_server_that_returns_is_caught_up_during_the_run(gateway, client, finished, monkeypatch):
     record, workspace = finished
-    monkeypatch.setattr(live, "SHORTEST_PAUSE", 0.1)
-    monkeypatch.setattr(live, "PAUSE_PER_SECOND_OF_WORK", 0)
+    monkeypatch.setattr(tracker, "SHORTEST_PAUSE", 0.1)
+    monkeypatch.setattr(tracker, "PAUSE_PER_SECOND_OF_WORK", 0)
     monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", USER)
     monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", PASSWORD)
     gateway.fate = lambda path: "drop"
-    tracker = live.Tracker(workspace, f"http://{gateway.place}")
-    with tracker.tracked(lambda: record, log := Listener(), live=True):
+    uri = f"http://{gateway.place}"
+    with tracker.Tracker(workspace, uri).tracked(lambda: record, log := Listener(), live=True):
         wait_until(lambda: log.said)
         gateway.fate = lambda path: "pass"
         wait_until(lambda: "MLflow has caught up." in log.said)
@@ -193,7 +195,9 @@ def test_two_workspaces_that_create_everything_at_once_leave_one_of_each(
         return "pass"
 
     def drive(each):
-        with live.Tracker(each, gateway.uri).tracked(lambda: record, log := Listener(), live=False):
+        with tracker.Tracker(each, gateway.uri).tracked(
+            lambda: record, log := Listener(), live=False
+        ):
             pass
         return log.said
 

@@ -3,14 +3,14 @@ import shutil
 import pytest
 
 from tests.fitting import fill
-from writerid_bench.tracking.sqlite import embedded_store
+from tests.tracking.mirrors import client_of
 from writerid_bench.workspace.workspace import Workspace
 
 
 @pytest.fixture(scope="package")
 def empty_store(tmp_path_factory):
     workspace = Workspace(tmp_path_factory.mktemp("store"))
-    embedded_store(workspace)
+    client_of(workspace)
     return workspace.root / "mlflow.db"
 
 

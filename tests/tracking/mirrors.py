@@ -1,24 +1,24 @@
-"""Mirroring in the test's own process, and reading back with MLflow's own client."""
+"""Syncing in the test's own process, and reading back with MLflow's own client."""
 
 from mlflow import MlflowClient
 
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.tracking.address import Address
-from writerid_bench.tracking.connecting import connect
-from writerid_bench.tracking.mirror import Mirror
-from writerid_bench.tracking.sqlite import embedded_store
-from writerid_bench.tracking.watch import Watch
+from writerid_bench.tracking.client import Client, connected
+from writerid_bench.tracking.sync import SweepSync
 from writerid_bench.workspace.locks import driving
 
 
 def update(record, workspace, status="FINISHED", uri=None):
-    store = connect(uri and Address.parse(uri), workspace, Watch())
-    with driving(workspace) as driver:
-        Mirror(store, Scoreboard(record, workspace), driver, status).update()
+    with driving(workspace) as driver, Client(uri and Address.parse(uri), workspace) as client:
+        SweepSync(client, Scoreboard(record, workspace), driver, status).run()
 
 
 def client_of(workspace):
-    return MlflowClient(embedded_store(workspace).name)
+    """Opens the workspace's store as a command does, so it is created, or follows a move."""
+    with connected(None, workspace) as client:
+        client.connect()
+    return MlflowClient(client.address.uri)
 
 
 def answers(workspace):

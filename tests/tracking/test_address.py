@@ -6,7 +6,7 @@ import pytest
 
 from writerid_bench.errors import InputError
 from writerid_bench.tracking.address import Address
-from writerid_bench.tracking.links import entry_link
+from writerid_bench.tracking.ui import entry_link
 
 
 @pytest.mark.parametrize(
@@ -41,11 +41,12 @@ def test_a_file_store_is_called_unsupported(uri):
 
 def test_no_form_of_the_password_is_shown():
     address = Address.parse(uri := "https://ada:hunter%402@host:8443/mlflow/")
-    assert (address.public, address.password) == ("https://host:8443/mlflow", "hunter@2")
-    assert "hunter" not in address.hidden(f"{address!r} {uri} {unquote(uri)}")
+    assert address.public == "https://host:8443/mlflow"
+    assert address.login_variables["MLFLOW_TRACKING_PASSWORD"] == "hunter@2"
+    assert "hunter" not in address.redact(f"{address!r} {uri} {unquote(uri)}")
     assert entry_link("3", "a", "b", uri).startswith("https://host:8443/mlflow/#/experiments/3/")
 
 
 def test_links_need_no_mlflow():
-    check = "import sys, writerid_bench.tracking.links; sys.exit('mlflow' in sys.modules)"
+    check = "import sys, writerid_bench.tracking.ui; sys.exit('mlflow' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)

@@ -1,13 +1,10 @@
 import shutil
 
-import pytest
-
 from tests.tracking.mirrors import client_of, runs, update
 from writerid_bench.evaluation.metrics import accuracy, further_scores
 from writerid_bench.evaluation.selection import Scoreboard
-from writerid_bench.tracking import sqlite
-from writerid_bench.tracking.mirror import Mirror
-from writerid_bench.tracking.sqlite import embedded_store
+from writerid_bench.tracking.client import connected
+from writerid_bench.tracking.sync import SweepSync
 from writerid_bench.workspace.locks import driving
 from writerid_bench.workspace.records import Pruned
 from writerid_bench.workspace.workspace import Workspace
@@ -58,21 +55,11 @@ def test_another_sweep_is_closed_only_once_its_driver_is_surely_dead(workspace, 
     unfinished = changed(record.entries[0], searching=(0, 1, 2), configurations=[])
     board = Scoreboard(changed(record, name="other", entries=[unfinished]), workspace)
     with driving(workspace) as driver:
-        Mirror(embedded_store(workspace), board, driver, "RUNNING").update()
+        with connected(None, workspace) as client:
+            SweepSync(client, board, driver, "RUNNING").run()
         update(record, workspace)
         copy = Workspace(shutil.copytree(workspace.root, tmp_path / "copy"))
         update(record, copy, uri=client_of(workspace).tracking_uri)
         assert runs(workspace)["other"].info.status == "RUNNING"
     update(record, workspace)
     assert runs(workspace)["other"].info.status == "KILLED"
-
-
-def test_a_store_whose_creation_is_cut_short_is_not_there(tmp_path, monkeypatch):
-    def half(engine):
-        engine.connect().exec_driver_sql("CREATE TABLE runs (run_uuid)")
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(sqlite, "_initialize_tables", half)
-    with pytest.raises(KeyboardInterrupt):
-        embedded_store(Workspace(tmp_path))
-    assert not (tmp_path / "mlflow.db").exists()

@@ -24,6 +24,7 @@ NO_ONE = {"writer": None, "score": None}
 
 
 def describe_to_mlflow(folder: Path) -> None:
+    """Write the `MLmodel` file by which MLflow loads and serves the model exported to `folder`."""
     # MLflow's server decodes a binary column into bytes, so no client can have it open a path.
     signature = ModelSignature(Schema([ColSpec("binary", "image")]))
     description = MlflowModel(signature=signature)
@@ -45,7 +46,7 @@ class _Predictor:
 
 
 def _row(pages: list[Identification]) -> dict[str, Any]:
-    """One row for a file. The pages of a file of several may be by different writers."""
+    """Return one row for a file. The pages of a file of several may be by different writers."""
     if len(pages) > 1:
         several = Identification("", problem="several pages; `pages` has an answer for each")
         return _row([several]) | {"pages": [_row([page]) for page in pages]}
@@ -55,5 +56,5 @@ def _row(pages: list[Identification]) -> dict[str, Any]:
 
 
 def _load_pyfunc(folder: str, settings: dict[str, str]) -> _Predictor:
-    """MLflow calls it by this name."""
+    """MLflow looks for a function of this name in the module that `MLmodel` names."""
     return _Predictor(read_model(Path(folder), settings["method"] or None))

@@ -1,18 +1,25 @@
-"""The MLflow runs that a scoreboard comes to. What is slow to compute waits until it is needed."""
+"""The names, tags, parameters, metrics and artifacts that a sweep's MLflow runs should have."""
 
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
+from writerid_bench.evaluation.metrics import (
+    accuracy,
+    accuracy_by_length,
+    further_scores,
+    validation_top1,
+)
 from writerid_bench.evaluation.selection import FoldResults, Scoreboard
 from writerid_bench.imaging.warp import Warp
 from writerid_bench.keys import key_of, key_of_bytes
 from writerid_bench.tracking import tags
-from writerid_bench.tracking.metrics import Metrics, control_of, curves_of, scores_of
-from writerid_bench.tracking.store import Files
+from writerid_bench.tracking.client import Files, Metrics
+from writerid_bench.trials.fit import CURVE_NAME
 from writerid_bench.workspace.records import (
     ConfigurationRecord,
     EntryRecord,
@@ -23,16 +30,19 @@ from writerid_bench.workspace.results import Result
 
 LONGEST_NAME = 250
 LONGEST_VALUE = 5_000
+FIT_SECONDS = "fit_seconds"
 
 
 @dataclass(frozen=True)
-class Run:
+class WantedRun:
+    """What one MLflow run should hold. Metrics and files are computed only when they are needed."""
+
     identity: str
     name: str
     own_tags: dict[str, str]
     params: dict[str, str]
     results: list[Result]
-    """Those that are its artifacts."""
+    """The results whose files are the run's artifacts."""
     metrics: Callable[[], Metrics]
     other_files: Callable[[], Files]
     traceback: str
@@ -40,6 +50,7 @@ class Run:
 
     @cached_property
     def content(self) -> str:
+        """A key that changes whenever anything that the run shows does."""
         scored = [
             (each.info.id, key_of_bytes(each.ranks.tobytes() + each.validation_ranks.tobytes()))
             for each in self.results
@@ -47,18 +58,20 @@ class Run:
         return key_of(self.name, self.own_tags, scored, self.traceback)
 
     def all_tags(self) -> dict[str, str]:
+        """Return the run's tags with its identity, name and error, cut to MLflow's limit."""
         named = {tags.IDENTITY: self.identity, "mlflow.runName": self.name}
         error = {tags.ERROR: self.traceback[-LONGEST_VALUE:]} if self.traceback else {}
-        return _cut(self.own_tags | named | error)
+        return _truncated(self.own_tags | named | error)
 
     def files(self) -> Files:
+        """Return all the run's artifacts."""
         results: Files = {f"{tags.RESULTS_FOLDER}/{r.path.name}": r.path for r in self.results}
         traceback: Files = {"traceback.txt": self.traceback.encode()} if self.traceback else {}
         return results | traceback | self.other_files()
 
 
-def parent_run(board: Scoreboard, children: Iterable[Run]) -> Run:
-    """It carries the results that none of `children` does, such as the control's."""
+def parent_run(board: Scoreboard, children: Iterable[WantedRun]) -> WantedRun:
+    """Return the sweep's run. It holds the results that no child does, such as the control's."""
     record, benchmark = board.record, board.record.benchmark
     content = record.model_dump_json().encode()
     carried = {
@@ -70,7 +83,7 @@ def parent_run(board: Scoreboard, children: Iterable[Run]) -> Run:
     files: Files = {tags.RECORD_FILE: content}
     if board.failures:
         files[tags.FAILURES_FILE] = tags.Failures(trials=board.failures).model_dump_json().encode()
-    return Run(
+    return WantedRun(
         identity=tags.sweep_identity(record.name),
         name=record.name[:LONGEST_NAME],
         own_tags=_tags(board, "sweep", board.results.values())
@@ -83,40 +96,41 @@ def parent_run(board: Scoreboard, children: Iterable[Run]) -> Run:
         },
         params={},
         results=[result for key, result in board.results.items() if key not in carried],
-        metrics=lambda: control_of(board.of_entry(record.control, 0)),
+        metrics=lambda: _control_metrics(board.of_entry(record.control, 0)),
         other_files=lambda: files,
         traceback="".join(dict.fromkeys(f"{each.reason}\n" for each in board.failures.values())),
         complete=all(board.of_entry(entry, 0).complete for entry in record.entries),
     )
 
 
-def child_runs(board: Scoreboard, *, pictures: bool = False) -> Iterator[Run]:
-    """Those with something to show, entries first. A configuration that they share has one run.
+def child_runs(board: Scoreboard, *, pictures: bool = False) -> Iterator[WantedRun]:
+    """Yield the runs of the entries, then of the configurations, that have a result or a failure.
 
-    The trials' `pictures` may show handwriting.
+    A configuration that entries share has one run. With `pictures`, it also holds the trials'
+    pictures, which may show handwriting.
     """
     uses = defaultdict(list)
     for entry in board.record.entries:
         for configuration in entry.configurations:
             uses[configuration.key].append((entry, configuration))
         for warp in range(len(board.record.test_warps)):
-            standing = board.of_entry(entry, warp)
-            if standing.folds or standing.failures:
-                yield _entry_run(board, entry, warp, standing)
+            scored = board.of_entry(entry, warp)
+            if scored.folds or scored.failures:
+                yield _entry_run(board, entry, warp, scored)
     for shared in uses.values():
         entries, configurations = zip(*shared, strict=True)
         # Adaptive entries may each have finished it in different folds.
         trials = {trial.key: trial for each in configurations for trial in each.trials}
         configuration = configurations[0].model_copy(update={"trials": list(trials.values())})
         for warp in range(len(board.record.test_warps)):
-            standing = board.of_configuration(configuration, warp)
-            if standing.folds or standing.failures:
-                run = _configuration_run(board, entries, configuration, warp, standing)
+            scored = board.of_configuration(configuration, warp)
+            if scored.folds or scored.failures:
+                run = _configuration_run(board, entries, configuration, warp, scored)
                 yield run if pictures else replace(run, other_files=dict)
 
 
 def entry_plans(record: SweepRecord) -> dict[str, str]:
-    """The PLAN tag by identity, also for the entries that have no run yet."""
+    """Return each entry's PLAN tag by its identity, also for entries that have no run yet."""
     return {
         tags.entry_identity(record.name, entry, warp): key_of(_planned(entry.trials(), number))
         for entry in record.entries
@@ -129,44 +143,46 @@ def _configuration_run(
     entries: tuple[EntryRecord, ...],
     configuration: ConfigurationRecord,
     number: int,
-    standing: FoldResults,
-) -> Run:
+    scored: FoldResults,
+) -> WantedRun:
     entry, warp, trials = entries[0], board.record.test_warps[number], configuration.trials
-    return Run(
+    return WantedRun(
         identity=tags.configuration_identity(board.record.name, configuration, warp),
         name=_name(f"{entry.name} {configuration.label or '(fixed)'}", warp),
-        own_tags=_tags(board, "configuration", standing.results)
+        own_tags=_tags(board, "configuration", scored.results)
         | _child_tags(board, entries, trials, number),
-        params=_cut(_params(entry, warp) | _flat(configuration.params)),
-        results=standing.results,
-        metrics=lambda: scores_of(standing) | curves_of(standing),
+        params=_truncated(_params(entry, warp) | _flattened(configuration.params)),
+        results=scored.results,
+        metrics=lambda: _score_metrics(scored) | _curve_metrics(scored),
         other_files=lambda: {
             f"pictures/fold_{trial.fold}/seed_{trial.seed}/{picture.name}": picture
             for trial in trials
-            if trial.fold in standing.folds
+            if trial.fold in scored.folds
             for picture in board.workspace.pictures(trial.key).glob("*.png")
         },
-        traceback=_tracebacks(standing),
-        # Adaptive search asks for it in some folds only.
-        complete=len(standing.results) == len(trials),
+        traceback=_tracebacks(scored),
+        # Adaptive search may ask for a configuration in some folds only.
+        complete=len(scored.results) == len(trials),
     )
 
 
-def _entry_run(board: Scoreboard, entry: EntryRecord, number: int, standing: FoldResults) -> Run:
+def _entry_run(
+    board: Scoreboard, entry: EntryRecord, number: int, scored: FoldResults
+) -> WantedRun:
     winners, warp = board.winners(entry), board.record.test_warps[number]
-    return Run(
+    return WantedRun(
         identity=tags.entry_identity(board.record.name, entry, warp),
         name=_name(entry.name, warp),
-        own_tags=_tags(board, "entry", standing.results)
+        own_tags=_tags(board, "entry", scored.results)
         | _child_tags(board, (entry,), entry.trials(), number)
-        | {f"writerid.winner.fold_{fold}": winners[fold].label for fold in standing.folds}
+        | {f"writerid.winner.fold_{fold}": winners[fold].label for fold in scored.folds}
         | ({"writerid.pruned": str(len(entry.pruned))} if entry.adaptive else {}),
         params=_params(entry, warp),
-        results=standing.results,
-        metrics=lambda: scores_of(standing),
+        results=scored.results,
+        metrics=lambda: _score_metrics(scored),
         other_files=dict,
-        traceback=_tracebacks(standing),
-        complete=standing.complete,
+        traceback=_tracebacks(scored),
+        complete=scored.complete,
     )
 
 
@@ -206,20 +222,20 @@ def _planned(trials: Iterable[TrialRecord], warp: int) -> list[str]:
     return [trial.results[warp] for trial in trials]
 
 
-def _cut(values: dict[str, str]) -> dict[str, str]:
+def _truncated(values: dict[str, str]) -> dict[str, str]:
     return {key: value[:LONGEST_VALUE] for key, value in values.items()}
 
 
 def _params(entry: EntryRecord, warp: Warp) -> dict[str, str]:
     test_warp = warp.model_dump() | {"strength": round(warp.strength, 3)}
-    return _flat({"method": entry.method, "test_warp": test_warp})
+    return _flattened({"method": entry.method, "test_warp": test_warp})
 
 
-def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+def _flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     flat: dict[str, str] = {}
     for name, value in values.items():
         if isinstance(value, dict):
-            flat |= _flat(value, f"{prefix}{name}.")
+            flat |= _flattened(value, f"{prefix}{name}.")
         else:
             flat[prefix + name] = value if isinstance(value, str) else json.dumps(value)
     return flat
@@ -230,8 +246,45 @@ def _name(subject: str, warp: Warp) -> str:
     return subject[: LONGEST_NAME - len(ending)] + ending
 
 
-def _tracebacks(standing: FoldResults) -> str:
+def _tracebacks(scored: FoldResults) -> str:
     return "\n".join(
         f"Trial {trial.key}, fold {trial.fold}, seed {trial.seed}:\n{failure.traceback}"
-        for trial, failure in standing.failures
+        for trial, failure in scored.failures
     )
+
+
+def _score_metrics(scored: FoldResults) -> Metrics:
+    metrics: Metrics = {}
+    groups = {f"/fold_{fold}": results for fold, results in scored.folds.items()}
+    if scored.complete:
+        groups[""] = scored.results
+        metrics[FIT_SECONDS] = {0: sum(each.info.fit_seconds for each in scored.results)}
+        for name, value in further_scores(scored.results).items():
+            metrics[f"test/{name}"] = {0: value}
+        for lengths, scores in accuracy_by_length(scored.results).items():
+            for top, value in (("top1", scores.top1), ("top5", scores.top5)):
+                metrics[f"test/{top}/length_{lengths:02}"] = {0: value}
+                metrics.setdefault(f"test/{top}/by_length", {})[lengths.shortest] = value
+    for suffix, results in groups.items():
+        scores = accuracy(results)
+        metrics[f"test/top1{suffix}"] = {0: scores.top1}
+        metrics[f"test/top5{suffix}"] = {0: scores.top5}
+        metrics[f"val/top1{suffix}"] = {0: float(validation_top1(results))}
+    return metrics
+
+
+def _control_metrics(scored: FoldResults) -> Metrics:
+    return {"control/top1": {0: accuracy(scored.results).top1}} if scored.complete else {}
+
+
+def _curve_metrics(scored: FoldResults) -> Metrics:
+    """Each fold's training curves, as the mean over the seeds that reached each epoch."""
+    metrics: Metrics = {}
+    for fold, seeds in scored.folds.items():
+        # Version 0.1.0 stored names that make MLflow reject a whole batch.
+        for name in filter(CURVE_NAME.fullmatch, seeds[0].info.curves):
+            curves = [result.info.curves.get(name, {}) for result in seeds]
+            for epoch in curves[0]:
+                value = fmean(each[epoch] for each in curves if epoch in each)
+                metrics.setdefault(f"epoch/{name}/fold_{fold}", {})[epoch] = value
+    return metrics

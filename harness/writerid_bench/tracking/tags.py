@@ -8,24 +8,29 @@ from writerid_bench.workspace.records import ConfigurationRecord, EntryRecord, F
 KIND = "writerid.kind"
 SWEEP = "writerid.sweep"
 PARENT = "mlflow.parentRunId"
+USER = "mlflow.user"
 ERROR = "writerid.error"
 RECORD = "writerid.record"
 IDENTITY = "writerid.identity"
-"""The same while a run stands for the same thing. A child's starts with its parent's."""
+"""A key of the sweep, entry or configuration that a run shows. It starts with the sweep's."""
 ENTRIES = "writerid.entry_keys"
-"""Of every entry that a run belongs to. Keys need no quoting in a search, as names would."""
+"""The keys of a run's entries. Keys need no quoting in a search, as names would."""
 CONTENT = "writerid.content"
 """A key of all that a run shows. Written last, so that a run cut short is written again."""
 PLAN = "writerid.plan"
 """A key of the results that a run is to have."""
 DONE = "writerid.results"
-"""How many of them it has."""
+"""How many of its planned results a run has."""
 WRITTEN = "writerid.written"
 DRIVER = "writerid.driver"
 REPLACED = "writerid.replaced"
-"""Tells a run that the mirror deleted from one that a user did."""
+"""Tells a run that a sync deleted from one that a user did."""
 ATTEMPT = "writerid.attempt"
 """On a sweep's run in a shared store: how its last attempt ended."""
+FORMER_ID = "writerid.former_id"
+"""The id that a run had before its workspace moved."""
+FORMER_NAME = "writerid.former_name"
+"""On an experiment that was copied after its workspace moved: the name that the copy took."""
 
 ATTEMPT_FILE = "attempt.json"
 RECORD_FILE = "record.json"
@@ -34,20 +39,26 @@ RESULTS_FOLDER = "results"
 
 
 class Failures(Stored):
+    """The content of `failures.json`: a sweep's failures by their trials' keys."""
+
     trials: dict[str, Failure]
 
 
 def sweep_identity(sweep: str) -> str:
+    """Return the IDENTITY tag of a sweep's run."""
     return key_of(sweep)
 
 
 def entry_identity(sweep: str, entry: EntryRecord, warp: Warp) -> str:
+    """Return the IDENTITY tag of an entry's run for one test warp."""
     return sweep_identity(sweep) + key_of(entry.name, entry.method, warp)
 
 
 def configuration_identity(sweep: str, configuration: ConfigurationRecord, warp: Warp) -> str:
+    """Return the IDENTITY tag of a configuration's run for one test warp."""
     return sweep_identity(sweep) + key_of(configuration.key, warp)
 
 
 def entry_key(sweep: str, entry: str) -> str:
+    """Return the key that stands for an entry in the ENTRIES tag."""
     return key_of(sweep, entry)[:12]

@@ -1,36 +1,44 @@
-"""MLflow's own UI over a workspace."""
+"""MLflow's browser UI: serving it over a workspace, and links to its pages."""
 
 import os
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
+from urllib.parse import quote, urlencode
 
 import psutil
 
 from writerid_bench.errors import InputError
-from writerid_bench.tracking.connecting import connected
-from writerid_bench.tracking.links import table_link
-from writerid_bench.tracking.sqlite import ARTIFACTS
-from writerid_bench.tracking.tags import KIND, WRITTEN
+from writerid_bench.tracking import tags
+from writerid_bench.tracking.address import Address
+from writerid_bench.tracking.client import connected
+from writerid_bench.tracking.sqlite_store import ARTIFACTS, database_of
+from writerid_bench.workspace.records import SweepRecord
 from writerid_bench.workspace.workspace import Workspace
 
 HOST = "127.0.0.1"
+DEFAULT_SITE = f"http://{HOST}:5000"
+"""Where `writerid-bench ui` serves, and `mlflow server` too."""
 
 
 def serve(workspace: Workspace, port: int, on_ready: Callable[[str], None]) -> int:
-    """Serve until interrupted. `on_ready` gets the address of the latest sweep's runs table."""
-    if _answers(port):
+    """Serve the workspace's store until interrupted, and return the exit status.
+
+    `on_ready` gets the link to the latest sweep's runs.
+    """
+    if _is_listening(port):
         raise InputError(f"Port {port} is in use. Choose another with --port.")
-    with connected(None, workspace) as store:
-        sweeps = [run for run in store.runs(KIND, "sweep") if not run.deleted]
-    sweeps.sort(key=lambda run: run.tags.get(WRITTEN, ""))
+    with connected(None, workspace) as client:
+        sweeps = [run for run in client.search(tags.KIND, "sweep") if not run.deleted]
+    sweeps.sort(key=lambda run: run.tags.get(tags.WRITTEN, ""))
     experiment = sweeps[-1].experiment if sweeps else "0"
 
     options = [
-        *("--backend-store-uri", store.name, "--host", HOST, "--port", str(port)),
+        *("--backend-store-uri", client.address.uri, "--host", HOST, "--port", str(port)),
         *("--default-artifact-root", (workspace.root / ARTIFACTS).as_uri(), "--no-serve-artifacts"),
         *("--workers", "1", "--uvicorn-opts", "--log-level warning"),
     ]
@@ -42,19 +50,48 @@ def serve(workspace: Workspace, port: int, on_ready: Callable[[str], None]) -> i
         cwd=workspace.root,
     )
     try:
-        while server.poll() is None and not _answers(port):
+        while server.poll() is None and not _is_listening(port):
             time.sleep(0.2)
         if server.poll() is None:
-            on_ready(table_link(f"http://{HOST}:{port}", experiment))
+            on_ready(_table_link(f"http://{HOST}:{port}", experiment))
         return 1 if server.wait() else 0
     finally:
         with suppress(psutil.NoSuchProcess):
-            family = [*server.children(recursive=True), server]
-            for process in family:
+            processes = [*server.children(recursive=True), server]
+            for process in processes:
                 process.terminate()
-            psutil.wait_procs(family, timeout=10)
+            psutil.wait_procs(processes, timeout=10)
 
 
-def _answers(port: int) -> bool:
+def entry_link(experiment: str, sweep: str, entry: str, uri: str | None = None) -> str:
+    """Return the link to the table of an entry's runs, on the server `uri` or else under `ui`.
+
+    `experiment` is an id from `download_workspace` or `embedded_experiments`.
+    """
+    address = Address.parse(uri) if uri else None
+    site = address.public if address and address.is_server else DEFAULT_SITE
+    search = f"tags.`{tags.ENTRIES}` LIKE '%{tags.entry_key(sweep, entry)}%'"
+    return _table_link(site, experiment, searchFilter=search)
+
+
+def embedded_experiments(workspace: Workspace, records: Iterable[SweepRecord]) -> dict[str, str]:
+    """Return the id of each sweep's experiment in the workspace's own store, by sweep name.
+
+    This reads the file itself, since importing MLflow would take longer than a leaderboard does.
+    If the query ever fails, the leaderboard only loses its links.
+    """
+    uri, ids = f"{database_of(workspace).as_uri()}?mode=ro", {}
+    query = "SELECT name, experiment_id FROM experiments WHERE lifecycle_stage = 'active'"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as connection:
+        ids = dict(connection.execute(query))
+    return {r.name: str(ids[r.benchmark.name]) for r in records if r.benchmark.name in ids}
+
+
+def _table_link(site: str, experiment: str, **options: str) -> str:
+    query = urlencode({"workflowType": "machine_learning", **options}, quote_via=quote)
+    return f"{site}/#/experiments/{quote(experiment, safe='')}/runs?{query}"
+
+
+def _is_listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((HOST, port)) == 0

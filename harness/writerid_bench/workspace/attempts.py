@@ -36,18 +36,23 @@ class Origin(Frozen):
 
     @classmethod
     def of(cls, file: Path, workspace: Path, checkout: str | None) -> Self:
+        """Return the origin of a sweep file that runs in `workspace`."""
         paths = (file, os.path.relpath(file, workspace))
         absolute, relative = (quote(os.fsencode(path)) for path in paths)
         return cls(file=absolute, from_workspace=relative, checkout=checkout)
 
-    def places(self, workspace: Path) -> list[Path]:
-        """Where the file may be now, with the likelier place first."""
+    def possible_paths(self, workspace: Path) -> list[Path]:
+        """Return the paths where the file may be now, the likelier one first."""
         paths = filter(None, (self.from_workspace, self.file))
         decoded = (os.fsdecode(unquote_to_bytes(path)) for path in paths)
         return [Path(os.path.normpath(workspace / path)) for path in decoded]
 
+    places = possible_paths
+
 
 class Attempt(Stored):
+    """The last time that `run` tried a sweep, and how it went."""
+
     sweep: str
     declared: str
     """The name that the sweep asks for. `sweep` differs if another sweep had that name first."""
@@ -66,7 +71,7 @@ class Attempt(Stored):
 
     @property
     def running(self) -> bool:
-        """Whether it is still going on, on this machine."""
+        """Whether the attempt is still going on, on this machine."""
         if self.outcome == "unfinished" and self.process:
             with suppress(psutil.Error):
                 process = psutil.Process(self.process[0])
@@ -76,4 +81,5 @@ class Attempt(Stored):
 
     @property
     def failed(self) -> bool:
+        """Whether the attempt ended badly, or its process died before it ended."""
         return self.outcome not in ("finished", "retired") and not self.running

@@ -30,43 +30,47 @@ LARGER_TREES = ("pictures/**", "mlflow-artifacts/**")
 
 @dataclass(frozen=True)
 class DriverLock:
+    """The lock that shows that the process driving a sweep is alive. MLflow runs carry its name."""
+
     folder: Path
-    family: str
+    prefix: str
     """What the names of this workspace's drivers start with, and no others'."""
     name: str
 
     def may_close(self, name: str) -> bool:
-        """Whether a run that `name` left RUNNING is surely this driver's, or a dead one's."""
-        if name == self.name or not name.startswith(self.family):
+        """Return whether the driver `name` is this one, or a dead one of the same workspace."""
+        if name == self.name or not name.startswith(self.prefix):
             return name == self.name
-        if _held(lock := _lock(self.folder, name)):
+        if _is_held(lock := _lock(self.folder, name)):
             return False
         Path(lock.lock_file).unlink(missing_ok=True)
         return True
 
 
-def any_alive(workspace: Workspace) -> bool:
+def _any_driver_alive(workspace: Workspace) -> bool:
     # Trying a lock empties its file, and the folder may hold a user's own `yarn.lock`.
-    return any(_held(FileLock(file)) for file in workspace.drivers.glob("[0-9a-f]" * 24 + ".lock"))
+    return any(
+        _is_held(FileLock(file)) for file in workspace.drivers.glob("[0-9a-f]" * 24 + ".lock")
+    )
 
 
 @contextmanager
 def driving(workspace: Workspace) -> Iterator[DriverLock]:
-    """Marks a driver as alive, and the workspace as in use, during the block."""
+    """Mark this process as a live driver, and the workspace as in use, during the block."""
     workspace.create()
-    with using(workspace), _alive(workspace.drivers) as driver:
+    with using(workspace), _driver_lock(workspace.drivers) as driver:
         yield driver
 
 
 @contextmanager
 def using(workspace: Workspace, output: Path | None = None) -> Iterator[None]:
-    """Keeps the workspace from being pruned during the block, after waiting for a prune to end.
+    """Keep the workspace from being pruned during the block, after waiting for a prune to end.
 
     A command that finds itself alone first deletes what killed commands left. `output` is a file
     or folder that this command will write, beside which the next one looks if this one is killed.
     """
     workspace.require()
-    with suppress(OSError), _alone(workspace):
+    with suppress(OSError), _exclusive_lock(workspace):
         _delete_leftovers(workspace, WRITTEN_TO)
     with ExitStack() as stack:
         fcntl.flock(stack.enter_context(_marker(workspace, "rb")), fcntl.LOCK_SH)
@@ -82,10 +86,13 @@ def using(workspace: Workspace, output: Path | None = None) -> Iterator[None]:
 
 @contextmanager
 def pruning(workspace: Workspace) -> Iterator[None]:
-    """Raises if any command is using the workspace. Those that start during the block wait."""
+    """Have the workspace alone during the block, or raise an InputError if it is in use.
+
+    Commands that start during the block wait for it to end.
+    """
     workspace.require()
     try:
-        with _alone(workspace):
+        with _exclusive_lock(workspace):
             _delete_leftovers(workspace, WRITTEN_TO + LARGER_TREES)
             yield
     except BlockingIOError:
@@ -100,13 +107,13 @@ def pruning(workspace: Workspace) -> Iterator[None]:
 
 
 @contextmanager
-def _alone(workspace: Workspace) -> Iterator[None]:
+def _exclusive_lock(workspace: Workspace) -> Iterator[None]:
     """Raises BlockingIOError if another command is using the workspace."""
     # NFS grants an exclusive lock only on a file that is open for writing.
     with _marker(workspace, "r+b") as marker:
         fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
         # Two runs that create a workspace at once may each lock a marker of their own.
-        if any_alive(workspace):
+        if _any_driver_alive(workspace):
             raise BlockingIOError
         yield
 
@@ -124,23 +131,23 @@ def _delete_leftovers(workspace: Workspace, folders: tuple[str, ...]) -> None:
 
 
 @contextmanager
-def _alive(folder: Path) -> Iterator[DriverLock]:
+def _driver_lock(folder: Path) -> Iterator[DriverLock]:
     with FileLock(folder / "family.lock"):
         if not (file := folder / "family").exists():
             with written_by_rename(file) as scratch:
                 scratch.write_text(uuid.uuid4().hex)
     # A copy of the workspace has the same file, but cannot see this one's locks.
-    family = key_of(file.read_bytes().hex(), file.stat().st_ino)[:12]
-    name = f"{family}-{uuid.uuid4().hex[:12]}"
+    prefix = key_of(file.read_bytes().hex(), file.stat().st_ino)[:12]
+    name = f"{prefix}-{uuid.uuid4().hex[:12]}"
     lock = _lock(folder, name)
     try:
         with lock:
-            yield DriverLock(folder, family, name)
+            yield DriverLock(folder, prefix, name)
     finally:
         Path(lock.lock_file).unlink(missing_ok=True)
 
 
-def _held(lock: FileLock) -> bool:
+def _is_held(lock: FileLock) -> bool:
     try:
         lock.acquire(blocking=False).lock.release()
     except Timeout:

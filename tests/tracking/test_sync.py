@@ -1,17 +1,16 @@
 import shutil
 
 import pytest
-from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
 from tests.fitting import fill
 from tests.tracking.mirrors import client_of, runs, update
 from writerid_bench.progress import Progress
-from writerid_bench.tracking.live import Tracker
+from writerid_bench.tracking.tracker import Tracker
 from writerid_bench.workspace.records import Failure
 from writerid_bench.workspace.workspace import Workspace
 
 
-def mirror(workspace, values=(1, 10), folds=None, status="FINISHED", **keys):
+def sync(workspace, values=(1, 10), folds=None, status="FINISHED", **keys):
     record = fill(
         workspace, folds, methods=[{"method": "style_svm", "C": {"grid": list(values)}}], **keys
     )
@@ -24,28 +23,28 @@ def ids(workspace):
 
 
 def test_a_second_update_changes_nothing(workspace):
-    mirror(workspace)
+    sync(workspace)
     before = {name: run.to_dictionary() for name, run in runs(workspace).items()}
-    mirror(workspace)
+    sync(workspace)
     assert set(before) == {"small", "style_svm", "style_svm C=1", "style_svm C=10"}
     assert {name: run.to_dictionary() for name, run in runs(workspace).items()} == before
 
 
 def test_the_headline_appears_in_the_same_run_once_every_fold_is_done(workspace):
-    mirror(workspace, folds=[0])
+    sync(workspace, folds=[0])
     before, metrics = ids(workspace), runs(workspace)["style_svm"].data.metrics
     assert set(metrics) == {"test/top1/fold_0", "test/top5/fold_0", "val/top1/fold_0"}
-    mirror(workspace)
+    sync(workspace)
     assert ids(workspace) == before
     assert "test/top1" in runs(workspace)["style_svm"].data.metrics
 
 
 def test_an_outdated_headline_is_never_left_standing(workspace):
-    mirror(workspace, values=[0.01])
+    sync(workspace, values=[0.01])
     first = runs(workspace)
-    mirror(workspace, values=[0.01, 10], folds=[0])
+    sync(workspace, values=[0.01, 10], folds=[0])
     assert "test/top1" not in runs(workspace)["style_svm"].data.metrics
-    mirror(workspace, values=[0.01, 10])
+    sync(workspace, values=[0.01, 10])
     last = runs(workspace)
     assert (
         last["style_svm"].data.metrics["test/top1"] > first["style_svm"].data.metrics["test/top1"]
@@ -54,40 +53,38 @@ def test_an_outdated_headline_is_never_left_standing(workspace):
 
 
 def test_a_failed_run_recovers_when_its_trial_does(workspace):
-    record = mirror(workspace, folds=[0, 1])
+    record = sync(workspace, folds=[0, 1])
     Failure(traceback="Traceback\nOSError: gone").write(
         workspace.failure_path(record.trials()[2].key)
     )
     update(record, workspace, "FINISHED")
     assert runs(workspace)["style_svm C=1"].info.status == "FAILED"
     assert runs(workspace)["style_svm C=10"].info.status == "FINISHED"
-    mirror(workspace)
+    sync(workspace)
     assert {run.info.status for run in runs(workspace).values()} == {"FINISHED"}
     assert "writerid.error" not in runs(workspace)["style_svm C=1"].data.tags
 
 
 def test_runs_that_a_killed_driver_left_running_are_closed(workspace):
-    mirror(workspace, folds=[0], status="RUNNING")
+    sync(workspace, folds=[0], status="RUNNING")
     assert {run.info.status for run in runs(workspace).values()} == {"RUNNING"}
-    mirror(workspace, values=[1])
+    sync(workspace, values=[1])
     statuses = {name: run.info.status for name, run in runs(workspace).items()}
     assert statuses.pop("style_svm C=10") == "KILLED"
     assert set(statuses.values()) == {"FINISHED"}
 
 
 def test_a_run_that_the_user_deleted_stays_deleted(workspace):
-    mirror(workspace, folds=[0])
+    sync(workspace, folds=[0])
     client_of(workspace).delete_run(ids(workspace)["style_svm C=1"])
-    mirror(workspace)
+    sync(workspace)
     assert set(runs(workspace)) == {"small", "style_svm", "style_svm C=10"}
 
 
 def test_artifacts_follow_a_moved_workspace(workspace, tmp_path):
-    mirror(workspace, folds=[0], name="it's `odd`")
+    sync(workspace, folds=[0], name="it's `odd`")
     moved = Workspace(workspace.root.rename(tmp_path / "moved"))
-    # A new process would not remember the runs' old places either.
-    _artifact_repos_cache.clear()
-    mirror(moved, name="it's `odd`")
+    sync(moved, name="it's `odd`")
     assert len(client_of(moved).list_artifacts(ids(moved)["style_svm"], "results")) == 3
     assert [path.name for path in tmp_path.iterdir()] == ["moved"]
 

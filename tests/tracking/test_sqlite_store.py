@@ -1,0 +1,84 @@
+import shutil
+
+import pytest
+from mlflow import MlflowClient
+from mlflow.entities import ViewType
+from sqlalchemy import Engine, event
+
+from tests.tracking.mirrors import answers, client_of, runs, update
+from writerid_bench.errors import InputError
+from writerid_bench.tracking.download import download_workspace
+from writerid_bench.workspace.workspace import Workspace
+
+
+def shown(workspace):
+    """All that a user sees of each run, but for the ids."""
+    client, found = client_of(workspace), {}
+    experiments = {each.experiment_id: each.name for each in client.search_experiments()}
+    stored = client.search_runs(list(experiments), run_view_type=ViewType.ALL)
+    names = {run.info.run_id: run.info.run_name for run in stored}
+    for run in stored:
+        info, tags = run.info, dict(run.data.tags)
+        tags.pop("writerid.former_id", None)
+        tags["mlflow.parentRunId"] = names[tags.get("mlflow.parentRunId", info.run_id)]
+        history = {
+            name: sorted((m.step, m.value) for m in client.get_metric_history(info.run_id, name))
+            for name in run.data.metrics
+        }
+        files = [file.path for file in client.list_artifacts(info.run_id, "results")]
+        state = (info.status, info.lifecycle_stage, info.start_time, info.end_time)
+        where = experiments[info.experiment_id]
+        found[info.run_name] = where, state, tags, run.data.params, history, files
+    assert len(found) == len(stored)
+    return found
+
+
+@pytest.fixture
+def used(workspace, record):
+    """A store in which a user has deleted one run and written a note on another."""
+    update(record, workspace)
+    ids = {name: run.info.run_id for name, run in runs(workspace).items()}
+    client_of(workspace).delete_run(ids["style_svm C=10"])
+    client_of(workspace).set_tag(ids["style_svm"], "mlflow.note.content", "the best")
+    return workspace
+
+
+def test_a_copy_shows_the_same_runs_and_leaves_the_original_alone(used, record, tmp_path):
+    before, files = shown(used), sorted(used.root.rglob("mlflow-artifacts/**/*"))
+    copy = Workspace(shutil.copytree(used.root, tmp_path / "second"))
+    assert shown(copy) == before
+    update(record, copy)
+    assert (shown(used), sorted(used.root.rglob("mlflow-artifacts/**/*"))) == (before, files)
+    shutil.rmtree(used.root)
+    moved = Workspace(copy.root.rename(tmp_path / "third"))
+    assert shown(moved).keys() == before.keys()
+    download_workspace(client_of(moved).tracking_uri, fetched := Workspace(tmp_path / "fetched"))
+    assert answers(fetched) == answers(moved)
+
+
+@pytest.mark.parametrize("call", ["create_experiment", "set_terminated", "delete_experiment"])
+def test_following_a_move_is_completed_after_a_failure(used, tmp_path, monkeypatch, call):
+    def fail(*arguments):
+        raise OSError("disk full")
+
+    before = shown(used)
+    moved = Workspace(used.root.rename(tmp_path / "moved"))
+    with monkeypatch.context() as patch:
+        patch.setattr(MlflowClient, call, fail)
+        with pytest.raises(InputError, match="disk full"):
+            client_of(moved)
+    assert shown(moved) == before
+
+
+def test_a_store_whose_creation_is_cut_short_is_not_there(tmp_path):
+    def interrupt(connection, cursor, statement, *rest):
+        if "CREATE TABLE runs" in statement:
+            raise KeyboardInterrupt
+
+    event.listen(Engine, "after_cursor_execute", interrupt)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            client_of(Workspace(tmp_path))
+    finally:
+        event.remove(Engine, "after_cursor_execute", interrupt)
+    assert not (tmp_path / "mlflow.db").exists()

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from writerid_bench.cli import leaderboard
 from writerid_bench.errors import InputError
 from writerid_bench.workspace.locks import pruning
 from writerid_bench.workspace.workspace import Workspace
@@ -104,7 +103,7 @@ def test_pruning_cannot_start_under_a_leaderboard(lab, site, monkeypatch):
             pass
         return []
 
-    monkeypatch.setattr(leaderboard, "regenerate", prune)
+    monkeypatch.setattr("writerid_bench.reports.leaderboard.site.regenerate", prune)
     assert "No score has moved" in lab.gate()
 
 

@@ -17,7 +17,7 @@ from writerid_bench.tracking.client import Client, TrackingError, connected
 PUBLIC = {"mlflow", "mlflow.entities", "mlflow.models", "mlflow.types"}
 BEHIND_THE_CLIENT = r"\b(INSERT INTO|UPDATE \S+ SET|DELETE FROM|(ALTER|DROP) TABLE)\b|api/2\.0"
 SYNC = """
-import logging, os, sys
+import alembic, logging, os, sys
 from pathlib import Path
 from writerid_bench.progress import Progress
 from writerid_bench.tracking.tracker import Tracker
@@ -40,7 +40,8 @@ def test_only_mlflow_s_public_interface_is_used():
     files = sorted(ROOT.rglob(f"{tracking.__name__.replace('.', '/')}/*.py"))
     assert files
     for file in files:
-        assert not re.search(BEHIND_THE_CLIENT, source := file.read_text()), file
+        source = file.read_text()
+        assert not re.search(BEHIND_THE_CLIENT, source), file
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("mlflow"):
                 assert node.module in PUBLIC, file
@@ -48,9 +49,7 @@ def test_only_mlflow_s_public_interface_is_used():
             elif isinstance(node, ast.Import):
                 assert not any(each.name.startswith("mlflow") for each in node.names), file
             elif isinstance(node, ast.Attribute) and node.attr.startswith("_"):
-                assert ast.unparse(node.value) in ("self", "thread", "super()") or (
-                    node.attr.endswith("__") or node.attr == "_start"
-                ), (file, ast.unparse(node))
+                assert node.attr.endswith("__") or ast.unparse(node.value) == "self", file
 
 
 def test_a_first_sync_leaves_the_environment_and_logging_as_they_were(workspace, record):
@@ -60,7 +59,7 @@ def test_a_first_sync_leaves_the_environment_and_logging_as_they_were(workspace,
     done = subprocess.run(
         [sys.executable, "-c", SYNC, workspace.root], env=environment, capture_output=True
     )
-    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b""), done.stderr.decode()
 
 
 def test_a_uri_s_credentials_last_only_while_a_client_is_open(workspace, monkeypatch):

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class AttemptLog:
-    """Names the sweeps of one `run` command and records their attempts. Making one writes nothing."""
+    """Names the sweeps of a `run` command and records their attempts. Making one writes nothing."""
 
     def __init__(
         self, requests: Sequence[Request], workspace: Workspace, tracker: "Tracker"
@@ -46,10 +46,11 @@ class AttemptLog:
         """Return a log with an attempt open for each request, under names no other run can take."""
         lock = FileLock(workspace.root / "attempts" / ".lock")
         with lock if workspace.exists else nullcontext():
-            (log := cls(requests, workspace, tracker))._start()
+            (log := cls(requests, workspace, tracker)).start()
         return log
 
-    def _start(self) -> None:
+    def start(self) -> None:
+        """Open an attempt for each request. `started` calls this under the workspace's lock."""
         for name in self._never_ran:
             self._workspace.attempt_path(name).unlink(missing_ok=True)
         for claim, name in zip(self._claims, self.names, strict=True):
@@ -202,7 +203,7 @@ def publish_attempts(client: Client, attempts: Iterable[Attempt]) -> set[str]:
     latest = _latest_runs(client)
     for attempt in attempts:
         run = latest.get(attempt.sweep)
-        # Taking its file away is part of retiring a sweep, and must not bring it back.
+        # Removing its file is part of retiring a sweep, and must not bring it back.
         if (
             run
             and not run.deleted

@@ -5,6 +5,7 @@ import uuid
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from writerid_bench.errors import InputError
 from writerid_bench.files import written_by_rename
@@ -58,7 +59,7 @@ def _create(file: Path) -> None:
 
     memory = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared"
     with closing(sqlite3.connect(memory, uri=True)) as connection:
-        MlflowClient(f"sqlite:///{memory}&uri=true")
+        MlflowClient(f"sqlite:///{quote(memory)}?uri=true")
         with written_by_rename(file) as scratch:
             scratch.write_bytes(connection.serialize())
 

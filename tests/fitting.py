@@ -3,12 +3,10 @@
 from dataclasses import replace
 
 from writerid_bench.config.sweep_file import Sweep
-from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.planning.pending_work import pending_work_of
 from writerid_bench.planning.plan import make_plan, record_of
 from writerid_bench.protocols.protocol import Protocol, make_split
-from writerid_bench.trials.stages import describe, fetched_files, trial_on
-from writerid_bench.trials.trial_data import Corpus, TrialData
+from writerid_bench.trials.stages import local_trial
 from writerid_bench.workspace.writer import ResultWriter
 
 SMALL = {"format": "synthetic", "writers": 6, "pages": 3, "words": 8}
@@ -26,13 +24,7 @@ TINY_ENCODER = {
 
 def trial_of(method, dataset, fold=None, warps=(), seed=0, **options):
     fold = fold or make_split(dataset.samples, Protocol()).folds[0]
-    corpus = Corpus.of(dataset.images, dataset.samples)
-    files, warps = fetched_files(method), {NO_WARP, *warps, *method.training_warps()}
-    stages = method.image_stages()
-    parts = TrialData(
-        corpus, {warp: describe(stages, corpus.images, files, warp) for warp in warps}
-    )
-    return replace(trial_on(method, parts, fold, seed, files), **options)
+    return replace(local_trial(method, dataset, fold, seed, test_warps=warps), **options)
 
 
 def plan_of(workspace, folds=None, **keys):
@@ -49,7 +41,10 @@ def fill(workspace, folds=None, **keys):
         trial, fold = job.trial, plan.benchmark.split.folds[job.trial.fold]
         method = trial.configuration.method
         run = trial_of(method, plan.benchmark.dataset, fold, job.warps, trial.seed)
-        writer.write_fit(trial, fit := run.fit())
+        if job.fitted:
+            fit = run.load_fit(writer.stored_fit(trial))
+        else:
+            writer.write_fit(trial, fit := run.fit())
         for warp in job.warps:
             writer.write(trial, warp, fit, run.test(fit, warp), "test")
     return record

@@ -1,9 +1,13 @@
-"""Keys of source code, less its comments and docstrings: this package's, and a user's own."""
+"""Finding and reading whole modules, of this package or of a user, and keying their source.
+
+Trials are keyed more finely, by `trials/code_key.py`.
+"""
 
 import ast
 import csv
 import sys
 import sysconfig
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,7 +27,11 @@ ROOT = Path(__file__).parent.parent
 @dataclass(frozen=True)
 class _Module:
     code: str
+    """The source without comments and docstrings."""
     imports: list[str]
+    """The dotted names that may be modules which this one imports."""
+    bound: list[str]
+    """The dotted names of what it imports: `a.b` for `from a import b`, but not `a`."""
     prefixes: list[str]
     """For each import in a function whose name is computed, what that name starts with."""
 
@@ -33,24 +41,26 @@ class SourceFile:
     """A module's file as it was when it was read."""
 
     path: str | None
-    """None for a namespace package."""
+    """The file's path, or None for a namespace package."""
     content: bytes
     package: str
-    """What its relative imports start from."""
+    """The package that its relative imports start from."""
     folders: list[str] | None = None
-    """Where its submodules are, if it is a package."""
+    """The folders of its submodules, if it is a package."""
 
     @property
     def compiled(self) -> bool:
+        """Whether the file is an extension module or bytecode."""
         return (self.path or "").endswith((*EXTENSION_SUFFIXES, ".pyc"))
 
     @cached_property
     def parsed(self) -> _Module:
+        """The module's code and imports."""
         try:
             return _parsed(self.content, self.package)
         except (SyntaxError, ValueError):
             # Python reports a mistake in it if it is ever imported.
-            return _Module(key_of_bytes(self.content), [], [])
+            return _Module(key_of_bytes(self.content), [], [], [])
 
 
 @dataclass(frozen=True)
@@ -59,38 +69,39 @@ class OwnSource:
 
     files: Mapping[str, SourceFile]
     computed: frozenset[str] = frozenset()
-    """Those of them that no import statement names."""
+    """The modules that are imported only by a computed name or a path."""
 
     @cached_property
     def key(self) -> str:
+        """The key of the files less comments and docstrings. Results and models store it."""
         names = [name.rpartition(".")[2] for name in sorted(self.computed)]
         # A namespace package has no code, and workspaces from version 0.1.0 are keyed without it.
         return key_of([*(file.parsed.code for file in self.files.values() if file.path), *names])
 
     @cached_property
     def imported(self) -> list[str]:
-        """What they import from this package."""
-        return sorted({n for file in self.files.values() for n in file.parsed.imports if _ours(n)})
+        """The modules and definitions of this package that the files import, by dotted name."""
+        return sorted({n for file in self.files.values() for n in file.parsed.bound if is_ours(n)})
 
     def used_by(self, module: str) -> "OwnSource":
-        """The part that one of these modules may use."""
+        """Return the part of this source that one of its modules may use."""
         parsed = {name: file.parsed for name, file in self.files.items()}
         found = _closure([*sorted(self.computed), *with_parents(module)], parsed.get)
         return OwnSource({name: self.files[name] for name in found}, self.computed)
 
 
 loaded_sources: dict[str, OwnSource] = {}
-"""What each method's module was run from, by that module's name."""
+"""The source that each user's method was run from, by the name of its module."""
 
 
 @cache
 def source_key(*modules: str) -> str:
-    """Of this package's modules and all that they import from it, read without importing them."""
+    """Return a key of whole modules of this package and of all that they import from it."""
     return key_of({name: module.code for name, module in _closure(modules, _ours).items()})
 
 
 def own_source(module: str) -> OwnSource:
-    """The source that a module outside this package was run from."""
+    """Return the source that a module outside this package was run from."""
     if module not in loaded_sources:
         loaded = sys.modules[module]
         path, package = loaded.__file__ or "", loaded.__package__ or ""
@@ -109,7 +120,7 @@ def own_source(module: str) -> OwnSource:
 def find_own(
     name: str, found: Mapping[str, SourceFile], main: str, nearest: Sequence[str] = ()
 ) -> SourceFile | None:
-    """Reads the module that `import name` would run, unless it is absent or part of a library.
+    """Read the module that `import name` would run, unless it is absent or part of a library.
 
     `found` must hold its parent. The package of `main` is the user's even if it is installed.
     Of the user's modules of one name, that in the `nearest` folders is taken.
@@ -125,8 +136,8 @@ def find_own(
         spec = next(filter(None, (each.find_spec(name, None) for each in finders)), None)
     if not spec:
         return None
-    places = _folders(spec) or ([spec.origin] if spec.origin and spec.has_location else [])
-    if name.partition(".")[0] != main.partition(".")[0] and all(map(is_installed, places)):
+    paths = _folders(spec) or ([spec.origin] if spec.origin and spec.has_location else [])
+    if name.partition(".")[0] != main.partition(".")[0] and all(map(is_installed, paths)):
         return None
     if not parent and (nearer := PathFinder.find_spec(name, nearest)) and nearer.has_location:
         spec = nearer
@@ -141,9 +152,9 @@ def _folders(spec: ModuleSpec) -> list[str]:
     return [str(Path(each).absolute()) for each in spec.submodule_search_locations or ()]
 
 
-def is_installed(place: str) -> bool:
-    """Whether a module's file or a package's folder is part of Python or of a library."""
-    path = Path(place)
+def is_installed(location: str) -> bool:
+    """Return whether a module's file or a package's folder is part of Python or of a library."""
+    path = Path(location)
     return (
         bool({"site-packages", "dist-packages"} & set(path.parts))
         or path.is_relative_to(sysconfig.get_path("stdlib"))
@@ -153,22 +164,23 @@ def is_installed(place: str) -> bool:
 
 @cache
 def _installed_in(folder: Path) -> set[str]:
-    """What an installer has put into a folder, as `pip install --target` does."""
+    """Return the names that an installer has put into a folder, as `pip install --target` does."""
     records = (each.read_text("utf-8").splitlines() for each in folder.glob("*.dist-info/RECORD"))
     return {row[0].partition("/")[0] for record in records for row in csv.reader(record) if row}
 
 
 def with_parents(module: str) -> list[str]:
-    """`a`, `a.b` and `a.b.c` for `a.b.c`."""
+    """Return `a`, `a.b` and `a.b.c` for `a.b.c`."""
     return list(accumulate(module.split("."), "{}.{}".format))
 
 
 def is_ours(module: str) -> bool:
+    """Return whether a dotted name lies in this package."""
     return module.partition(".")[0] == PACKAGE
 
 
 def package_version() -> str:
-    """With a key of all the package's code."""
+    """Return the version number with a key of all the package's code, to compare nodes by."""
     stems = (path.relative_to(ROOT).with_suffix("") for path in (ROOT / PACKAGE).rglob("*.py"))
     modules = sorted(".".join(stem.parts).removesuffix(".__init__") for stem in stems)
     return f"{__version__} (code {source_key(*modules)[:8]})"
@@ -186,18 +198,24 @@ def _closure(names: Iterable[str], read: Callable[[str], _Module | None]) -> dic
 
 
 @cache
-def _ours(name: str) -> _Module | None:
-    """None for a name that is not a module of this package."""
+def package_file(name: str) -> SourceFile | None:
+    """Read a module of this package, or return None if the name is not one."""
     stem = ROOT.joinpath(*name.split("."))
     for file in (stem.with_suffix(".py"), stem / "__init__.py") if is_ours(name) else ():
         if file.is_file():
-            return _parsed(file.read_bytes(), ".".join(file.parent.relative_to(ROOT).parts))
+            package = ".".join(file.parent.relative_to(ROOT).parts)
+            return SourceFile(str(file), file.read_bytes(), package)
     return None
+
+
+def _ours(name: str) -> _Module | None:
+    return (file := package_file(name)) and file.parsed
 
 
 def _parsed(content: bytes, package: str) -> _Module:
     tree = ast.parse(content)
     names: list[str] = []
+    origins: list[str] = []
     prefixes: list[str] = []
     calls_import = b"import_module" in content or b"__import__" in content
     for node in ast.walk(tree):
@@ -208,6 +226,7 @@ def _parsed(content: bytes, package: str) -> _Module:
             elif isinstance(node, ast.ImportFrom):
                 origin = resolve_name("." * node.level + (node.module or ""), package)
                 names += [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
+                origins.append(origin)
             elif isinstance(node, ast.FunctionDef | ast.Lambda) and calls_import:
                 for name, whole in _imported_by_call(node, package):
                     (names if whole else prefixes).append(name)
@@ -215,11 +234,11 @@ def _parsed(content: bytes, package: str) -> _Module:
             node.body = [statement for statement in node.body if not _is_docstring(statement)]
     # This package's `__init__` files compute nothing, and one holds the version number.
     imports = [each for name in names for each in ([name] if is_ours(name) else with_parents(name))]
-    return _Module(ast.unparse(tree), imports, prefixes)
+    return _Module(ast.unparse(tree), imports, list(Counter(names) - Counter(origins)), prefixes)
 
 
 def _imported_by_call(function: ast.AST, package: str) -> Iterator[tuple[str, bool]]:
-    """For each call of `import_module`, the name's literal start and whether that is all of it."""
+    """Yield the literal start of each `import_module` name, and whether that is all of it."""
     for call in ast.walk(function):
         match call:
             case ast.Call(

@@ -14,8 +14,7 @@ from tests.inference.exporting import new_page
 from writerid_bench import InputError, load_model, load_results
 from writerid_bench.evaluation.result_rows import result_rows, sample_rows
 from writerid_bench.evaluation.selection import Scoreboard
-from writerid_bench.reports.leaderboard.folder import SiteFolder
-from writerid_bench.reports.leaderboard.site import regenerate
+from writerid_bench.reports.leaderboard.site import SiteFolder, regenerate
 from writerid_bench.tracking.download import download_workspace
 from writerid_bench.tracking.sqlite import embedded_store
 from writerid_bench.workspace.records import Pruned

@@ -7,7 +7,7 @@ import pytest
 from tests.fitting import fill, plan_of
 from writerid_bench.evaluation.result_rows import result_rows
 from writerid_bench.planning.pending_work import pending_work_of
-from writerid_bench.trials import provenance
+from writerid_bench.trials import keys
 from writerid_bench.workspace.results import INFO
 from writerid_bench.workspace.workspace import Workspace
 
@@ -26,7 +26,7 @@ def test_a_truncated_result_or_model_counts_as_missing(workspace):
 def test_results_from_earlier_code_stay_readable_and_are_marked(workspace, monkeypatch):
     fill(workspace, folds=[0])
     (before,) = result_rows(workspace)
-    monkeypatch.setattr(provenance, "source_key", lambda *modules: "edited")
+    monkeypatch.setattr(keys, "code_key", lambda *roots, without=None: "edited")
     assert before["current_code"]
     assert result_rows(workspace) == [before | {"current_code": False}]
 

@@ -8,13 +8,12 @@ from writerid_bench.errors import InputError, suggestion
 from writerid_bench.evaluation.selection import entries_of
 from writerid_bench.methods.base import Method, Source
 from writerid_bench.protocols.benchmark import Benchmark
-from writerid_bench.trials.keys import code_of
 from writerid_bench.workspace.workspace import Workspace
 from writerid_bench.workspace.writer import marks_seen
 
 
 def find_source(source: Source, method: Method, benchmark: Benchmark, workspace: Workspace) -> str:
-    """The key of the trial to start from: the recommended configuration's first finished one."""
+    """Return the key of the trial to start from: the recommended configuration's first finished."""
     where = f"init_from: {source.name}"
     entries = {e.name: e for e in entries_of(workspace) if e.entry.method == method.name}
     if source.name not in entries:
@@ -26,8 +25,8 @@ def find_source(source: Source, method: Method, benchmark: Benchmark, workspace:
     found = entries[source.name]
     record, board, configuration = found.record, found.board, found.recommended()
     trial = next(trial for trial in configuration.trials if board.results.keys() & trial.results)
-    if (own := found.code(configuration).own) != code_of(method).own:
-        trainer = "other code of your own" if own else "the built-in method"
+    if not (code := found.code(configuration)).has_source_of(method):
+        trainer = "other code of your own" if code.own else "the built-in method"
         raise InputError(
             f"{where}: its model was trained by {trainer}, which only shares the name "
             f"{method.name} with this entry's method. Run the sweep {record.name} with this "

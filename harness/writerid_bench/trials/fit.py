@@ -1,4 +1,4 @@
-"""What a trial has learnt, and the notes that it took on the way."""
+"""A trial's fitted model, and the curves, checkpoints and pictures recorded while fitting."""
 
 import math
 import re
@@ -10,58 +10,68 @@ from numbers import Integral
 import numpy as np
 from pydantic import BaseModel
 
-from writerid_bench.arrays import Arrays, Image, checked_arrays, nested, prefixed
+from writerid_bench.arrays import Arrays, Image, Matrix, checked_arrays, nested, prefixed
 from writerid_bench.methods.base import Journal
 from writerid_bench.trials.ranking import Ranking
 
 CURVE_NAME = re.compile(r"(?=.{1,200}$)(?!(.*/)?\.\.?(/|$))[\w.\- :]+(/[\w.\- :]+)*")
-"""What MLflow accepts within a metric's name. One bad name would cost a run all its metrics."""
+"""The names that MLflow accepts for a metric. One bad name would cost a run all its metrics."""
 LONGEST_PICTURE_NAME = 200
 LONGEST_PICTURE_SIDE = 1_000_000
-"""The limit of libpng."""
+"""The longest side that libpng writes, in pixels."""
 
 
 class Notes(BaseModel):
+    """The timings and training curves of a fit."""
+
     seconds: float = 0.0
     curves: dict[str, dict[int, float]] = {}
     stage_seconds: dict[str, float] = {}
-    """What each shared stage of the fit took, by its key. The driver fills it in."""
+    """The seconds of each shared stage that the fit needed, by its key. The driver adds them."""
 
     def as_arrays(self) -> Arrays:
+        """Return the notes as an array of JSON bytes, which safetensors can store."""
         return {"notes": np.frombuffer(self.model_dump_json().encode(), np.uint8)}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Notes":
+        """Read the notes that `as_arrays` stored."""
         return cls.model_validate_json(arrays["notes"].tobytes())
 
 
 @dataclass(frozen=True)
 class Fit:
-    """All of a trial that does not depend on the test warp, so that a new warp needs no new fit."""
+    """What a trial stores, so that a new test warp or new scoring code needs no new fit."""
 
     model: Arrays
     validation: Ranking
     notes: Notes
     pictures: Arrays = field(default_factory=dict)
+    validation_outputs: Matrix = field(default_factory=lambda: np.empty((0, 0)))
+    """The first model's scores or embeddings of the validation part. A refit replaces that model,
+    so these are what new scoring code ranks. Version 0.1.0 stored none."""
 
     def as_arrays(self) -> Arrays:
+        """Return the whole fit as named arrays, which safetensors can store."""
         groups = prefixed(
             model=self.model, validation=vars(self.validation), pictures=self.pictures
         )
-        return {**groups, **self.notes.as_arrays()}
+        return {**groups, **self.notes.as_arrays(), "validation_outputs": self.validation_outputs}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Fit":
+        """Read the fit that `as_arrays` stored."""
         validation, notes = Ranking(**nested(arrays, "validation")), Notes.from_arrays(arrays)
-        return cls(nested(arrays, "model"), validation, notes, nested(arrays, "pictures"))
+        outputs = arrays.get("validation_outputs", np.empty((0, 0)))
+        return cls(nested(arrays, "model"), validation, notes, nested(arrays, "pictures"), outputs)
 
 
 @dataclass(frozen=True, repr=False)
 class Epoch:
-    """What a fit has to show after one."""
+    """Curve values and a checkpoint, reported after each epoch."""
 
     fit: int
-    """0 for the first fit, and 1 for the refit."""
+    """Which fit reports: 0 for the first, and 1 for the refit."""
     number: int
     epochs: int
     notes: Notes
@@ -69,6 +79,7 @@ class Epoch:
 
     @property
     def values(self) -> dict[str, float]:
+        """The value of each curve at this epoch."""
         return {name: c[self.number] for name, c in self.notes.curves.items() if self.number in c}
 
 
@@ -76,7 +87,7 @@ OnEpoch = Callable[[Epoch], None]
 
 
 class FitJournal(Journal):
-    """One fit's notes. They go into each checkpoint, and carry on from the `saved` one."""
+    """Checks and records what one fit reports, resuming from the `saved` checkpoint if any."""
 
     def __init__(self, fit: int, saved: Arrays | None, on_epoch: OnEpoch) -> None:
         self._notes = Notes.from_arrays(saved) if saved else Notes()
@@ -86,11 +97,13 @@ class FitJournal(Journal):
         self.pictures: dict[str, Image] = {}
 
     def notes(self) -> Notes:
+        """Return the curves and the seconds so far, those before a resume included."""
         return Notes(seconds=time.perf_counter() - self._start, curves=self._notes.curves)
 
     def epoch(
         self, number: int, epochs: int, values: Mapping[str, float], checkpoint: Arrays
     ) -> None:
+        """Record an epoch's curve values, and pass them on with its checkpoint."""
         number, epochs = _checked_count(number, "number"), _checked_count(epochs, "epochs")
         state = checked_arrays(checkpoint, "the checkpoint of journal.epoch")
         for name, value in _checked_values(values).items():
@@ -102,6 +115,7 @@ class FitJournal(Journal):
         self._on_epoch(Epoch(self._fit, number, epochs, notes, saved))
 
     def picture(self, name: str, image: Image) -> None:
+        """Keep a picture, to be stored beside the trial's results."""
         name = _checked_file_name(name)
         self.pictures[name] = _checked_picture(name, image)
 

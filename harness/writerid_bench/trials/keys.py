@@ -1,4 +1,8 @@
-"""Configurations and trials, and the keys that name their results by content."""
+"""Configurations and trials, and the keys that name their fits and results by content.
+
+A trial's key covers all that can change its fit. A result's id adds the test warp and the scoring
+code, so a change to either is answered from the stored fit.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,46 +14,94 @@ from writerid_bench.imaging.warp import Warp
 from writerid_bench.keys import key_of
 from writerid_bench.methods.base import Method
 from writerid_bench.nn import weights
-from writerid_bench.source import is_ours, own_source, source_key
+from writerid_bench.source import is_ours, own_source
 from writerid_bench.stored import Frozen
-from writerid_bench.trials.runner import TrialRunner
+from writerid_bench.trials.code_key import code_key, key_without_messages
+
+# These are named as text because their modules import this one.
+STAGE_RUNNER = "writerid_bench.trials.stages.STAGE_CODE"
+FIT_RUNNER = "writerid_bench.trials.stages.FIT_CODE"
+RANKING = "writerid_bench.trials.ranking"
+SCORING = (RANKING, "writerid_bench.workspace.results.SampleTable")
 
 
 class Code(Frozen):
+    """The identity of the code that fits a method or computes a stage. Every result stores one."""
+
     modules: list[str]
-    """Those of this package."""
+    """The definitions or whole modules of this package that the method or stage starts from."""
+    runner: str = ""
+    """The definition that names the harness's code for running the method or stage."""
     own: str | None = None
-    """The key of a user's own source."""
+    """The key of a user's own source, or None for built-in code."""
+    own_without_messages: str | None = None
+    """The key of the same source less its error messages."""
     key: str
+    """The key of all the code that can change the fit or the stage's output."""
+    scoring: str | None = None
+    """The key of the scoring code. Version 0.1.0 recorded none."""
 
     @classmethod
-    def of(cls, module: str, runner: str, method: str | None = None) -> "Code":
-        """The code of a method's or stage's module, and of the module that runs it.
+    def of(
+        cls, module: str, runner: str, definition: str | None = None, method: str | None = None
+    ) -> "Code":
+        """Identify a module's code, or one definition's in it, together with the code that runs it.
 
         For a stage, `method` is its method's module: two users may each have a `helpers`.
         """
         if is_ours(module):
-            own = None
-        elif method and module != method and module in own_source(method).files:
-            own = own_source(method).used_by(module)
+            modules, own = [f"{module}.{definition}" if definition else module], None
         else:
-            own = own_source(module)
-        modules = [*(own.imported if own else [module]), runner]
-        own_key = own.key if own else None
-        return cls(modules=modules, own=own_key, key=_key(modules, own_key))
+            helper = method and module != method and module in own_source(method).files
+            own = own_source(method).used_by(module) if method and helper else own_source(module)
+            modules = own.imported
+        computing = own and key_without_messages(own)
+        return cls(
+            modules=modules,
+            runner=runner,
+            own=own and own.key,
+            own_without_messages=computing,
+            key=_fit_code_key(modules, runner, computing),
+            scoring=scoring_key(),
+        )
 
     @property
     def is_current(self) -> bool:
-        """As far as this package goes."""
-        return self.key == _key(self.modules, self.own)
+        """Whether the installed package would fit the same way. A user's files are not checked."""
+        return self.key == _fit_code_key(self.modules, self.runner, self.own_without_messages)
+
+    @property
+    def matches_installed(self) -> bool:
+        """Whether the installed package would both fit and score the same way."""
+        return self.is_current and self.scoring == scoring_key()
+
+    def has_source_of(self, method: Method) -> bool:
+        """Return whether a method has this user's source, messages aside, or both are built in."""
+        now = code_of(method)
+        if self.own_without_messages:
+            return self.own_without_messages == now.own_without_messages
+        return self.own == now.own
 
 
-def _key(modules: list[str], own: str | None) -> str:
-    return key_of(source_key(*modules), own) if own else source_key(*modules)
+def _fit_code_key(modules: list[str], runner: str, own: str | None) -> str:
+    # Ranking is scoring where the harness calls it, but part of the fit where a method does.
+    return key_of(code_key(*modules), code_key(runner, without=RANKING), own)
+
+
+def scoring_key() -> str:
+    """Return the key of the code that turns a model's outputs into a stored result."""
+    return code_key(*SCORING)
+
+
+def code_of(method: Method) -> Code:
+    """Identify all the code that fits a method."""
+    return Code.of(type(method).__module__, FIT_RUNNER, type(method).__qualname__)
 
 
 @dataclass(frozen=True)
 class Configuration:
+    """A method with every parameter fixed, as one entry of a sweep asks for it."""
+
     method: Method
     entry: str
     label: str
@@ -61,14 +113,17 @@ class Configuration:
 
     @cached_property
     def params(self) -> dict[str, Any]:
+        """The method's parameters as JSON values."""
         return self.method.model_dump(mode="json")
 
     @cached_property
     def code(self) -> Code:
+        """The identity of the code that fits the method."""
         return code_of(self.method)
 
     @cached_property
     def key(self) -> str:
+        """The key of the method, its parameters, its code and the weights that it starts from."""
         files = {name: weights.content_key(path) for name, path in self.files.items()}
         kind = self.method.name, type(self.method).__qualname__
         return key_of(kind, self.params, self.code.key, files, self.source)
@@ -76,7 +131,10 @@ class Configuration:
 
 @dataclass(frozen=True)
 class Trial:
+    """One configuration, fitted on one fold with one seed."""
+
     key: str
+    """The key of the trial's fit, checkpoints and failure."""
     configuration: Configuration
     fold: int
     seed: int
@@ -86,15 +144,12 @@ class Trial:
         return f"{named}, fold {self.fold}, seed {self.seed}"
 
     def result_id(self, warp: Warp) -> str:
-        return key_of(self.key, warp)
-
-
-def code_of(method: Method) -> Code:
-    """All that computes its results."""
-    return Code.of(type(method).__module__, TrialRunner.__module__)
+        """Return the id of this trial's result under a test warp and the current scoring code."""
+        return key_of(self.key, self.configuration.code.scoring, warp)
 
 
 def label_of(method: Method, varied: list[str]) -> str:
+    """Return the values of a method's varied parameters as a label, such as `C=3 topics=10`."""
     return " ".join(f"{name}={_shown(getattr(method, name))}" for name in varied)
 
 

@@ -1,4 +1,4 @@
-"""What computed a result: code, libraries and hardware."""
+"""The library versions and the hardware that a result records."""
 
 import os
 import platform
@@ -15,6 +15,7 @@ LIBRARIES = (
 
 @cache
 def library_versions() -> dict[str, str]:
+    """Return the versions of Python and of the installed libraries that affect results."""
     versions = {"python": platform.python_version()}
     for library in LIBRARIES:
         with suppress(PackageNotFoundError):
@@ -23,7 +24,7 @@ def library_versions() -> dict[str, str]:
 
 
 def hardware(threads: int, workers: int = 1) -> str:
-    """The machine that this process computes on."""
+    """Describe the machine that this process computes on."""
     parts = [f"{platform.system()} {platform.machine()}", f"{threads} of {os.cpu_count()} CPUs"]
     torch = sys.modules.get("torch")
     if torch and torch.cuda.is_initialized():

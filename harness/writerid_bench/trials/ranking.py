@@ -1,4 +1,7 @@
-"""Scores that belong to pairs of samples, and so to no row of a result."""
+"""Turning a model's scores or embeddings into ranks, average precision and error rates.
+
+This module is in the id of every result, but not in the key of a fit.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -15,16 +18,18 @@ from writerid_bench.arrays import (
     standardise_rows,
     sums_by,
 )
+from writerid_bench.protocols.fold import Fold
+from writerid_bench.trials.trial_data import Corpus
 
 PAIRS_AT_ONCE = 8_000_000
 EXCLUDED = -2.0
-"""Below every cosine."""
+"""The similarity given to a pair from one page. It lies below every cosine."""
 THRESHOLDS = 2**20
 
 
 @dataclass(frozen=True)
 class Verification:
-    """Of deciding by one threshold whether two test samples from different pages share a writer."""
+    """How well one threshold tells whether two test samples from different pages share a writer."""
 
     eer: float
     auc: float
@@ -32,6 +37,8 @@ class Verification:
 
 @dataclass(frozen=True)
 class Ranking:
+    """Each sample's rank and predicted writer."""
+
     ranks: Indices
     """The true writer's position, from 1."""
     predicted: Indices
@@ -39,18 +46,34 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Scored:
-    """All that is kept of a test part, with a row per sample."""
+    """The scores that a result keeps of a test part, with a row per sample."""
 
     ranking: Ranking
     page_ranks: Indices
-    """From pooling the tested samples of the sample's page."""
+    """The rank of each sample's page, from pooling the page's tested samples."""
     precisions: Matrix | None = None
-    """Average precision, in retrieval."""
+    """Each sample's average precision, in retrieval."""
     verification: Verification | None = None
 
 
+def rank_validation(outputs: Matrix, corpus: Corpus, fold: Fold) -> Ranking:
+    """Rank a fold's validation samples from their scores, or their embeddings in retrieval."""
+    writers, pages = corpus.writers[fold.validation], corpus.pages[fold.validation]
+    if fold.retrieval:
+        return rank_by_nearest(outputs, writers, pages)
+    return rank(outputs, writers, np.unique(corpus.writers[fold.train]))
+
+
+def rank_test(outputs: Matrix, corpus: Corpus, fold: Fold) -> Scored:
+    """Rank a fold's test samples and pages from their scores, or their embeddings in retrieval."""
+    writers, pages = corpus.writers[fold.test], corpus.pages[fold.test]
+    if fold.retrieval:
+        return retrieve(outputs, writers, pages)
+    return identify(outputs, writers, pages, np.unique(corpus.writers[fold.train]))
+
+
 def rank(scores: Matrix, writers: Indices, columns: Indices) -> Ranking:
-    """`columns` holds the sorted writers of the score columns. Ties count against the model."""
+    """Rank each row's true writer among the sorted `columns`. Ties count against the model."""
     if not np.isin(writers, columns).all():
         raise ValueError("the fold scores a writer that it does not train on")
     rows, truth = np.arange(len(writers)), np.searchsorted(columns, writers)
@@ -61,7 +84,7 @@ def rank(scores: Matrix, writers: Indices, columns: Indices) -> Ranking:
 
 
 def identify(scores: Matrix, writers: Indices, pages: Indices, columns: Indices) -> Scored:
-    """A page pools its samples' scores, each standardised so that none drowns the rest."""
+    """Rank samples and pages. A page sums standardised scores, so that no sample dominates."""
     ranking = rank(scores, writers, columns)
     _, first, page_of = np.unique(pages, return_index=True, return_inverse=True)
     whole = rank(sums_by(page_of, standardise_rows(scores)), writers[first], columns)
@@ -69,17 +92,19 @@ def identify(scores: Matrix, writers: Indices, pages: Indices, columns: Indices)
 
 
 def require_finite(values: Matrix) -> Matrix:
+    """Return the values, or raise if any is infinite or not a number."""
     if not np.isfinite(values).all():
         raise FloatingPointError("the method gave scores that are not finite")
     return values
 
 
 def rank_by_nearest(embeddings: Matrix, writers: Indices, pages: Indices) -> Ranking:
-    """Each writer scores the cosine of their nearest sample on another page."""
+    """Rank writers by the cosine of their nearest sample on another page."""
     return _ranked((cosines for cosines, _ in _comparisons(embeddings, writers, pages)), writers)
 
 
 def retrieve(embeddings: Matrix, writers: Indices, pages: Indices) -> Scored:
+    """Score each sample as a query against all samples on other pages."""
     precisions: list[float] = []
     counts = np.zeros((2, THRESHOLDS + 1), np.int64)
 
@@ -107,7 +132,7 @@ def _ranked(comparisons: Iterable[Matrix], writers: Indices) -> Ranking:
 def _comparisons(
     embeddings: Matrix, writers: Indices, pages: Indices
 ) -> Iterator[tuple[Matrix, Mask]]:
-    """Some samples at a time: their cosines with all, and which of those are true matches."""
+    """Yield, for a batch of samples at a time, their cosines with all and the true matches."""
     directions = l2_normalise(require_finite(embeddings)).astype(np.float32)
     step = max(1, PAIRS_AT_ONCE // len(directions))
     for rows in batch_slices(len(directions), step):
@@ -125,7 +150,7 @@ def _average_precision(cosines: Matrix, genuine: Mask) -> float:
 
 
 def _verification(counts: Indices) -> Verification:
-    """From the histograms of the false pairs' cosines and the true pairs'."""
+    """Compute EER and AUC from the histograms of the false and the true pairs' cosines."""
     accepted = np.pad(counts[:, ::-1].cumsum(axis=1), [(0, 0), (1, 0)])
     false, true = accepted / accepted[:, -1:]
     equal_error = np.interp(1, false + true, false)

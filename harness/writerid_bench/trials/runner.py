@@ -1,7 +1,7 @@
 """One trial: fit, validate, refit if the method does, and rank the test samples."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,12 +12,14 @@ from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.methods.base import Fitting, Method
 from writerid_bench.protocols.fold import Fold
 from writerid_bench.trials.fit import Fit, FitJournal, Notes, OnEpoch
-from writerid_bench.trials.ranking import Scored, identify, rank, rank_by_nearest, retrieve
+from writerid_bench.trials.ranking import Ranking, Scored, rank_test, rank_validation
 from writerid_bench.trials.trial_data import TrialData, fitted_rows
 
 
 @dataclass(frozen=True)
 class TrialRunner:
+    """Fits and scores one method on one fold, in whichever process holds its data."""
+
     method: Method
     parts: TrialData
     fold: Fold
@@ -27,29 +29,32 @@ class TrialRunner:
     files: Mapping[str, Path] = field(default_factory=dict)
     source: Arrays = field(default_factory=dict)
     checkpoints: Mapping[int, Arrays] = field(default_factory=dict)
-    """The latest of the first fit (0) and of the refit (1), if the trial was cut short."""
+    """The last checkpoint of the first fit (0) and the refit (1), if the trial was cut short."""
     on_epoch: OnEpoch = lambda epoch: None
 
     def fit(self) -> Fit:
+        """Fit on the training part, validate, and fit again on both parts if the method refits."""
         model, notes, pictures = self.fit_once(0)
-        rows = self.fold.validation
-        if self.fold.retrieval:
-            validation = rank_by_nearest(self._embed(model, rows, NO_WARP), *self._labels(rows))
-        else:
-            validation = rank(self.scores(model, rows), self._labels(rows)[0], self._columns)
+        # A copy, since the method may hand out a buffer that its refit writes to.
+        outputs = self._outputs(model, self.fold.validation, NO_WARP).copy()
+        validation = self._validate(outputs)
         if self.method.refit:
             model, more, pictures = self.fit_once(1)
             notes.seconds += more.seconds
-        return Fit(model, validation, notes, pictures)
+        return Fit(model, validation, notes, pictures, outputs)
+
+    def load_fit(self, stored: Arrays) -> Fit:
+        """Return a stored fit, with its validation part ranked by the current scoring code."""
+        fit = Fit.from_arrays(stored)
+        return replace(fit, validation=self._validate(fit.validation_outputs))
 
     def test(self, fit: Fit, warp: Warp) -> Scored:
-        rows = self.fold.test
-        if self.fold.retrieval:
-            return retrieve(self._embed(fit.model, rows, warp), *self._labels(rows))
-        return identify(self.scores(fit.model, rows, warp), *self._labels(rows), self._columns)
+        """Rank the test samples under a warp."""
+        outputs = self._outputs(fit.model, self.fold.test, warp)
+        return rank_test(outputs, self.parts.corpus, self.fold)
 
     def fit_once(self, number: int) -> tuple[Arrays, Notes, Arrays]:
-        """The first fit (0) or the refit (1): its model, notes and pictures."""
+        """Make the first fit (0) or the refit (1), and return its model, notes and pictures."""
         parts, fold = self.parts, self.fold
         rows = fitted_rows(fold, refit=True)[number]
         columns = np.unique(parts.corpus.writers[rows])
@@ -68,26 +73,30 @@ class TrialRunner:
         return checked_arrays(self.method.fit(fitting), "fit"), journal.notes(), journal.pictures
 
     def scores(self, model: Arrays, rows: Indices, warp: Warp = NO_WARP) -> Matrix:
+        """Return a model's scores for some rows, with a column for each training writer."""
         given = self.method.score(model, self.parts.batch(rows, [warp]))
         if not isinstance(given, np.ndarray):
             raise TypeError(f"score must give a NumPy array, not {type(given).__name__}")
         scores = _checked_matrix(given, "score")
-        if scores.shape != (expected := (len(rows), len(self._columns))):
+        if scores.shape != (expected := (len(rows), self._writers)):
             raise ValueError(f"the method gave scores of shape {scores.shape}, not {expected}")
         return scores
 
-    def _embed(self, model: Arrays, rows: Indices, warp: Warp) -> Matrix:
+    def _validate(self, outputs: Matrix) -> Ranking:
+        return rank_validation(outputs, self.parts.corpus, self.fold)
+
+    def _outputs(self, model: Arrays, rows: Indices, warp: Warp) -> Matrix:
+        """Return embeddings in a retrieval fold, and scores in any other."""
+        if not self.fold.retrieval:
+            return self.scores(model, rows, warp)
         vectors = _checked_matrix(self.method.embed(model, self.parts.batch(rows, [warp])), "embed")
         if len(vectors) != len(rows):
             raise ValueError(f"embed gave the shape {vectors.shape} for {len(rows)} images")
         return vectors
 
-    def _labels(self, rows: Indices) -> tuple[Indices, Indices]:
-        return self.parts.corpus.writers[rows], self.parts.corpus.pages[rows]
-
     @cached_property
-    def _columns(self) -> Indices:
-        return np.unique(self.parts.corpus.writers[self.fold.train])
+    def _writers(self) -> int:
+        return len(np.unique(self.parts.corpus.writers[self.fold.train]))
 
 
 def _checked_matrix(given: object, origin: str) -> Matrix:

@@ -21,16 +21,17 @@ class Corpus:
 
     images: ImageStore
     writers: Indices
-    """Positions in `writer_names`."""
+    """Each sample's index into `writer_names`."""
     pages: Indices
-    """A sample whose page is unknown has a number to itself."""
+    """Each sample's page number. A sample whose page is unknown has a number to itself."""
     texts: Indices
-    """Positions in `vocabulary`."""
+    """Each sample's index into `vocabulary`."""
     writer_names: NDArray[np.object_]
     vocabulary: NDArray[np.object_]
 
     @classmethod
     def of(cls, images: ImageStore, samples: Sequence[Sample]) -> "Corpus":
+        """Number the samples' writers, pages and texts, each in sorted order."""
         names, writers = _numbered([sample.writer for sample in samples])
         vocabulary, texts = _numbered([sample.text or "" for sample in samples])
         _, pages = _numbered(list(map(by_sheet, samples)))
@@ -44,11 +45,15 @@ def _numbered(labels: list[str]) -> tuple[NDArray[np.object_], Indices]:
 
 @dataclass(frozen=True)
 class TrialData:
+    """A corpus with one method's image stages, from which batches are cut."""
+
     corpus: Corpus
     described: Mapping[Warp, Arrays]
-    """A method's image stages over the whole corpus."""
+    """The outputs of the method's image stages for the whole corpus, under each warp."""
 
     def batch(self, rows: Indices, warps: Sequence[Warp] = (NO_WARP,)) -> Batch:
+        """Return some rows under each of the warps, without their labels."""
+
         def stacked(name: str) -> Matrix:
             first, *others = (self.described[warp][name][rows] for warp in warps)
             return np.concatenate([first, *others]) if others else first
@@ -59,7 +64,7 @@ class TrialData:
     def labelled(
         self, rows: Indices, columns: Indices, warps: Sequence[Warp] = (NO_WARP,)
     ) -> Labelled:
-        """Writers are numbered by their place among the sorted `columns`."""
+        """Return some rows with labels. A writer's label is their index in the sorted `columns`."""
         corpus, copies = self.corpus, np.tile(rows, len(warps))
         writers = np.searchsorted(columns, corpus.writers[copies])
         texts = corpus.vocabulary[corpus.texts[copies]].tolist()
@@ -67,5 +72,5 @@ class TrialData:
 
 
 def fitted_rows(fold: Fold, *, refit: bool) -> list[Indices]:
-    """The training rows of each fit that a trial makes."""
+    """Return the training rows of each fit that a trial makes."""
     return [fold.train, fold.fitted] if refit else [fold.train]

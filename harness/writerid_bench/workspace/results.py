@@ -13,11 +13,13 @@ import pyarrow.parquet as pq
 from pydantic import Field
 
 from writerid_bench.arrays import Indices
+from writerid_bench.data.samples import Sample, word_length
 from writerid_bench.files import written_by_rename
 from writerid_bench.imaging.warp import Warp
+from writerid_bench.protocols.fold import Fold
 from writerid_bench.stored import Stored
 from writerid_bench.trials.keys import Code
-from writerid_bench.trials.ranking import Verification
+from writerid_bench.trials.ranking import Ranking, Scored, Verification
 
 INFO = b"writerid_bench"
 SCHEMA = pa.schema(
@@ -39,14 +41,19 @@ SAMPLE_COLUMNS = [
     *("length", "page_rank", "average_precision"),
 ]
 
+LINE_LENGTH_BIN = 10
+"""How many text lengths share a bin where the samples are lines or pages."""
+
 DAMAGE = (ValueError, KeyError, TypeError, pa.ArrowException)
-"""What reading a damaged file raises."""
+"""The errors that reading a damaged file raises."""
 
 Curves = dict[str, dict[int, float]]
 """Each curve's value by epoch."""
 
 
 class ResultInfo(Stored):
+    """What a result's file records beside its rows: the trial, its timings and provenance."""
+
     id: str
     benchmark: str
     method: str
@@ -58,7 +65,7 @@ class ResultInfo(Stored):
     """How many word lengths share a bin."""
     fit_seconds: float
     stage_seconds: dict[str, float] = Field(default_factory=dict)
-    """Of the shared stages that the fit needed, by their keys."""
+    """The seconds of each shared stage that the fit needed, by its key."""
     curves: Curves
     verification: Verification | None
     code: Code
@@ -68,6 +75,8 @@ class ResultInfo(Stored):
 
 @dataclass(frozen=True)
 class Result:
+    """A stored result's ranks. Its other columns are read from the file on demand."""
+
     path: Path
     info: ResultInfo
     ranks: Indices
@@ -77,7 +86,7 @@ class Result:
 
     @classmethod
     def read(cls, path: Path) -> "Result":
-        """Only what selection and the headline need, since a leaderboard reads thousands."""
+        """Read only what selection and the headline need, since a leaderboard reads thousands."""
         content = pa.py_buffer(path.read_bytes())
         with pq.ParquetFile(content, pre_buffer=False, arrow_extensions_enabled=False) as file:
             info = ResultInfo.parse(file.metadata.metadata[INFO], path)
@@ -89,24 +98,61 @@ class Result:
 
     @cached_property
     def lengths(self) -> Indices:
+        """Each test sample's text length, or -1 where it has no text."""
         return numbers_of(self.test_table(["length"])["length"])
 
     def test_table(self, columns: Sequence[str] = SAMPLE_COLUMNS) -> pa.Table:
-        """The test rows, which come first in the file."""
+        """Read columns of the test rows, which come first in the file."""
         with pq.ParquetFile(self.path) as file:
             return file.read(columns, use_threads=False).slice(0, len(self.ranks))
 
     def test_samples(self) -> list[dict[str, Any]]:
+        """Return a dict of SAMPLE_COLUMNS for each test sample."""
         rows: list[dict[str, Any]] = self.test_table().to_pylist()
         return rows
 
 
 def numbers_of(column: pa.ChunkedArray) -> Indices:
-    """A copy, so that Arrow can reuse its buffer. `to_numpy` would import pandas."""
+    """Copy a numeric column into a NumPy array. `to_numpy` would import pandas."""
     return np.concatenate([np.from_dlpack(chunk) for chunk in column.chunks])
 
 
+class SampleTable:
+    """Joins rankings to the samples' labels, which workers do not hold. It is in results' ids."""
+
+    def __init__(self, samples: Sequence[Sample], *, holds_words: bool) -> None:
+        labels = {
+            "sample": [each.name for each in samples],
+            "writer": [each.writer for each in samples],
+            "page": [each.page for each in samples],
+            "text": [each.text for each in samples],
+            "length": [word_length(each.text) if each.text else -1 for each in samples],
+        }
+        self.length_bin = 1 if holds_words else LINE_LENGTH_BIN
+        self._labels = pa.table(labels, pa.schema(map(SCHEMA.field, labels)))
+        self._pageless = np.array([each.page is None for each in samples])
+        self._writers = pa.array(sorted(set(labels["writer"])))
+
+    def columns(self, fold: Fold, validation: Ranking, test: Scored) -> dict[str, Any]:
+        """Return a result's columns: the fold's test rows, and then its validation rows."""
+        rows = np.concatenate([fold.test, fold.validation])
+        predicted = np.concatenate([test.ranking.predicted, validation.predicted])
+        untested = np.arange(len(rows)) >= len(fold.test)
+        labels, pageless = self._labels.take(rows), self._pageless[rows]
+        precisions = np.full(len(rows), np.nan)
+        if test.precisions is not None:
+            precisions[~untested] = test.precisions
+        return dict(zip(labels.column_names, labels.columns, strict=True)) | {
+            "tested": ~untested,
+            "rank": np.concatenate([test.ranking.ranks, validation.ranks]),
+            "predicted": self._writers.take(predicted),
+            "page_rank": pa.array(np.resize(test.page_ranks, len(rows)), mask=untested | pageless),
+            "average_precision": pa.array(precisions, mask=np.isnan(precisions)),
+        }
+
+
 def write_result(path: Path, info: ResultInfo, columns: Mapping[str, Any]) -> None:
+    """Write a result's Parquet file atomically, with `info` in its metadata."""
     table = pa.table(columns, SCHEMA.with_metadata({INFO: info.model_dump_json()}))
     with written_by_rename(path) as scratch:
         pq.write_table(table, scratch, compression="zstd", write_statistics=False)

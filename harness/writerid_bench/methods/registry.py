@@ -7,7 +7,7 @@ from writerid_bench.methods.pen_and_paper import PenAndPaper
 from writerid_bench.methods.probe.method import Probe
 from writerid_bench.methods.style_svm.method import StyleSvm
 from writerid_bench.methods.texture import Texture
-from writerid_bench.methods.vlad.method import Vlad
+from writerid_bench.methods.vlad import Vlad
 from writerid_bench.methods.word_networks.methods import FragNet, GrRnn
 
 METHODS: dict[str, type[Method]] = {

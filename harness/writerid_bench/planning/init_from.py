@@ -9,7 +9,7 @@ from writerid_bench.evaluation.selection import entries_of
 from writerid_bench.methods.base import Method, Source
 from writerid_bench.protocols.benchmark import Benchmark
 from writerid_bench.workspace.workspace import Workspace
-from writerid_bench.workspace.writer import marks_seen
+from writerid_bench.workspace.writer import hashes_seen
 
 
 def find_source(source: Source, method: Method, benchmark: Benchmark, workspace: Workspace) -> str:
@@ -44,7 +44,9 @@ def find_source(source: Source, method: Method, benchmark: Benchmark, workspace:
             f"{workspace.result_path(trial.results[0])} and run the sweep {record.name}."
         )
     tested = np.concatenate([fold.test for fold in benchmark.split.folds])
-    seen = np.isin(benchmark.dataset.marks[tested], marks_seen(workspace, trial.key)).any(axis=1)
+    seen = np.isin(benchmark.dataset.sample_hashes[tested], hashes_seen(workspace, trial.key)).any(
+        axis=1
+    )
     if seen.any():
         raise InputError(
             f"{where}: it was trained on {seen.sum():,} of this benchmark's test images or on "

@@ -30,8 +30,8 @@ class ResultWriter:
         self._table = SampleTable(
             benchmark.dataset.samples, holds_words=benchmark.dataset.holds_words
         )
-        marks, folds = benchmark.dataset.marks, benchmark.split.folds
-        self._marks = [np.unique(marks[fold.fitted]) for fold in folds]
+        hashes, folds = benchmark.dataset.sample_hashes, benchmark.split.folds
+        self._hashes = [np.unique(hashes[fold.fitted]) for fold in folds]
 
     def write_checkpoint(self, trial: Trial, epoch: Epoch) -> None:
         """Store an epoch's checkpoint, replacing the last one of the same fit."""
@@ -58,9 +58,9 @@ class ResultWriter:
 
     def write_fit(self, trial: Trial, fit: Fit) -> None:
         """Store a fit and its pictures, with hashes of all that it or its source learnt from."""
-        seen = self._marks[trial.fold]
+        seen = self._hashes[trial.fold]
         if source := trial.configuration.source:
-            seen = np.union1d(seen, marks_seen(self._workspace, source))
+            seen = np.union1d(seen, hashes_seen(self._workspace, source))
         self._workspace.fits.put(trial.key, {**fit.as_arrays(), SEEN: seen})
         for name, picture in fit.pictures.items():
             with written_by_rename(self._workspace.pictures(trial.key) / f"{name}.png") as scratch:
@@ -100,7 +100,7 @@ def stored_fit(workspace: Workspace, trial_key: str) -> Fit:
     return Fit.from_arrays(_stored(workspace, trial_key))
 
 
-def marks_seen(workspace: Workspace, trial_key: str) -> NDArray[np.uint64]:
+def hashes_seen(workspace: Workspace, trial_key: str) -> NDArray[np.uint64]:
     """Return the hashes of the samples and pages that a trial's model has learnt from."""
     return _stored(workspace, trial_key)[SEEN]
 

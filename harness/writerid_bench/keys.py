@@ -7,15 +7,16 @@ from pydantic_core import to_jsonable_python
 
 
 def key_of(*parts: object) -> str:
-    """A 96-bit key of JSON values, dataclasses and models, whatever the order of their fields."""
+    """Return a 96-bit key of JSON values, dataclasses and models, whatever their fields' order."""
     text = json.dumps(parts, sort_keys=True, default=to_jsonable_python)
     return key_of_bytes(text.encode())
 
 
 def key_of_bytes(content: bytes | memoryview) -> str:
+    """Return the first 96 bits of the content's SHA-256 hash, in hexadecimal."""
     return hashlib.sha256(content).hexdigest()[:24]
 
 
 def seed_of(*parts: object) -> int:
-    """A 32-bit number that depends on the parts alone, in every process and library version."""
+    """Return a 32-bit seed that depends on the parts alone, in any process or library version."""
     return int(key_of(*parts)[:8], 16)

@@ -14,6 +14,7 @@ from writerid_bench.errors import InputError
 from writerid_bench.methods.importer import importers
 from writerid_bench.methods.plugins import find_method
 from writerid_bench.source import own_source
+from writerid_bench.trials.code_key import reachable_code
 from writerid_bench.trials.keys import code_of
 from writerid_bench.trials.stages import image_jobs
 
@@ -155,6 +156,50 @@ def test_classes_that_one_function_makes_are_told_apart(tmp_path):
     assert [find_method(f"mine.py:{name}", tmp_path).__qualname__ for name in "AB"] == ["A", "B"]
 
 
+@pytest.mark.parametrize("made", ["from aid import Base as Found", "Found = aid.make()"])
+def test_a_class_from_a_helper_keeps_its_names_and_reaches_a_worker(tmp_path, made):
+    helper = (
+        "from writerid_bench.methods.pen_and_paper import PenAndPaper\n"
+        "def make():\n"
+        "    class Base(PenAndPaper):\n"
+        "        size: int = 1\n"
+        "        def sized(self, samples, writers): return Base(size=samples)\n"
+        "    return Base\n"
+        "Base = make()\n"
+    )
+    write(study(tmp_path, top=f"import aid\n{made}") / "aid.py", helper)
+    found = find_method("mine.py:Found", tmp_path)
+    assert found is find_method("mine.py:Found", tmp_path)
+    theirs = (importer := importers[found.__module__]).module.Found
+    assert (theirs.__module__, theirs.__qualname__) == ("aid", "make.<locals>.Base")
+    method = found().sized(7, 2)
+    assert type(method) is found
+
+    sent = pickle.dumps(method)
+    with (elsewhere := pickle.loads(pickle.dumps(importer))).active():
+        received = pickle.loads(sent)
+    assert (type(received), received.size) == (elsewhere.module.Found, 7)
+
+
+@pytest.mark.parametrize(
+    ("body", "same"),
+    [
+        ("raise ValueError('1')", True),
+        ("return '1'", False),
+        ("try: raise ValueError('1')\n        except ValueError as e: return str(e)", False),
+    ],
+)
+def test_a_user_s_error_message_is_in_the_key_only_if_their_code_can_read_it(tmp_path, body, same):
+    first = code_of(loaded(study(tmp_path, body=body)))
+    second = loaded(study(tmp_path, body=body.replace("1", "2")))
+    assert (code_of(second).key == first.key, first.has_source_of(second)) == (same, same)
+
+
+def test_ranking_is_in_the_key_of_a_method_that_calls_it(tmp_path):
+    method = loaded(study(tmp_path, top="from writerid_bench.trials.ranking import rank"))
+    assert "writerid_bench.trials.ranking.rank" in reachable_code(*code_of(method).modules)
+
+
 def test_an_unchanged_file_is_run_once(tmp_path):
     assert type(loaded(study(tmp_path))) is type(loaded(tmp_path))
 
@@ -193,3 +238,16 @@ def test_a_file_that_exits_is_a_mistake_in_it(tmp_path):
 def test_a_method_with_a_folder_of_helpers_has_the_key_that_the_first_release_gave_it(tmp_path):
     method = loaded(study(tmp_path, "aids/aid.py", "import aids.aid", "return aids.aid.N"))
     assert code_of(method).own == "255cb2765bc1a2bca2f2112e"
+
+
+ORDINARY_CODE = r"""
+def ordinary(a, /, b=(1,), *c):
+    for x, y in a:
+        (p, q) = r = x[1, 2], lambda: (y, -1**2)
+    raise ValueError(f"{a['x']!r:>{b}} it's {', '.join(c)}\n" f"{f'{p:.2f}'} {q=}")
+"""
+
+
+def test_ordinary_code_has_the_key_that_python_3_11_gave_it(tmp_path):
+    method = loaded(study(tmp_path, top=ORDINARY_CODE))
+    assert code_of(method).own == "842f34c811cf13fbabe3d02f"

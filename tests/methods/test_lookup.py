@@ -6,6 +6,7 @@ from tests.fitting import SMALL, trial_of
 from tests.manual import blocks
 from writerid_bench.config.loading import load_sweep
 from writerid_bench.errors import InputError
+from writerid_bench.methods.importer import importers
 from writerid_bench.methods.plugins import find_method, method_names
 from writerid_bench.planning.plan import make_plan
 
@@ -95,3 +96,4 @@ def test_an_installed_method_is_known_by_its_entry_point(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     assert method_names()[-1] == "lab_slant"
     assert (find_method("lab_slant").name, find_method("lab_slant")().bins) == ("lab_slant", 24)
+    assert importers["lab.slant"].module.Slant.name == "slant"

@@ -1,1 +1,1 @@
-"""From a method's scores to ranks, accuracies and winners."""
+"""Accuracies, winners and statistics, all derived from stored ranks."""

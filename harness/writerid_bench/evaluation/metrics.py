@@ -18,18 +18,21 @@ FURTHER_SCORES = {
     "eer": "EER",
     "auc": "AUC",
 }
-"""Their field names and headings."""
+"""The field name and table heading of each score beyond top-1 and top-5."""
 
 
 @dataclass(frozen=True)
 class Accuracy:
+    """Top-1 and top-5 accuracy over `n` samples, as fractions."""
+
     n: int
     top1: float
     top5: float
 
     @classmethod
     def of(cls, ranks: Indices) -> "Accuracy":
-        return cls(len(ranks), _share(ranks <= 1), _share(ranks <= 5))
+        """Compute the accuracies from the true writers' ranks."""
+        return cls(len(ranks), _fraction(ranks <= 1), _fraction(ranks <= 5))
 
 
 @dataclass(frozen=True, order=True)
@@ -44,12 +47,12 @@ class Lengths:
 
 
 def accuracy(results: Sequence[Result]) -> Accuracy:
-    """Pooled over samples. Every seed tests the same samples, so this also averages seeds."""
+    """Return the accuracy pooled over samples. Seeds test the same ones, so it averages seeds."""
     return Accuracy.of(np.concatenate([result.ranks for result in results]))
 
 
 def accuracy_by_length(results: Sequence[Result]) -> dict[Lengths, Accuracy]:
-    """Samples without text are in no bin."""
+    """Return the pooled accuracy for each bin of text lengths, without samples that lack text."""
     ranks = np.concatenate([result.ranks for result in results])
     width = results[0].info.length_bin
     starts = np.concatenate([result.lengths for result in results]) // width * width
@@ -60,7 +63,7 @@ def accuracy_by_length(results: Sequence[Result]) -> dict[Lengths, Accuracy]:
 
 
 def further_scores(results: Sequence[Result]) -> dict[str, float]:
-    """Those of FURTHER_SCORES that the benchmark has, pooled like `accuracy`."""
+    """Return the FURTHER_SCORES that the benchmark has, pooled like `accuracy`."""
     writers, hits, page_hits = [], [], []
     for result in results:
         table = result.test_table(["writer", "page", "page_rank"])
@@ -75,7 +78,7 @@ def further_scores(results: Sequence[Result]) -> dict[str, float]:
 
 
 def retrieval_scores(results: Sequence[Result]) -> dict[str, float]:
-    """mAP is pooled over samples. Each fit has its own thresholds, so EER and AUC are averaged."""
+    """Return mAP pooled over samples, and EER and AUC averaged over fits, if in retrieval."""
     verified = [each for result in results if (each := result.info.verification)]
     if not verified:
         return {}
@@ -88,11 +91,11 @@ def retrieval_scores(results: Sequence[Result]) -> dict[str, float]:
 
 
 def validation_top1(results: Sequence[Result]) -> Fraction:
-    """The mean over results. It is exact, so that rounding never decides a tie."""
+    """Return the mean validation top-1 as an exact fraction, so that rounding decides no tie."""
     ranks = (result.validation_ranks for result in results)
-    shares = (Fraction(int(np.count_nonzero(each == 1)), len(each)) for each in ranks)
-    return sum(shares, Fraction()) / len(results)
+    accuracies = (Fraction(int(np.count_nonzero(each == 1)), len(each)) for each in ranks)
+    return sum(accuracies, Fraction()) / len(results)
 
 
-def _share(chosen: Mask) -> float:
+def _fraction(chosen: Mask) -> float:
     return int(np.count_nonzero(chosen)) / len(chosen)

@@ -29,7 +29,7 @@ SAMPLE_FIELDS = ["id", *SAMPLE_COLUMNS]
 def result_rows(
     workspace: Workspace, *, everything: bool = False, controls: bool = False
 ) -> list[ResultRow]:
-    """A row per entry and result. `everything` adds the results that no record lists any more."""
+    """Return a row per entry and result. `everything` adds the results that no record lists."""
     rows = []
     for record in workspace.records():
         board = Scoreboard(record, workspace)
@@ -54,6 +54,7 @@ def result_rows(
 
 
 def sample_rows(workspace: Workspace, rows: list[ResultRow]) -> Iterator[ResultRow]:
+    """Yield a row for each test sample of the results in `rows`."""
     for result_id, result in workspace.results(row["id"] for row in rows).items():
         for sample in result.test_samples():
             yield {"id": result_id, **sample}

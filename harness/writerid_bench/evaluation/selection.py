@@ -21,7 +21,7 @@ from writerid_bench.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class FoldResults:
-    """What a configuration or an entry has to show under one test warp."""
+    """The results and failures of a configuration or an entry under one test warp."""
 
     folds: dict[int, list[Result]]
     """A result for each seed, in the folds that are done."""
@@ -30,11 +30,12 @@ class FoldResults:
 
     @property
     def results(self) -> list[Result]:
+        """The results of all finished folds and seeds."""
         return [result for seeds in self.folds.values() for result in seeds]
 
 
 class Scoreboard:
-    """A sweep's record joined to whichever of its results exist. A warp is its index in it."""
+    """A sweep's record joined to its stored results. A warp is given by its index in the record."""
 
     def __init__(self, record: SweepRecord, workspace: Workspace) -> None:
         self.record, self.workspace = record, workspace
@@ -44,7 +45,7 @@ class Scoreboard:
         self.failures = workspace.failures(trial.key for trial in unfinished)
 
     def winners(self, entry: EntryRecord) -> dict[int, ConfigurationRecord]:
-        """Each fold's best, once all its trials have ended. A configuration that failed loses."""
+        """Return the best configuration of each fold whose trials have ended. Failures lose."""
         winners = {}
         for fold in range(self.record.benchmark.folds):
             trials = _in_fold(entry.trials(), fold)
@@ -54,7 +55,7 @@ class Scoreboard:
         return {fold: winner for fold, winner in winners.items() if winner}
 
     def recommended(self, entry: EntryRecord) -> ConfigurationRecord | None:
-        """The configuration with the best mean validation over the folds that have a winner.
+        """Return the configuration with the best mean validation over the decided folds.
 
         After adaptive search the folds have tried different ones, so it is the best fold winner.
         """
@@ -68,18 +69,23 @@ class Scoreboard:
         return winners[max(scores, key=scores.__getitem__)] if scores else None
 
     def of_configuration(self, configuration: ConfigurationRecord, warp: int) -> FoldResults:
+        """Return one configuration's results in every fold, under one test warp."""
         everywhere = dict.fromkeys(range(self.record.benchmark.folds), configuration)
-        return self._standing(everywhere, configuration.trials, warp)
+        return self._fold_results(everywhere, configuration.trials, warp)
 
     def of_entry(self, entry: EntryRecord, warp: int) -> FoldResults:
-        return self._standing(self.winners(entry), entry.trials(), warp)
+        """Return the results of an entry's winner in each fold, under one test warp."""
+        return self._fold_results(self.winners(entry), entry.trials(), warp)
 
     def under_each_warp(self, entry: EntryRecord) -> dict[Warp, FoldResults]:
+        """Return the results of an entry's winners, by test warp."""
         winners = self.winners(entry)
         warps = [NO_WARP] if entry is self.record.control else self.record.test_warps
-        return {warp: self._standing(winners, entry.trials(), at) for at, warp in enumerate(warps)}
+        return {
+            warp: self._fold_results(winners, entry.trials(), at) for at, warp in enumerate(warps)
+        }
 
-    def _standing(
+    def _fold_results(
         self, shown: dict[int, ConfigurationRecord], trials: Iterable[TrialRecord], warp: int
     ) -> FoldResults:
         folds = {}
@@ -91,7 +97,7 @@ class Scoreboard:
         return FoldResults(folds, len(folds) == self.record.benchmark.folds, failures)
 
     def _best(self, entry: EntryRecord, folds: Container[int]) -> ConfigurationRecord | None:
-        """The first in those folds' plan, where several tie."""
+        """Return the best configuration on those folds' validation. Ties go by plan order."""
         rivals = [
             (results, trials[0].place, configuration)
             for configuration in entry.configurations
@@ -103,7 +109,7 @@ class Scoreboard:
         return rivals[0][2] if rivals else None
 
     def _validated(self, trials: Iterable[TrialRecord]) -> list[Result]:
-        """A result of each trial, or none at all. Every test warp holds the same validation."""
+        """Return a result of each trial, or none at all. All warps hold the same validation."""
         found = [[self.results[i] for i in t.results if i in self.results] for t in trials]
         return [results[0] for results in found] if all(found) else []
 
@@ -114,7 +120,7 @@ def _in_fold(trials: Iterable[TrialRecord], fold: int) -> list[TrialRecord]:
 
 @dataclass(frozen=True)
 class SweepEntry:
-    """An entry of a sweep's latest record."""
+    """An entry of a sweep's latest record, with the workspace that holds its results."""
 
     workspace: Workspace
     record: SweepRecord
@@ -122,13 +128,16 @@ class SweepEntry:
 
     @property
     def name(self) -> str:
+        """The entry's full name, `sweep/entry`."""
         return f"{self.record.name}/{self.entry.name}"
 
     @cached_property
     def board(self) -> Scoreboard:
+        """The scoreboard of the entry's sweep."""
         return Scoreboard(self.record, self.workspace)
 
     def recommended(self) -> ConfigurationRecord:
+        """Return the recommended configuration, or raise an InputError if no fold is finished."""
         if not (configuration := self.board.recommended(self.entry)):
             raise InputError(
                 f"{self.name} has no finished fold. Run the sweep {self.record.name} again."
@@ -136,18 +145,19 @@ class SweepEntry:
         return configuration
 
     def code(self, configuration: ConfigurationRecord) -> Code:
-        """The code that computed a configuration's results, of which there must be one."""
+        """Return the code that computed a configuration's results, of which there must be one."""
         ids = (each for trial in configuration.trials for each in trial.results)
         return next(result.info.code for each in ids if (result := self.workspace.result(each)))
 
 
 def entries_of(workspace: Workspace) -> list[SweepEntry]:
+    """Return the entries of every sweep in a workspace, without the controls."""
     records = workspace.records()
     return [SweepEntry(workspace, record, entry) for record in records for entry in record.entries]
 
 
 def find_entry(workspace: Workspace, name: str) -> SweepEntry:
-    """By `sweep/entry`, or else by the entry's name alone. A control comes after any entry."""
+    """Find an entry by `sweep/entry` or by its name alone. A control comes after any entry."""
     workspace.require()
     entries = entries_of(workspace)
     controls = [SweepEntry(workspace, record, record.control) for record in workspace.records()]
@@ -167,7 +177,7 @@ def _listed(entries: list[SweepEntry]) -> str:
 
 
 def models_in_use(workspace: Workspace) -> set[str]:
-    """Those that `report` and `init_from` read, and all of an entry that has folds to finish."""
+    """Return the keys of the fits that `report`, `init_from` or an unfinished entry needs."""
     kept = set()
     for record in workspace.records():
         board = Scoreboard(record, workspace)

@@ -19,7 +19,7 @@ from writerid_bench.workspace.results import Result, numbers_of
 ALPHA = 0.05
 
 Folds = Mapping[int, Sequence[Result]]
-"""A result for each seed."""
+"""A result for each seed, by fold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,22 +33,29 @@ class Tally:
     seeds: int = 1
 
     @cached_property
-    def share(self) -> float:
+    def accuracy(self) -> float:
+        """The accuracy, pooled over writers and seeds."""
         return int(self.hits.sum()) / (int(self.sizes.sum()) * self.seeds)
+
+    @property
+    def share(self) -> float:
+        """The former name of `accuracy`."""
+        return self.accuracy
 
     @cached_property
     def mean_hits(self) -> Matrix:
+        """Each writer's right answers, averaged over the seeds."""
         return self.hits / self.seeds
 
     @cached_property
     def outcome(self) -> bytes:
-        """Equal for two tallies of the same samples if no writer fares differently."""
+        """A value that two tallies of the same samples share if no writer fares differently."""
         return self.mean_hits.tobytes()
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """With its 95% interval."""
+    """An accuracy or a difference of accuracies, with its 95% confidence interval."""
 
     mean: float
     low: float
@@ -57,34 +64,37 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Difference(Estimate):
+    """A paired difference in accuracy, with its interval and p-value."""
+
     p: float
-    """Two-sided, and for this one comparison."""
+    """The two-sided p-value, not corrected for other comparisons."""
 
     def corrected(self, comparisons: int) -> float:
-        """Bonferroni's p."""
+        """Return the p-value with Bonferroni's correction for so many comparisons."""
         return min(1.0, self.p * comparisons)
 
 
 def estimate(tally: Tally) -> Estimate:
-    """The interval is symmetric in log-odds, so it reaches further towards 50%."""
-    share, samples = tally.share, int(tally.sizes.sum())
+    """Return an accuracy with a jackknife interval, which is symmetric in log-odds."""
+    accuracy, samples = tally.accuracy, int(tally.sizes.sum())
     if len(tally.sizes) < 2:
-        return Estimate(share, 0.0, 1.0)
+        return Estimate(accuracy, 0.0, 1.0)
     reach = stdtrit(_freedom(tally.sizes), 1 - ALPHA / 2)
-    if share in (0, 1):
+    if accuracy in (0, 1):
         # No resample differs. One exception would have a standard error of 1 in log-odds.
         far = float(expit(math.log(max(1, samples - 1)) - reach))
-        return Estimate(share, far, 1.0) if share else Estimate(share, 0.0, 1 - far)
-    spread = share * (1 - share)
+        return Estimate(accuracy, far, 1.0) if accuracy else Estimate(accuracy, 0.0, 1 - far)
+    spread = accuracy * (1 - accuracy)
     variance = _jackknife(tally.mean_hits, tally.sizes) or spread / samples
-    middle, half = logit(share), reach * math.sqrt(variance) / spread
-    return Estimate(share, float(expit(middle - half)), float(expit(middle + half)))
+    middle, half = logit(accuracy), reach * math.sqrt(variance) / spread
+    return Estimate(accuracy, float(expit(middle - half)), float(expit(middle + half)))
 
 
 def paired_difference(these: Tally, those: Tally) -> Difference:
+    """Test the difference between two accuracies on the same samples, writer by writer."""
     if not np.array_equal(these.sizes, those.sizes):
         raise ValueError("a paired difference needs the same test samples on both sides")
-    mean, sizes = these.share - those.share, these.sizes
+    mean, sizes = these.accuracy - those.accuracy, these.sizes
     if len(sizes) < 2:
         return Difference(mean, -1.0, 1.0, 1.0)
     if these.outcome == those.outcome:
@@ -99,24 +109,24 @@ def paired_difference(these: Tally, those: Tally) -> Difference:
 
 
 def against_leader(tallies: Sequence[Tally]) -> list[float]:
-    """Each one's corrected p for being as good as the best.
+    """Return each tally's corrected p-value for being as good as the best.
 
     The scores chose the leader, so any pair could have been tested, and every pair counts.
     """
-    leader = max(tallies, key=lambda tally: tally.share)
+    leader = max(tallies, key=lambda tally: tally.accuracy)
     pairs = max(1, math.comb(len({tally.outcome for tally in tallies}), 2))
     return [paired_difference(tally, leader).corrected(pairs) for tally in tallies]
 
 
 def _jackknife(totals: Matrix, sizes: Indices) -> float:
-    """The variance of the pooled mean, from leaving out each writer in turn."""
+    """Return the variance of the pooled mean, from leaving out each writer in turn."""
     means = (totals.sum() - totals) / (sizes.sum() - sizes)
     means -= means[0]  # So that equal means have a variance of exactly 0.
     return (len(sizes) - 1) * float(means.var())
 
 
 def _freedom(sizes: Indices) -> float:
-    """From Kish's effective number of writers, which falls as their sample counts diverge."""
+    """Return the degrees of freedom, from Kish's effective number of writers."""
     return max(1.0, int(sizes.sum()) ** 2 / int(sizes @ sizes) - 1)
 
 
@@ -136,7 +146,7 @@ class WriterIndex:
         self._sizes = np.bincount(self._numbers)
 
     def tally(self, folds: Folds, top: int = 1, among: Mask | None = None) -> Tally:
-        """`among` picks test samples, in fold order. Writers with none of them are left out."""
+        """Count top-k hits by writer. `among` picks test samples, and drops writers with none."""
         seeds = list(zip(*(folds[fold] for fold in self._folds), strict=True))
         right = sum(np.concatenate([each.ranks for each in seed]) <= top for seed in seeds)
         if among is None:

@@ -32,11 +32,11 @@ from writerid_bench.source import (
 
 _latest: dict[Path | str, "Importer"] = {}
 importers: dict[str, "Importer"] = {}
-"""By the name of the method's module."""
+"""The importer of each user's method, by the name of the method's module."""
 
 
 def load_file(file: Path, content: bytes) -> "Importer":
-    """Runs a file as a module of its own, which may import the modules beside it."""
+    """Run a file as a module of its own, which may import the modules beside it."""
     known = _latest.get(file)
     if not (known and known.files[known.main].content == content and known.is_current()):
         main = _free_name(source := SourceFile(str(file), content, ""))
@@ -45,14 +45,14 @@ def load_file(file: Path, content: bytes) -> "Importer":
 
 
 def _free_name(file: SourceFile) -> str:
-    """Names a module after its code, since pickles and numba's cache outlive the process."""
+    """Name a module after its code, since pickles and numba's cache outlive the process."""
     name = f"method_{key_of(file.parsed.code)}"
     names = chain([name], (f"{name}_{number}" for number in count(2)))
     return next(each for each in names if each not in importers)
 
 
 def load_installed(module: str) -> "Importer":
-    """Runs the module that an entry point names."""
+    """Run the module that an entry point names."""
     if not ((known := _latest.get(module)) and known.is_current()):
         known = _latest[module] = Importer(module, {}, []).load()
     return known
@@ -67,7 +67,7 @@ class Importer:
     def __init__(self, main: str, files: dict[str, SourceFile], folders: list[str]) -> None:
         self.main, self.files = main, files
         self._folders = folders
-        """What the modules need on `sys.path`."""
+        """The folders that the modules need on `sys.path`."""
         self._loading = self._active = False
         self._asked: set[str] = set()
         """The names that were looked up for the snapshot."""
@@ -83,10 +83,11 @@ class Importer:
 
     @property
     def module(self) -> ModuleType:
+        """The method's module, run from the snapshot."""
         return self._import_module(self.main)
 
     def load(self) -> "Importer":
-        """Runs the module, and reads all that it imports now or that its functions may later."""
+        """Run the module, and read all that it imports now or that its functions may later."""
         importlib.invalidate_caches()
         self._loading = True
         with self.active():
@@ -107,7 +108,7 @@ class Importer:
         return self
 
     def is_current(self) -> bool:
-        """Whether loading it again would read the same files."""
+        """Return whether loading the module again would read the same files."""
         importlib.invalidate_caches()
         with self.active():
             asked = self._asked
@@ -115,7 +116,7 @@ class Importer:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        """Makes these the modules of their names, and then puts back those that had the names."""
+        """Put the snapshot's modules in `sys.modules` for the block, and then restore it."""
         if self._active:
             yield
             return
@@ -138,7 +139,7 @@ class Importer:
             self._active, self._displaced = False, {}
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        """Python's hook for `sys.meta_path`."""
+        """Answer an import from the snapshot. Python calls this through `sys.meta_path`."""
         if not (file := self.files.get(name)) or file.compiled:
             return None
         return self._spec(name, file)
@@ -154,14 +155,14 @@ class Importer:
             self._displaced[name] = module
 
     def _nearest(self) -> list[str]:
-        """The method's own folder and those that its modules have put on `sys.path`."""
+        """Return the method's own folder and those that its modules have put on `sys.path`."""
         return [str(p) for p in sys.path if p in self._folders or p not in self._outer_path]
 
     def _find(self, name: str) -> SourceFile | None:
         return find_own(name, self.files, self.main, self._nearest())
 
     def _require(self, module: str) -> None:
-        """Makes sure that a module and its parents are in the snapshot if they are the user's."""
+        """Make sure that a module and its parents are in the snapshot if they are the user's."""
         for name in with_parents(module):
             if name in self.files or name in self._libraries:
                 continue
@@ -184,7 +185,7 @@ class Importer:
         self.files[name] = file
 
     def _require_all(self, prefix: str) -> None:
-        """Takes in every module of the user's that a name with this start could be."""
+        """Add to the snapshot every module of the user's whose name has this prefix."""
         self._checkable = False
         package = prefix.rpartition(".")[0]
         if package:
@@ -206,7 +207,7 @@ class Importer:
         fromlist: Sequence[str] | None = (),
         level: int = 0,
     ) -> ModuleType:
-        """The `__import__` of the user's modules."""
+        """Stand in for `__import__` in the user's modules."""
         whole = importlib.util.resolve_name("." * level + name, (globals or {}).get("__package__"))
         with self.active():
             for each in (whole, *(f"{whole}.{attribute}" for attribute in fromlist or ())):
@@ -254,7 +255,7 @@ class _Loader(SourceFileLoader):
 
 
 def _changed(module: ModuleType, **attributes: object) -> ModuleType:
-    """A view of a module in which some attributes differ."""
+    """Return a view of a module in which some attributes differ."""
     view = ModuleType(module.__name__)
     vars(view).update(vars(module), __getattr__=lambda name: getattr(module, name), **attributes)
     return view

@@ -2,11 +2,14 @@
 
 import inspect
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import reduce
+from functools import cache
+from importlib import import_module
 from importlib.metadata import entry_points
+from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 from writerid_bench.errors import InputError, suggestion
 from writerid_bench.files import expanded_path
@@ -20,12 +23,12 @@ ENTRY_POINTS = "writerid_bench.methods"
 
 
 def method_names() -> list[str]:
-    """The built-in ones, and then the installed ones."""
+    """Return the names of the built-in methods, and then those of the installed ones."""
     return list(dict.fromkeys([*METHODS, *sorted(entry_points(group=ENTRY_POINTS).names)]))
 
 
 def find_method(name: str, folder: Path = Path()) -> type[Method]:
-    """`name` is one of `method_names`, or `FILE.py:Class` with the file relative to `folder`."""
+    """Return the class for one of `method_names`, or for `FILE.py:Class` relative to `folder`."""
     if name in METHODS:
         return METHODS[name]
     file, _, attribute = name.rpartition(":")
@@ -33,14 +36,13 @@ def find_method(name: str, folder: Path = Path()) -> type[Method]:
         importer = _loaded((folder / expanded_path(file)).resolve())
         if attribute not in (names := vars(importer.module)):
             raise InputError(f"{file} has no {attribute}. {suggestion(attribute, names)}")
-        return _named(_checked(names[attribute], name), importer, attribute)
+        method = _checked(names[attribute], name)
+        return _as_found(method, importer, attribute, method.name)
     for entry_point in entry_points(group=ENTRY_POINTS, name=name):
         with _blamed_on(f"the entry point {entry_point.value}"):
             importer, attribute = load_installed(entry_point.module), entry_point.attr
-            loaded = reduce(getattr, attribute.split("."), importer.module)
-        method = _named(_checked(loaded, entry_point.value), importer, attribute)
-        method.name = name
-        return method
+            loaded = attrgetter(attribute)(importer.module)
+        return _as_found(_checked(loaded, entry_point.value), importer, attribute, name)
     raise InputError(
         f"unknown method '{name}'. {suggestion(name, method_names())} "
         "One of your own is named like my_method.py:MyMethod"
@@ -57,21 +59,47 @@ def _checked(found: object, name: str) -> type[Method]:
     return found
 
 
-def _named(method: type[Method], importer: Importer, attribute: str) -> type[Method]:
-    """Gives a class that a helper or a function made the name by which it was found.
+@cache
+def _as_found(method: type[Method], importer: Importer, attribute: str, name: str) -> type[Method]:
+    """Return the class, or a subclass that carries the names by which the class was found.
 
-    Its key and its workers go by that name, and the one that it came with may not be unique.
+    Keys and workers go by a class's module and qualified name. Those of a class that a helper
+    module or a function made may not be unique, and an entry point gives a `name` of its own.
     """
-    defined_there = vars(importer.module).get(method.__qualname__) is method
-    if not is_ours(method.__module__) and not (
-        defined_there and method.__module__ == importer.main
-    ):
-        method.__module__, method.__qualname__ = importer.main, attribute
-    return method
+    module = method.__module__
+    module, attribute = (
+        (module, method.__qualname__) if is_ours(module) else (importer.main, attribute)
+    )
+    if (method.__module__, method.__qualname__, method.name) == (module, attribute, name):
+        return method
+
+    def restored(instance: Method) -> Method:
+        """Undo a hook's naming of the user's own class, as in `return Mine(size=3)`."""
+        return alias.model_construct(**dict(instance)) if type(instance) is method else instance
+
+    def __reduce__(self: Method) -> tuple[object, ...]:
+        return _blank_instance, (module, attribute), self.__getstate__()
+
+    def sized(self: Method, samples: int, writers: int) -> Method:
+        return restored(method.sized(self, samples, writers))
+
+    def for_machine(self: Method, earlier: Sequence[Mapping[str, Any]] = ()) -> Method:
+        return restored(method.for_machine(self, earlier))
+
+    names = {"__module__": module, "__qualname__": attribute, "__doc__": method.__doc__}
+    hooks = {hook.__name__: hook for hook in (__reduce__, sized, for_machine)}
+    alias: type[Method] = type(method.__name__, (method,), {"name": name, **names, **hooks})
+    return alias
+
+
+def _blank_instance(module: str, attribute: str) -> Method:
+    """Start to unpickle a method as an instance of the class that the user wrote."""
+    method: type[Method] = attrgetter(attribute)(import_module(module))
+    return method.__new__(method)
 
 
 def try_declarations(method: Method) -> None:
-    """So that a mistake in what a user's method declares is told as one, before any work."""
+    """Call a user's method's declaring hooks, to report a mistake in them before any work."""
     if is_ours(type(method).__module__):
         return
     with _blamed_on(Path(inspect.getfile(type(method)))):

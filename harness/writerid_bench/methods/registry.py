@@ -1,4 +1,4 @@
-"""Methods by name. No method imports this, so an edit to one never changes another's keys."""
+"""The built-in methods by name."""
 
 from writerid_bench.methods.base import Method
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder

@@ -1,4 +1,4 @@
-"""What is left to compute of a plan, given what a workspace holds."""
+"""Working out which trials and stages of a plan a workspace still lacks."""
 
 from collections.abc import Container
 from dataclasses import dataclass, field
@@ -15,6 +15,8 @@ from writerid_bench.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class TrialJob:
+    """A trial that lacks results, with the stages that it waits for."""
+
     trial: Trial
     warps: list[Warp]
     """The test warps that have no result yet."""
@@ -29,14 +31,14 @@ class TrialJob:
 
     @property
     def stages(self) -> list[str]:
-        """The keys of those that its fit needs."""
+        """The keys of the stages that the trial's fit needs."""
         warps = {NO_WARP, *self.trial.configuration.method.training_warps()}
         return sorted({*(key for warp in warps for key in self.described[warp]), *self.shared})
 
 
 @dataclass
 class PendingWork:
-    """Stages are by key, and include those that the workspace has cached."""
+    """The trials that a plan still needs, and their stages by key, cached ones included."""
 
     plan: Plan
     cached: int = 0
@@ -47,24 +49,26 @@ class PendingWork:
 
     @property
     def counted(self) -> list[TrialJob]:
+        """The pending trials that an entry asks for, which leaves out a mere control."""
         return [job for job in self.trials if job.counted]
 
     def add(
         self, trial: Trial, warps: list[Warp], *, fitted: bool, counted: bool, control: bool
     ) -> None:
+        """Add a trial and the stages that it needs for its fit and for these test warps."""
         configuration = trial.configuration
         described: Descriptions = {}
         shared: list[str] = []
         if not fitted:
             training = configuration.method.training_warps()
-            described = {warp: self._describe(configuration, warp) for warp in training}
-            shared = self._share(trial, described)
+            described = {warp: self._add_image_stages(configuration, warp) for warp in training}
+            shared = self._add_fold_stages(trial, described)
         for warp in warps if fitted else (NO_WARP, *warps):
-            described = described | {warp: self._describe(configuration, warp)}
+            described = described | {warp: self._add_image_stages(configuration, warp)}
         self.trials.append(TrialJob(trial, warps, described, shared, fitted, counted, control))
 
-    def _share(self, trial: Trial, training: Descriptions) -> list[str]:
-        """Adds the trial's fold stage for each of its fits, and gives their keys."""
+    def _add_fold_stages(self, trial: Trial, training: Descriptions) -> list[str]:
+        """Add the trial's fold stage for each of its fits, and return their keys."""
         method, files = trial.configuration.method, trial.configuration.files
         if not (stage := method.fold_stage()):
             return []
@@ -76,7 +80,7 @@ class PendingWork:
             self.fold_stages[keys[-1]] = job
         return keys
 
-    def _describe(self, configuration: Configuration, warp: Warp) -> list[str]:
+    def _add_image_stages(self, configuration: Configuration, warp: Warp) -> list[str]:
         images = self.plan.benchmark.dataset.images_key
         keyed = image_jobs(configuration.method, configuration.files, images, warp)
         self.image_stages |= keyed
@@ -93,6 +97,7 @@ class RunStatus:
 
 
 def pending_work_of(plan: Plan, workspace: Workspace, failed: Container[str] = ()) -> PendingWork:
+    """Return the trials of a plan that lack a result, but for the keys in `failed`."""
     requested = {trial.key: trial for trial in plan.requested()}
     controls = {plan.controls[fold].key: plan.controls[fold] for fold in plan.folds}
     keys = list(requested)

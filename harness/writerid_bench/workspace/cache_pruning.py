@@ -1,4 +1,4 @@
-"""What a workspace holds that can be computed again, and so can be deleted."""
+"""Finding the files of a workspace that can be computed again, and so can be deleted."""
 
 import re
 from collections.abc import Container
@@ -8,6 +8,7 @@ from writerid_bench.workspace.workspace import Workspace
 
 
 def prunable_files(workspace: Workspace, kept: Container[str]) -> dict[str, list[Path]]:
+    """Return the files of each part of the cache, but for the models of the `kept` trials."""
     listed = {t.key for r in workspace.records() for t in (*r.trials(), *r.control.trials())}
     models = _ours(workspace.fits.folder, r"\.safetensors")
     return {
@@ -21,6 +22,6 @@ def prunable_files(workspace: Workspace, kept: Container[str]) -> dict[str, list
 
 
 def _ours(folder: Path, ending: str) -> list[Path]:
-    """The files that are named by a key. The workspace may be a folder that has other uses."""
+    """Return the files that are named by a key. The folder may have other uses too."""
     ours = re.compile(rf"[0-9a-f]{{24}}{ending}")
     return [path for path in folder.glob("*") if ours.fullmatch(path.name)]

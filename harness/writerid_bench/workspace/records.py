@@ -11,6 +11,8 @@ from writerid_bench.stored import Frozen, Stored
 
 
 class PublishedRecord(Frozen):
+    """A published top-1 accuracy on the benchmark, with its source."""
+
     method: str
     top1: float
     source: str
@@ -18,8 +20,10 @@ class PublishedRecord(Frozen):
 
 
 class BenchmarkRecord(Frozen):
+    """The data and the split that a sweep ran on."""
+
     key: str
-    """Of the data and the folds. Results can be compared only if they share it."""
+    """The key of the data and the folds. Results can be compared only if they share it."""
     name: str
     dataset: str
     fingerprint: str
@@ -46,16 +50,20 @@ class BenchmarkRecord(Frozen):
 
 
 class TrialRecord(Frozen):
+    """A trial as its sweep's record lists it: only keys, which outlive the method's code."""
+
     key: str
     fold: int
     seed: int
     results: list[str]
     """An id for each of the sweep's test warps."""
     place: int = 0
-    """In its entry's plan, which breaks ties. Each fold of an adaptive search has its own order."""
+    """The trial's position in its entry's plan, which breaks ties within a fold."""
 
 
 class ConfigurationRecord(Frozen):
+    """A configuration's parameters, and its trials over all folds and seeds."""
+
     key: str
     params: dict[str, Any]
     label: str
@@ -74,35 +82,40 @@ class Pruned(Stored):
 
 
 class EntryRecord(Frozen):
+    """One item of a sweep's `methods` list, with the configurations that it has tried."""
+
     name: str
     method: str
     configurations: list[ConfigurationRecord]
     adaptive: bool = False
     """Whether each fold decides for itself which configurations it finishes."""
     searching: tuple[int, ...] = ()
-    """The folds that have more to draw."""
+    """The folds whose search has more configurations to sample."""
     pruned: tuple[Pruned, ...] = ()
 
     def trials(self) -> Iterator[TrialRecord]:
+        """Yield the trials of all the entry's configurations."""
         for configuration in self.configurations:
             yield from configuration.trials
 
 
 class SweepRecord(Stored):
+    """A sweep as it last ran. Selection, MLflow and the leaderboard derive from this record."""
+
     name: str
     benchmark: BenchmarkRecord
     seeds: list[int]
     test_warps: list[Warp]
     entries: list[EntryRecord]
     control: EntryRecord
-    """Pen and paper, with one seed. Its only test warp, number 0, is no warp."""
+    """The `pen_and_paper` control, with one seed. Its only test warp, number 0, is no warp."""
 
     def trials(self) -> list[TrialRecord]:
-        """Each once, though entries may share them. The control's are not among them."""
+        """Return the entries' trials, each once. The control's are not among them."""
         return list({t.key: t for entry in self.entries for t in entry.trials()}.values())
 
     def description(self) -> str:
-        """Its benchmark, with whatever was left out of it."""
+        """Describe the sweep's benchmark, with whatever was left out of it."""
         benchmark = self.benchmark
         lines = [
             f"{self.name} on {benchmark.name}: "
@@ -132,4 +145,5 @@ class Failure(Stored):
 
     @property
     def reason(self) -> str:
+        """The last line of the traceback."""
         return self.traceback.strip().splitlines()[-1]

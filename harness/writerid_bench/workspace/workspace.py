@@ -1,4 +1,4 @@
-"""Named arrays by key: stage outputs, checkpoints and fitted models."""
+"""The workspace folder: where results, records, models and cached features lie."""
 
 import os
 import re
@@ -26,24 +26,28 @@ HEX = "[0-9a-f]"
 
 @dataclass(frozen=True)
 class ArrayCache:
+    """A folder of safetensors files by key. It caches features, checkpoints or fitted models."""
+
     folder: Path
 
     def __contains__(self, key: str) -> bool:
         return self._path(key).is_file()
 
     def get(self, key: str) -> Arrays | None:
-        """None if missing or damaged."""
+        """Return the arrays under a key, or None if their file is missing or damaged."""
         try:
             return load_file(self._path(key))
         except (FileNotFoundError, SafetensorError):
             return None
 
     def put(self, key: str, arrays: Arrays) -> None:
+        """Store arrays under a key atomically."""
         contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
         with written_by_rename(self._path(key)) as scratch:
             scratch.write_bytes(save(contiguous, metadata={"format": str(FORMAT)}))
 
     def discard(self, key: str) -> None:
+        """Delete the arrays under a key, if there are any."""
         self._path(key).unlink(missing_ok=True)
 
     def _path(self, key: str) -> Path:
@@ -51,6 +55,8 @@ class ArrayCache:
 
 
 class Workspace:
+    """The folder that holds all that runs store. Opening it writes nothing."""
+
     def __init__(self, root: Path) -> None:
         self.root = expanded_path(root).resolve()
         self.images = self.root / "cache" / "images"
@@ -75,10 +81,12 @@ class Workspace:
 
     @property
     def exists(self) -> bool:
+        """Whether the folder has been made a workspace."""
         return self._marker.is_file()
 
     @property
     def read_only(self) -> bool:
+        """Whether any folder that a run writes to is not writable."""
         parts = (self.root / part for part in WRITTEN_BY_RUNS)
         return any(part.exists() and not os.access(part, os.W_OK) for part in parts)
 
@@ -105,17 +113,19 @@ class Workspace:
             ) from error
 
     def _was_run_in(self) -> bool:
-        """Whether the folder is a workspace that has only lost its marker."""
+        """Return whether the folder is a workspace that has only lost its marker."""
         traces = ("drivers/family", f"results/{HEX * 24}.parquet")
         return any(any(self.root.glob(each)) for each in traces) or bool(self.readable_records())
 
     def require(self) -> None:
+        """Raise an InputError unless the workspace exists."""
         if not self.exists:
             raise InputError(
                 f"There is no workspace at {self.root}. Run a sweep first, or give --workspace."
             )
 
     def require_writable(self) -> None:
+        """Raise an InputError if the workspace is read-only."""
         if self.read_only:
             raise InputError(
                 f"The workspace {self.root} is read-only, and this command writes to it. "
@@ -123,45 +133,52 @@ class Workspace:
             )
 
     def result_path(self, result_id: str) -> Path:
+        """Return the path of a result's Parquet file."""
         return self.root / "results" / f"{result_id}.parquet"
 
     def result(self, result_id: str) -> Result | None:
-        """None if missing or damaged; the next run computes it."""
+        """Return a result, or None if it is missing or damaged and so must be computed."""
         if result_id not in self._results:
             with suppress(OSError, *DAMAGE):
                 self._results[result_id] = Result.read(self.result_path(result_id))
         return self._results.get(result_id)
 
     def results(self, ids: Iterable[str]) -> dict[str, Result]:
+        """Return the results with these ids that can be read, by id."""
         return {each: result for each in ids if (result := self.result(each))}
 
     def all_results(self) -> dict[str, Result]:
+        """Return every readable result by id, whether or not a sweep lists it."""
         return self.results(sorted(path.stem for path in self.root.glob("results/*.parquet")))
 
     def pictures(self, trial_key: str) -> Path:
+        """Return the folder of the pictures that a trial's fit has made."""
         return self.root / "pictures" / trial_key
 
     def record_path(self, sweep: str) -> Path:
+        """Return the path of a sweep's record. Any name gives a distinct path in `sweeps/`."""
         readable = re.sub(r"[^A-Za-z0-9_-]+", "-", sweep)[:60].strip("-")
         return self.root / "sweeps" / f"{readable}.{key_of(sweep)[:8]}.json".lstrip(".")
 
     def records(self) -> list[SweepRecord]:
-        """Each sweep's latest."""
+        """Return each sweep's latest record, and raise an InputError if one is damaged."""
         return [SweepRecord.read(path) for path in _stored_files(self.root / "sweeps")]
 
     def readable_records(self) -> dict[str, SweepRecord]:
-        """The records by name, without any that is damaged and that its next run will replace."""
+        """Return the undamaged records by their sweeps' names."""
         return {record.name: record for record in _readable(SweepRecord, self.root / "sweeps")}
 
     def attempt_path(self, sweep: str) -> Path:
+        """Return the path of the file that describes a sweep's last attempt to run."""
         return self.root / "attempts" / self.record_path(sweep).name
 
     def attempts(self) -> dict[str, Attempt]:
-        """Each sweep's last, by the sweep's name."""
+        """Return each sweep's last attempt by name, and raise an InputError if one is damaged."""
         attempts = map(Attempt.read, _stored_files(self.root / "attempts"))
         return {attempt.sweep: attempt for attempt in attempts}
 
     def readable_attempts(self) -> dict[str, Attempt]:
+        """Return the undamaged last attempts by their sweeps' names."""
         return {attempt.sweep: attempt for attempt in _readable(Attempt, self.root / "attempts")}
 
     def forget(self, sweep: str) -> None:
@@ -170,12 +187,15 @@ class Workspace:
         self.attempt_path(sweep).unlink(missing_ok=True)
 
     def pruned_path(self, key: str) -> Path:
+        """Return the path of a pruned configuration's validation curve."""
         return self.root / "pruned" / f"{key}.json"
 
     def failure_path(self, trial_key: str) -> Path:
+        """Return the path of a failed trial's traceback."""
         return self.root / "failures" / f"{trial_key}.json"
 
     def failures(self, trial_keys: Iterable[str]) -> dict[str, Failure]:
+        """Return the stored failures of these trials, by trial key."""
         failures = {}
         for key in trial_keys:
             with suppress(FileNotFoundError):
@@ -184,7 +204,7 @@ class Workspace:
 
 
 def _stored_files(folder: Path) -> list[Path]:
-    """The files that are named as `record_path` names them. Any others are the user's."""
+    """Return the files that are named as `record_path` names them. Others are the user's."""
     patterns = (f"[!.]*.{HEX * 8}.json", f"{HEX * 8}.json")
     return sorted(path for pattern in patterns for path in folder.glob(pattern))
 

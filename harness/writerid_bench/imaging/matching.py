@@ -214,4 +214,4 @@ def _compare(one: Matrix, two: Matrix) -> tuple[float, float]:
     outline = 2 * float(np.abs(weakest @ slopes).sum())
     # The blur has mixed each image's rim with its own mirror image, which need not be the other's.
     mismatch = (np.abs(one - two) / nearby)[1:-1, 1:-1].max()
-    return float(mismatch), outline**2 / max(ink.sum() * darkest, 1)
+    return float(mismatch), outline**2 / np.maximum(ink.sum() * darkest, 1)

@@ -83,7 +83,7 @@ class StyleSvm(Method):
         mean, deviation = inputs.mean(axis=0), inputs.std(axis=0)
         deviation[deviation < 1e-9] = 1.0
         points, writers = (inputs - mean) / deviation, fitting.train.writers
-        solver = self.sized(len(fitting.train.batch.store), writers.max() + 1).solver
+        solver = self.sized(len(fitting.train.batch.store), int(writers.max()) + 1).solver
         fit = fit_pairwise if solver == "pairwise" else fit_least_squares
         svm = fit(points, writers, self.C, gamma)
         return {**shared, **svm, "mean": mean, "deviation": deviation, "gamma": np.array([gamma])}

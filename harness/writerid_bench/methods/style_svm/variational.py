@@ -25,7 +25,7 @@ def fit_topics(
 ) -> tuple[Matrix, int]:
     """Fits LDA topics from a positive `start`, and returns them with the number of passes taken."""
     document_prior, topic_prior = priors
-    tokens = max(counts.sum(), 1.0)
+    tokens = max(float(counts.sum()), 1.0)
     topics = old_topics = topic_prior + start * tokens / start.sum()
     documents = old_documents = _uniform_start(counts, len(topics), document_prior)
     best = -math.inf
@@ -58,7 +58,8 @@ def fit_documents(counts: Matrix, topics: Matrix, prior: float) -> Matrix:
             moving = np.abs(documents - old).mean(axis=1) > SETTLED_MIX * documents.sum(axis=1)
             if not moving.any() or passes >= MAX_DOCUMENT_PASSES:
                 break
-            rows, counts, documents, old = (each[moving] for each in (rows, counts, documents, old))
+            rows, counts = rows[moving], counts[moving]
+            documents, old = documents[moving], old[moving]
     return settled
 
 

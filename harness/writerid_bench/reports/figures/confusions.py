@@ -13,10 +13,8 @@ from writerid_bench.reports.figures.drawing import (
     GREY,
     CaptionedFigure,
     figure_with_axes,
-    row_height,
+    sample_grid,
     short_label,
-    show_samples,
-    to_png,
 )
 from writerid_bench.reports.figures.report_data import ReportData
 
@@ -70,10 +68,9 @@ def confused_writers(data: ReportData) -> Iterator[CaptionedFigure]:
                 (width_gaps, corpus.texts[own] != corpus.texts[mistaken], own == mistaken)
             )
             images.append(data.excerpt(own[order[0]]))
-    figure, axes = figure_with_axes(len(pairs), 3, min(row_height(images, 3), 1.1) + 0.25)
-    show_samples(axes.ravel(), images)
+    counts = [f"{pair.times} of {pair.tested}" for pair in pairs]
+    figure, axes = sample_grid(images, counts, margin=0.25, max_height=1.1)
     for line, pair in zip(axes, pairs, strict=True):
-        line[0].set_ylabel(f"{pair.times} of {pair.tested}", rotation=0, ha="right", va="center")
         for panel, name in zip(line, [pair.writer, pair.writer, pair.taken_for], strict=True):
             panel.set_xlabel(short_label(name), size=8, labelpad=2)
     for top, role in zip(axes[0], ("Mistaken", "By its writer", "Taken for"), strict=True):
@@ -82,7 +79,7 @@ def confused_writers(data: ReportData) -> Iterator[CaptionedFigure]:
         "For each of the commonest mistakes: a mistaken sample, another by its writer, and one by "
         "the writer whom it was taken for, of the same text where there is one."
     )
-    yield CaptionedFigure("confused-writers", caption, to_png(figure), handwriting=True)
+    yield CaptionedFigure.of("confused-writers", caption, figure, handwriting=True)
 
 
 def match_curve(data: ReportData) -> Iterator[CaptionedFigure]:
@@ -116,4 +113,4 @@ def match_curve(data: ReportData) -> Iterator[CaptionedFigure]:
     axes.grid()
     figure.legend(loc="outside right upper")
     caption = "The share of test samples whose writer is among the first so many candidates."
-    yield CaptionedFigure("match-curve", caption, to_png(figure))
+    yield CaptionedFigure.of("match-curve", caption, figure)

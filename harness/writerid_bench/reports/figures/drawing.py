@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import matplotlib.style
 import numpy as np
@@ -51,6 +51,12 @@ class CaptionedFigure:
     handwriting: bool = False
     """Whether the figure shows people's handwriting."""
 
+    @classmethod
+    def of(cls, name: str, caption: str, figure: Figure, handwriting: bool = False) -> Self:
+        """Render a matplotlib figure as a PNG, and return it with its caption."""
+        figure.savefig(file := io.BytesIO(), format="png", dpi=DPI, bbox_inches="tight")
+        return cls(name, caption, file.getvalue(), handwriting)
+
 
 @contextmanager
 def figure_style() -> Iterator[None]:
@@ -64,12 +70,6 @@ def figure_with_axes(rows: int, columns: int, height: float, **options: Any) -> 
     """Return a full-width figure and its (rows, columns) axes. `height` is a row's, in inches."""
     figure = Figure(figsize=(WIDTH, rows * height), layout="compressed")
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
-
-
-def to_png(figure: Figure) -> bytes:
-    """Render a figure as the content of a PNG file."""
-    figure.savefig(file := io.BytesIO(), format="png", dpi=DPI, bbox_inches="tight")
-    return file.getvalue()
 
 
 def short_label(text: str) -> str:
@@ -94,3 +94,19 @@ def show_samples(axes: Sequence[Axes], images: Sequence[Image]) -> None:
         each.imshow(image, cmap="gray", vmin=0, vmax=255)
         down, across = (height - image.shape[0]) / 2, (width - image.shape[1]) / 2
         each.set(xlim=(-across, width - across), ylim=(height - down, -down), xticks=[], yticks=[])
+
+
+def sample_grid(
+    images: Sequence[Image], row_labels: Sequence[str], margin: float, max_height: float = np.inf
+) -> tuple[Figure, Any]:
+    """Return a figure that shows the images in labelled rows, and its (rows, columns) axes.
+
+    A row is at most `max_height` inches tall, plus `margin` inches for the text around it.
+    """
+    columns = len(images) // len(row_labels)
+    height = min(row_height(images, columns), max_height) + margin
+    figure, axes = figure_with_axes(len(row_labels), columns, height)
+    show_samples(axes.ravel(), images)
+    for first, label in zip(axes[:, 0], row_labels, strict=True):
+        first.set_ylabel(label, rotation=0, ha="right", va="center")
+    return figure, axes

@@ -17,7 +17,6 @@ from writerid_bench.reports.figures.drawing import (
     row_height,
     short_label,
     show_samples,
-    to_png,
 )
 from writerid_bench.reports.figures.report_data import (
     ReportData,
@@ -49,22 +48,22 @@ def handcrafted_features(data: ReportData) -> Iterator[CaptionedFigure]:
     what = "One text" if text else "Writers share no text, so these are any samples"
     surfaces = _surfaces(data, rows[first].tolist(), fractions["hinge"][first], leading)
     surfaces.suptitle(short_label(text), fontsize=13)
-    yield CaptionedFigure(
+    yield CaptionedFigure.of(
         "hinge-surfaces",
         f"{what}, above the share of contour points whose two legs take each pair of directions.",
-        to_png(surfaces),
+        surfaces,
         handwriting=True,
     )
-    yield CaptionedFigure(
+    yield CaptionedFigure.of(
         "feature-histograms",
         "The directions and run lengths of the same samples.",
-        to_png(_histograms({name: each[first] for name, each in fractions.items()}, leading)),
+        _histograms({name: each[first] for name, each in fractions.items()}, leading),
     )
-    yield CaptionedFigure(
+    yield CaptionedFigure.of(
         "feature-similarity",
         "Cosine similarity between those samples, with a second by each writer who has one. A "
         "feature tells hands apart if a writer's own pair is the darkest. Each has its own scale.",
-        to_png(_similarities(fractions, names)),
+        _similarities(fractions, names),
     )
 
 

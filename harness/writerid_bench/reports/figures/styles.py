@@ -11,13 +11,7 @@ from matplotlib.patches import Patch
 from writerid_bench.arrays import Indices, Matrix, sums_by
 from writerid_bench.methods.style_svm.method import StyleSvm
 from writerid_bench.methods.style_svm.styles import learn_styles, style_vectors
-from writerid_bench.reports.figures.drawing import (
-    CaptionedFigure,
-    figure_with_axes,
-    row_height,
-    show_samples,
-    to_png,
-)
+from writerid_bench.reports.figures.drawing import CaptionedFigure, figure_with_axes, sample_grid
 from writerid_bench.reports.figures.report_data import ReportData
 
 PALETTE = [colormaps["tab20"](number) for number in (*range(0, 20, 2), *range(1, 20, 2))]
@@ -46,20 +40,20 @@ def lda_styles(data: ReportData) -> Iterator[CaptionedFigure]:
     styles = np.argsort(-mixes.sum(axis=0), kind="stable")[: len(PALETTE)]
     if len(styles) < mixes.shape[1]:
         origin += f" These are the {len(styles)} most used."
-    yield CaptionedFigure(
+    yield CaptionedFigure.of(
         "lda-styles",
         f"{origin} A row holds the samples with the greatest share of one style, each by another "
         "writer, with that share.",
-        to_png(_examples(data, rows, mixes[:, styles])),
+        _examples(data, rows, mixes[:, styles]),
         handwriting=True,
     )
     writers, numbers = np.unique(data.corpus.writers[rows], return_inverse=True)
     means = sums_by(numbers, mixes[:, styles]) / np.bincount(numbers)[:, None]
-    yield CaptionedFigure(
+    yield CaptionedFigure.of(
         "lda-mixes",
         f"Each writer's mean mix of styles, from {len(rows):,} samples by {len(writers):,} of "
         f"{len(data.corpus.writer_names):,} writers.",
-        to_png(_mixes(means, [data.writer_label(writer) for writer in writers])),
+        _mixes(means, [data.writer_label(writer) for writer in writers]),
     )
 
 
@@ -71,11 +65,8 @@ def _examples(data: ReportData, rows: Indices, mixes: Matrix) -> Figure:
         order = np.lexsort((-weights, widths < np.median(widths)))
         chosen.append(order[np.sort(np.unique(writers[order], return_index=True)[1])[:EXAMPLES]])
     images = [data.excerpt(row) for row in rows[np.concatenate(chosen)]]
-    columns = len(chosen[0])
-    figure, axes = figure_with_axes(len(chosen), columns, row_height(images, columns) + 0.25)
-    show_samples(axes.ravel(), images)
+    figure, axes = sample_grid(images, [f"style {at + 1}" for at in range(len(chosen))], 0.25)
     for style, (line, examples) in enumerate(zip(axes, chosen, strict=True)):
-        line[0].set_ylabel(f"style {style + 1}", rotation=0, ha="right", va="center")
         for panel, at in zip(line, examples, strict=True):
             panel.spines[:].set(color=PALETTE[style], linewidth=1.5)
             panel.set_title(data.writer_label(writers[at]), loc="left", size=8, pad=3)

@@ -19,7 +19,6 @@ from writerid_bench.reports.figures.drawing import (
     CaptionedFigure,
     figure_with_axes,
     short_label,
-    to_png,
 )
 from writerid_bench.reports.figures.report_data import (
     ReportData,
@@ -134,7 +133,7 @@ def _draw_maps(data: ReportData, name: str, caption: str, maps: Sequence[_Map]) 
     for unused in axes.flat[len(maps) :]:
         unused.remove()
     trained = not np.isin(rows, data.fold.test).all()
-    return CaptionedFigure(name, caption + HOLLOW_NOTE * trained, to_png(figure))
+    return CaptionedFigure.of(name, caption + HOLLOW_NOTE * trained, figure)
 
 
 def _tsne(points: Matrix) -> Matrix:

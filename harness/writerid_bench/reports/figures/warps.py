@@ -5,13 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from writerid_bench.imaging.warp import NO_WARP, Warp, by_strength
-from writerid_bench.reports.figures.drawing import (
-    CaptionedFigure,
-    figure_with_axes,
-    row_height,
-    show_samples,
-    to_png,
-)
+from writerid_bench.reports.figures.drawing import CaptionedFigure, sample_grid
 from writerid_bench.reports.figures.report_data import ReportData
 
 WRITERS = 4
@@ -31,13 +25,10 @@ def warped_samples(data: ReportData) -> Iterator[CaptionedFigure]:
     # Each writer's sample of about the upper quartile's width: neither a comma nor the longest.
     clean = [data.excerpt(rows[np.argsort(widths[rows])[len(rows) * 3 // 4]]) for rows in own]
 
-    figure, axes = figure_with_axes(len(warps), len(shown), row_height(clean, len(shown)) + 0.15)
-    show_samples(axes.ravel(), [warp.apply(image) for warp in warps for image in clean])
+    names = [f"{warp}\n{warp.strength:.2f} px" if warp.alpha else "clean" for warp in warps]
+    figure, axes = sample_grid([warp.apply(each) for warp in warps for each in clean], names, 0.15)
     for top, writer in zip(axes[0], shown, strict=True):
         top.set_title(data.writer_label(writer))
-    for first, warp in zip(axes[:, 0], warps, strict=True):
-        name = f"{warp}\n{warp.strength:.2f} px" if warp.alpha else "clean"
-        first.set_ylabel(name, rotation=0, ha="right", va="center")
     caption = "Each row gives alpha/sigma and how far the ink moves (RMS)."
     caption += "" if used else " The sweep has no warps, so these are examples."
-    yield CaptionedFigure("warps", caption, to_png(figure), handwriting=True)
+    yield CaptionedFigure.of("warps", caption, figure, handwriting=True)

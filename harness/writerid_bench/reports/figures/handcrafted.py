@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from writerid_bench.arrays import Matrix, l2_normalise
 from writerid_bench.features import histograms
-from writerid_bench.inference.scorer import spread_by_writer
+from writerid_bench.inference.known_samples import spread_by_writer
 from writerid_bench.reports.figures.drawing import (
     COLOURS,
     WIDTH,

@@ -13,8 +13,8 @@ from writerid_bench.errors import InputError
 from writerid_bench.evaluation.selection import FoldResults, SweepEntry
 from writerid_bench.features.histograms import count_features, root_frequencies
 from writerid_bench.imaging.ink import ink_of
+from writerid_bench.inference.known_samples import spread_by_writer
 from writerid_bench.inference.reloading import describe_rows, reload_benchmark, reload_method
-from writerid_bench.inference.scorer import spread_by_writer
 from writerid_bench.methods.base import Batch, Method
 from writerid_bench.reports.figures.drawing import short_label
 from writerid_bench.trials.fit import Fit

@@ -1,6 +1,5 @@
 """The `compare` command, which tests whether one entry is better than another."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -83,8 +82,3 @@ def _print_writers(it: "Comparison") -> None:
         print("\nThe widest gaps. --format json has every writer.\n")
         rows = ([g.n, percent(g.a), percent(g.b), points(g.difference), g.writer] for g in widest)
         print_table(["samples", "A", "B", "A - B", "writer"], rows)
-
-
-def print_comparison(root: Path, a: str, b: str, warp: str | None, format: TableOrJson) -> None:
-    """Call `compare`. This goes once tests/reports calls that."""
-    compare(a, b, warp, format, root)

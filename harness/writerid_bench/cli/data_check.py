@@ -19,7 +19,7 @@ from writerid_bench.files import DEFAULT_WORKSPACE, expanded_path
 if TYPE_CHECKING:
     from writerid_bench.data.dataset import Dataset
     from writerid_bench.data.samples import Sample
-    from writerid_bench.protocols.protocol import Split
+    from writerid_bench.protocols.fold import Split
 
 MOST_EXAMPLES = 5
 
@@ -79,7 +79,7 @@ def check(
 
 
 def _dataset_facts(dataset: "Dataset") -> Facts:
-    from writerid_bench.data.filters import in_order
+    from writerid_bench.data.filters import natural_sorted
     from writerid_bench.data.samples import word_length
 
     samples = dataset.samples
@@ -102,7 +102,7 @@ def _dataset_facts(dataset: "Dataset") -> Facts:
             "width": _spread(widths),
             "word_length": _spread(lengths.elements()),
         },
-        "by_writer": {writer: by_writer[writer] for writer in in_order(by_writer)},
+        "by_writer": {writer: by_writer[writer] for writer in natural_sorted(by_writer)},
         "by_length": dict(sorted(lengths.items())),
         "notes": dataset.notes,
         "filtered": [asdict(each) for each in dataset.filtered],
@@ -140,12 +140,12 @@ def _spread(values: Iterable[int]) -> dict[str, float] | None:
 
 
 def _duplicates(copies: Sequence["Sample"]) -> Facts:
-    from writerid_bench.data.filters import in_order
+    from writerid_bench.data.filters import natural_sorted
 
     folds = zip(*(sample.parts for sample in copies), strict=False)
     return {
         "paths": [sample.found_at for sample in copies],
-        "writers": in_order({sample.writer for sample in copies}),
+        "writers": natural_sorted({sample.writer for sample in copies}),
         "across_own_split": any(len(set(parts) - {None}) > 1 for parts in folds),
     }
 

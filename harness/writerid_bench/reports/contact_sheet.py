@@ -12,7 +12,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from writerid_bench.arrays import evenly_spaced_rows
 from writerid_bench.data.dataset import Dataset
-from writerid_bench.data.filters import in_order
+from writerid_bench.data.filters import natural_sorted
 from writerid_bench.errors import InputError
 from writerid_bench.keys import key_of_bytes
 from writerid_bench.output_folders import renamed_into_place
@@ -75,7 +75,7 @@ def _checksum(sheet: Image.Image) -> str:
 
 def _drawn(dataset: Dataset) -> Image.Image:
     rows_of = group(dataset.samples, by_writer)
-    writers = _spaced(in_order(rows_of), MOST_WRITERS)
+    writers = _spaced(natural_sorted(rows_of), MOST_WRITERS)
     columns, width, height = _cells(dataset)
     row_height = CAPTION + height + GAP
     sheet = Image.new("RGB", (WIDTH, GAP + len(writers) * row_height), BACKGROUND)

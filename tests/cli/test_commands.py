@@ -37,6 +37,12 @@ def test_help_imports_no_heavy_library():
     assert not {"numpy", "pydantic", "ray", "mlflow", "torch"} & set(loaded)
 
 
+def test_a_command_that_has_loaded_a_network_exits_without_warnings():
+    code = "import timm; from writerid_bench.cli.app import main; main()"
+    done = subprocess.run([sys.executable, "-c", code, "--version"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_init_writes_a_sweep_that_plans_and_never_overwrites(command, workspace, tmp_path):
     command("init", tmp_path / "new.yaml")
     shown = command("run", tmp_path / "new.yaml", "--dry-run", "--folds", "0,2")

@@ -80,7 +80,7 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
     survive_closed_streams()
-    # Nearly all that a command imports or reads lives to the end, so collecting garbage is rare.
+    # Nearly all that a command imports or reads lives to the end, so collect garbage rarely.
     gc.set_threshold(100_000)
     try:
         with access_explained():
@@ -95,6 +95,9 @@ def main() -> None:
             raise
         sys.exit(f"Error: the disk is full ({error}). Free some space. {RESUMES}")
     finally:
-        gc.freeze()
+        # Freezing skips the slow garbage collection at exit. Triton, which timm imports, would
+        # then print a page of warnings about leaked objects.
+        if "triton" not in sys.modules:
+            gc.freeze()
         if received:
             sys.exit(128 + received[0])

@@ -12,16 +12,16 @@ from urllib.parse import quote
 
 from tests.slow.nodes import free_port, kill_node, wait_until
 
-USER, PASSWORD = "ada", "s3cr3t@/word"
+USER, PASSWORD, TOKEN = "ada", "s3cr3t@/word", "t0k3n"
 
 
 @contextmanager
-def mlflow_server(folder):
+def mlflow_server(folder, *more):
     port = free_port()
     options = ["--backend-store-uri", "sqlite:///mlflow.db", "--port", str(port), "--workers", "1"]
     with (log := folder / "log").open("w") as output:
         server = subprocess.Popen(
-            [sys.executable, "-m", "mlflow", "server", *options],
+            [sys.executable, "-m", "mlflow", "server", *options, *more],
             env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
             cwd=folder,
             stdout=output,
@@ -54,7 +54,7 @@ class Relay(BaseHTTPRequestHandler):
     def relay(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         login = f"Basic {b64encode(f'{USER}:{PASSWORD}'.encode()).decode()}"
-        if self.headers["Authorization"] != login:
+        if self.headers["Authorization"] not in (login, f"Bearer {TOKEN}"):
             self.send_error(401)
         elif (fate := self.server.fate(self.path)) == "hang":
             self.server.closed.wait()

@@ -1,8 +1,10 @@
 """A shared MLflow server that dies, hangs, loses replies and has other users."""
 
+import os
 import shutil
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
@@ -14,12 +16,13 @@ from mlflow.entities import ViewType
 
 from tests.end_to_end.program import Study
 from tests.fitting import SMALL, fill
-from tests.slow.gateway import PASSWORD, USER, Gateway, mlflow_server
+from tests.slow.gateway import PASSWORD, TOKEN, USER, Gateway, mlflow_server
 from tests.slow.nodes import lines, wait_until
 from tests.tracking.mirrors import answers, update
 from writerid_bench.errors import InputError
 from writerid_bench.progress import Progress
 from writerid_bench.tracking import tracker
+from writerid_bench.tracking.address import credentials_withheld
 from writerid_bench.tracking.download import download_workspace
 from writerid_bench.workspace.workspace import Workspace
 
@@ -232,4 +235,40 @@ def test_what_a_user_deleted_stays_deleted(gateway, client, finished, tmp_path):
 def test_a_wrong_password_is_refused_without_being_shown(gateway, tmp_path):
     with pytest.raises(InputError, match="401") as refusal:
         download_workspace(f"http://{USER}:{SECRET}@{gateway.place}", Workspace(tmp_path))
+    assert SECRET not in str(refusal.value)
+
+
+def test_a_token_is_sent_though_it_is_withheld_while_ray_starts(
+    gateway, client, finished, monkeypatch, capfd
+):
+    record, workspace = finished
+    monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", TOKEN)
+    before, asked = dict(os.environ), threading.Event()
+    gateway.fate = lambda path: asked.set() or "pass"
+    sweep = tracker.Tracker(workspace, f"http://{gateway.place}")
+    with sweep.tracked(lambda: record, log := Listener(), live=True):
+        wait_until(asked.is_set)
+        with credentials_withheld():
+            assert TOKEN not in os.environ.values()
+            time.sleep(0.5)
+    assert (log.said, statuses(client), dict(os.environ)) == ([], WHOLE, before)
+    assert tuple(capfd.readouterr()) == ("", "")
+
+
+def test_a_server_that_does_not_serve_artifacts_gets_them_in_its_folder(finished, tmp_path):
+    record, workspace = finished
+    root = ("--default-artifact-root", str(tmp_path / "artifacts"))
+    with mlflow_server(tmp_path, "--no-serve-artifacts", *root) as port:
+        update(record, workspace, uri=f"http://127.0.0.1:{port}")
+        download_workspace(f"http://127.0.0.1:{port}", copy := Workspace(tmp_path / "copy"))
+    assert answers(copy) == answers(workspace)
+
+
+def test_a_server_that_is_not_there_fails_at_the_first_request(tmp_path):
+    with Gateway(behind=None) as gateway:
+        requests = []
+        gateway.fate = lambda path: requests.append(path) or "drop"
+        with pytest.raises(InputError, match="Check that it is up") as refusal:
+            download_workspace(gateway.uri, Workspace(tmp_path))
+    assert len(requests) == 1
     assert SECRET not in str(refusal.value)

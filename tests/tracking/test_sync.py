@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from tests.fitting import fill
+from tests.slow.nodes import wait_until
 from tests.tracking.mirrors import client_of, runs, update
 from writerid_bench.progress import Progress
 from writerid_bench.tracking.tracker import Tracker
@@ -100,3 +101,15 @@ def test_only_the_workspace_s_own_store_gets_pictures(shared, workspace, record,
     artifacts = (store if shared else workspace.root) / "mlflow-artifacts"
     assert list(artifacts.rglob("*.parquet"))
     assert len(list(artifacts.rglob("*.png"))) == (not shared)
+
+
+def test_the_last_sync_goes_on_beside_other_work(workspace, record):
+    def meanwhile():
+        wait_until(lambda: list(workspace.root.glob("mlflow-artifacts/**/record.json")))
+        called.append(True)
+
+    called, tracker = [], Tracker(workspace, None)
+    with tracker.tracked(lambda: record, Progress(), live=False, meanwhile=meanwhile):
+        pass
+    assert called
+    assert {run.info.status for run in runs(workspace).values()} == {"FINISHED"}

@@ -68,10 +68,12 @@ class Tracker:
         *,
         live: bool,
         attempt: Attempt | None = None,
+        meanwhile: Callable[[], None] = lambda: None,
     ) -> Iterator[None]:
         """Sync the sweep when the block ends, however it does, and if `live` also while it runs.
 
         A shared store gets the unfinished `attempt`, which is all that it has of a killed run.
+        If the block ends well, `meanwhile` is called while the last sync is under way.
         """
         workspace = self._workspace
         with driving(workspace) as driver, Client(self._address, workspace) as client:
@@ -83,7 +85,7 @@ class Tracker:
                 yield
                 status = "FINISHED"
             finally:
-                thread.finish(status, hurry=self.behind)
+                thread.finish(status, meanwhile, hurry=self.behind)
                 self.behind = thread.behind
 
 
@@ -117,7 +119,7 @@ class _SyncThread(threading.Thread):
             pause = max(SHORTEST_PAUSE, PAUSE_PER_SECOND_OF_WORK * (time.thread_time() - start))
         self._sync_with_retries(self._status)
 
-    def finish(self, status: Status, *, hurry: bool) -> None:
+    def finish(self, status: Status, meanwhile: Callable[[], None], *, hurry: bool) -> None:
         """Wait for the last sync for as long as the store keeps answering."""
         self._status = status
         self._sweep_ended.set()
@@ -125,6 +127,7 @@ class _SyncThread(threading.Thread):
             self._wait_briefly()
             return
         try:
+            meanwhile()
             self._wait(SHORT_TIMEOUT if hurry or self.behind else TIMEOUT)
         except KeyboardInterrupt:
             self._wait_briefly()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from writerid_bench.errors import InputError, RunError
 from writerid_bench.files import DEFAULT_WORKSPACE, access_explained
+from writerid_bench.process_state import caller_state_kept
 from writerid_bench.progress import Progress
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 PathLikeOrStr = str | PathLike[str]
 
 
+@caller_state_kept()
 def run_sweep(
     sweep: PathLikeOrStr | Mapping[str, Any],
     workspace: PathLikeOrStr = DEFAULT_WORKSPACE,
@@ -49,15 +51,10 @@ def run_sweep(
             requests = [Request(name, None, error=error)]
     elif (requests := requests_for([fspath(sweep)]))[0].in_folder:
         raise InputError(f"{fspath(sweep)} is a folder. Give one sweep file.")
-    progress = Progress() if quiet else _Told()
-    hook = sys.excepthook
-    try:
-        with access_explained():
-            folder = Workspace(Path(workspace))
-            (finished,) = Runner(requests, folder, progress, folds, address, tracking_uri).run()
-    finally:
-        # Importing Ray replaces it.
-        sys.excepthook = hook
+    progress = Progress() if quiet else _PlainProgress()
+    with access_explained():
+        folder = Workspace(Path(workspace))
+        (finished,) = Runner(requests, folder, progress, folds, address, tracking_uri).run()
     if failed := list(finished.run_status.failed.values()):
         raise RunError(
             f"Trials failed: {len(failed):,}. `load_results` has the rest. The first was "
@@ -67,10 +64,11 @@ def run_sweep(
     return results[results["sweep"] == finished.board.record.name].reset_index(drop=True)
 
 
+@caller_state_kept()
 def load_results(
     workspace: PathLikeOrStr = DEFAULT_WORKSPACE, *, samples: bool = False, controls: bool = False
 ) -> "pd.DataFrame":
-    """A row per entry and result or, with `samples`, per result and test sample.
+    """Return a workspace's results: a row per entry and result, or with `samples` per test sample.
 
     The columns are those of `writerid-bench results`. Each of `params` and `test_warp` is spread
     over further columns, such as `params.C` and `test_warp.alpha`.
@@ -90,8 +88,12 @@ def load_results(
     return pd.DataFrame(results, columns=result_rows.RESULT_FIELDS).join(spread)
 
 
+@caller_state_kept()
 def load_model(folder: PathLikeOrStr, *, method: str | None = None) -> "Model":
-    """What `writerid-bench export` wrote. `method` is `FILE.py:Class`, for a method in a file."""
+    """Load the model that `writerid-bench export` wrote to `folder`.
+
+    For a method in a file of your own, give `method` as `FILE.py:Class`.
+    """
     from writerid_bench.inference.storage import read_model
 
     return read_model(Path(folder), method)
@@ -107,12 +109,12 @@ def _sweep(given: Mapping[str, Any]) -> "Sweep":
         return Sweep.model_validate(dict(given))
     except ValidationError as error:
         found = validation_messages(error, dict(given)).items()
-        lines = (f"{'.'.join(map(str, ('sweep', *place)))}: {message}" for place, message in found)
+        lines = (f"{'.'.join(map(str, ('sweep', *path)))}: {message}" for path, message in found)
         raise InputError("\n".join(lines)) from None
 
 
-class _Told(Progress):
-    """Plain lines, which every kind of notebook shows."""
+class _PlainProgress(Progress):
+    """Prints progress as plain lines, which every kind of notebook shows."""
 
     def say(self, message: str) -> None:
         # A reader that has gone must not stop the sweep.

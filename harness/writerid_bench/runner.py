@@ -1,6 +1,7 @@
 """Running sweeps: sweep file -> plan -> trials -> result files -> MLflow."""
 
 import shlex
+import socket
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
@@ -12,17 +13,23 @@ from writerid_bench.config.loading import Request
 from writerid_bench.config.sweep_file import Sweep
 from writerid_bench.errors import InputError, RunError
 from writerid_bench.evaluation.selection import Scoreboard
-from writerid_bench.execution.resources import Machine, refuse_unmet, resources_by_entry
+from writerid_bench.execution.resources import (
+    Machine,
+    may_use_gpu,
+    refuse_unmet,
+    resources_by_entry,
+)
+from writerid_bench.execution.run_writer import RunWriter
 from writerid_bench.files import access_explained
 from writerid_bench.planning.pending_work import RunStatus, pending_work_of
-from writerid_bench.planning.plan import Plan, make_plan, record_of
+from writerid_bench.planning.plan import Plan, make_plan
 from writerid_bench.progress import Progress
 from writerid_bench.protocols.benchmark import load_benchmark
+from writerid_bench.tracking.address import credentials_withheld
 from writerid_bench.tracking.attempt_log import AttemptLog
 from writerid_bench.tracking.live import Tracker
 from writerid_bench.workspace.attempts import Outcome
 from writerid_bench.workspace.locks import driving
-from writerid_bench.workspace.records import SweepRecord
 from writerid_bench.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -31,6 +38,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Finished:
+    """A sweep that has run: its scores, what became of its trials, and how many were cached."""
+
     board: Scoreboard
     run_status: RunStatus
     cached: int
@@ -38,10 +47,10 @@ class Finished:
 
 @dataclass
 class Runner:
-    """Sweeps are checked up front unless they await a model. Ray starts only if there is work.
+    """Checks the requested sweeps and runs them in turn. Ray starts only if there is work.
 
-    A mistake in a sweep that was named itself refuses the whole run. One in a folder of sweeps
-    skips only that sweep.
+    All are checked before any runs, except those that start from an earlier one's model. A mistake
+    in a sweep that was named itself refuses the whole run. One in a folder skips only that sweep.
     """
 
     requests: Sequence[Request]
@@ -49,7 +58,7 @@ class Runner:
     progress: Progress
     folds: Collection[int] | None = None
     address: str | None = None
-    """Of a Ray cluster to join, in place of an embedded one."""
+    """The address of a Ray cluster to join, instead of starting an embedded Ray."""
     tracking_uri: str | None = None
 
     def __post_init__(self) -> None:
@@ -65,6 +74,7 @@ class Runner:
             self._refusals.append(error)
 
     def run(self, on_finish: Callable[[Finished], None] = lambda finished: None) -> list[Finished]:
+        """Run every sweep, call `on_finish` after each, and return them all."""
         sweeps = [request.sweep for request in self.requests if request.sweep]
         # An existing workspace must record the refusal, so `named` makes it for each sweep.
         for sweep in () if self.workspace.exists else sweeps:
@@ -88,7 +98,7 @@ class Runner:
             raise
 
     def named(self, log: AttemptLog | None = None) -> list[tuple[Request, Sweep]]:
-        """The sweeps that load, under their own names. A dry run has no `log`."""
+        """Return the sweeps that load, each with the name it runs under. A dry run has no `log`."""
         if self._refusals:
             raise self._refusals[0]
         log = log or AttemptLog(self.requests, self.workspace, Tracker(self.workspace, None))
@@ -109,7 +119,7 @@ class Runner:
 
     @contextmanager
     def skipping(self, request: Request) -> Iterator[None]:
-        """Reports a mistake in a folder's sweep and goes on, for as long as any sweep is left."""
+        """Report a mistake in a folder's sweep and go on, for as long as any sweep is left."""
         try:
             with access_explained():
                 yield
@@ -120,6 +130,7 @@ class Runner:
             self.progress.say(f"Skipping {request.file}. {error}")
 
     def machines(self) -> list[Machine]:
+        """Return the live nodes of the cluster at `address`, or else this machine."""
         return self._cluster.machines() if self.address else [self._here]
 
     def _run_all(self, log: AttemptLog, on_finish: Callable[[Finished], None]) -> list[Finished]:
@@ -159,67 +170,74 @@ class Runner:
         plan = make_plan(sweep, self.workspace, self.folds)
         if pending_work_of(plan, self.workspace).trials:
             refuse_unmet(resources_by_entry(plan, self.machines()), self.machines())
+            if not self.address and self._here.gpus and may_use_gpu(sweep):
+                _refuse_unusable_gpu()
         return plan
 
     def _run(self, plan: Plan, log: AttemptLog) -> Finished:
         workspace, progress, run_status = self.workspace, self.progress, RunStatus()
         # An earlier sweep may have run some of these trials since they were planned.
         plan.advance()
-        pending_work, record = pending_work_of(plan, workspace), self._record(plan)
-        progress.say(record.description())
-        if pending_work.trials:
+        pending, writer = pending_work_of(plan, workspace), RunWriter(plan, workspace)
+        progress.say(writer.record.description())
+        if pending.trials:
             # Before the tracking thread starts, so that the two never import one library at once.
-            from writerid_bench.execution.driver import Driver
+            from writerid_bench.execution.dispatch import Dispatcher
+            from writerid_bench.execution.tune_adapter import run_on_tune
 
-        live, attempt = bool(pending_work.trials), log.open[record.name]
-        with self._tracker.tracked(lambda: record, progress, live=live, attempt=attempt):
-            if pending_work.trials:
-                wanted = resources_by_entry(plan, self.machines())
-                driver = Driver(plan, wanted, self._cluster, workspace, progress, run_status)
-            while pending_work.trials:
+        live, attempt = bool(pending.trials), log.open[writer.record.name]
+        with self._tracker.tracked(lambda: writer.record, progress, live=live, attempt=attempt):
+            if pending.trials:
+                dispatcher = Dispatcher(pending, writer, progress, self._cluster)
                 # Ray prints its warnings where only data belongs.
                 with redirect_stdout(sys.stderr):
-                    driver.run(pending_work)
-                plan.advance()
-                pending_work, record = (
-                    pending_work_of(plan, workspace, run_status.failed),
-                    self._record(plan),
-                )
+                    run_on_tune(dispatcher)
+                pending, run_status = dispatcher.scheduler.pending, dispatcher.scheduler.status
+        record = writer.record
         board = Scoreboard(record, workspace)
         outcome: Outcome = "tracking failed" if self._tracker.behind else "finished"
         complete = [entry.name for entry in record.entries if board.of_entry(entry, 0).complete]
         # The board also has the failures of folds that this run left out.
         failed = run_status.failed or board.failures
         log.end([record.name], "trials failed" if failed else outcome, complete)
-        return Finished(board, run_status, max(0, pending_work.cached - len(run_status.computed)))
-
-    def _record(self, plan: Plan) -> SweepRecord:
-        record = record_of(plan)
-        record.write(self.workspace.record_path(record.name))
-        return record
+        return Finished(board, run_status, max(0, pending.cached - len(run_status.computed)))
 
     @cached_property
     def _here(self) -> Machine:
-        methods = [entry.kind for r in self.requests if r.sweep for entry in r.sweep.methods]
-        return Machine.here(look_for_gpus=any(method.appetite.gpu for method in methods))
+        try:
+            wanted = any(may_use_gpu(request.sweep) for request in self.requests if request.sweep)
+        except (Exception, SystemExit):
+            # A mistake in a user's method is reported when its own sweep is planned.
+            wanted = True
+        return Machine.here(look_for_gpus=wanted)
 
     @cached_property
     def _cluster(self) -> "Cluster":
         from writerid_bench.execution.cluster import embedded, joined
 
-        return self.resources.enter_context(
-            joined(self.address) if self.address else embedded(self._here)
+        cluster = joined(self.address) if self.address else embedded(self._here)
+        with credentials_withheld():
+            return self.resources.enter_context(cluster)
+
+
+def _refuse_unusable_gpu() -> None:
+    from writerid_bench.nn.device import gpu_problem
+
+    if problem := gpu_problem():
+        raise InputError(
+            f"This machine ({socket.gethostname()}) cannot use its GPU. {problem} To run on its "
+            "CPUs instead, set resources.gpus_per_trial to 0."
         )
 
 
 def starts_from(sweep: Sweep, earlier: Sequence[Sweep]) -> bool:
-    """Whether it needs a model of theirs, and so can be planned only once they have run."""
+    """Return whether a sweep starts from a model of the earlier sweeps, and must wait for them."""
     entries = {f"{other.name}/{entry.name}" for other in earlier for entry in other.methods}
     return not entries.isdisjoint(_sources(sweep))
 
 
 def _sources(sweep: Sweep) -> Iterator[str]:
-    """The entries whose models it starts from, as `sweep/entry`."""
+    """The entries whose models a sweep starts from, as `sweep/entry`."""
     methods = (method for entry in sweep.methods for method in entry.configurations(sweep.search))
     return (source.name for method in methods if (source := method.source()))
 

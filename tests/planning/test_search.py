@@ -33,7 +33,7 @@ def ranking(share):
 
 
 def run(workspace, entry, stop_after=None, test=quality, failed=(), **keys):
-    """As the driver does. Returns the board, and the trials in the order of their start."""
+    """Runs a search as the scheduler does. Returns the board, and the trials in the order of their start."""
     plan, started = plan_of(workspace, methods=[entry], **keys), []
     writer = ResultWriter(plan.benchmark, workspace)
     while (jobs := pending_work_of(plan, workspace, failed).counted) and len(started) != stop_after:
@@ -45,13 +45,13 @@ def run(workspace, entry, stop_after=None, test=quality, failed=(), **keys):
             for number in range(1, EPOCHS + 1):
                 curves = {"val_top1": dict.fromkeys(range(1, number + 1), quality(trial))}
                 notes = Notes(seconds=number, curves=curves)
-                search.watch(trial, Epoch(0, number, EPOCHS, notes, {}))
-                if trial.configuration.key in search.pruned:
+                if pruned := search.prune_if_behind(trial, Epoch(0, number, EPOCHS, notes, {})):
+                    pruned.write(workspace.pruned_path(search.pruning_key(trial.configuration.key)))
                     break
             else:
                 fit, tested = Fit({}, ranking(quality(trial)), notes), ranking(test(trial))
                 writer.write(trial, NO_WARP, fit, Scored(tested, tested.ranks), "test")
-                search.account(trial)
+                search.charge_budget(trial)
         plan.advance()
     record = record_of(plan)
     record.write(workspace.record_path(record.name))

@@ -1,4 +1,4 @@
-"""A running Ray: an embedded one that stays on loopback, or the user's own."""
+"""Starting an embedded Ray that stays on loopback, joining the user's cluster, or serving it."""
 
 import logging
 import os
@@ -7,65 +7,53 @@ import socket
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from unittest.mock import DEFAULT, patch
 from urllib.parse import urlsplit
 
 import ray
-from ray._private import ray_constants
-from ray._private.node import Node
 from ray.exceptions import RayError
-from ray.scripts.scripts import start
-from ray.util.placement_group import PlacementGroup, placement_group_table, remove_placement_group
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from writerid_bench.errors import InputError, RunError
-from writerid_bench.execution.resources import Machine, TrialResources, describe_machines
+from writerid_bench.errors import InputError
+from writerid_bench.execution import ray_hooks
+from writerid_bench.execution.resources import Machine
 from writerid_bench.execution.watchdog import watched
+from writerid_bench.process_state import environment, log_level_kept
 
-PATIENCE = 60
-"""Seconds that a cluster has to regain the nodes that the work needs."""
-FRESH_FOR = 2
+NODE_LIST_SECONDS = 2
+"""How long Ray's list of live nodes is used before it is asked for again."""
 CONNECT_SECONDS = 10
-
 ANSWER_SECONDS = 120
+
+WORKER_VARIABLES = {
+    # glibc otherwise returns every large array to the kernel and faults it in again, which costs
+    # a network on the CPU over a quarter of its speed.
+    "MALLOC_MMAP_THRESHOLD_": str(2**30),
+    "MALLOC_TRIM_THRESHOLD_": str(2**30),
+    # Each trial has a new thread, and each thread's arena would keep its own freed arrays.
+    "MALLOC_ARENA_MAX": "1",
+}
 
 
 @dataclass
 class Cluster:
+    """The Ray that this process is connected to."""
+
     scratch: Path
-    shares_disk: bool
-    _seen: tuple[float, list[Machine]] = (-FRESH_FOR, [])
-    _short_since: float | None = None
+    """A private folder that is removed when the connection ends."""
+    embedded: bool
+    """Whether this process started it, so that its one node shares the driver's disk."""
+    _listed: tuple[float, list[Machine]] = (-NODE_LIST_SECONDS, [])
 
     def machines(self) -> list[Machine]:
-        if time.monotonic() - self._seen[0] > FRESH_FOR:
+        """Return the CPUs, GPUs and memory of each live node."""
+        if time.monotonic() - self._listed[0] > NODE_LIST_SECONDS:
             resources = (node["Resources"] for node in ray.nodes() if node["Alive"])
-            self._seen = time.monotonic(), list(map(_machine, resources))
-        return self._seen[1]
-
-    def require(self, *shares: TrialResources) -> None:
-        """Call it while waiting for work to be placed, since Ray would wait for ever."""
-        machines = self.machines()
-        if not (unmet := [share for share in shares if not share.room(machines)]):
-            self._short_since = None
-        elif self._short_since is None:
-            self._short_since = time.monotonic()
-        elif time.monotonic() - self._short_since > PATIENCE:
-            raise RunError(
-                f"The work needs {unmet[0]}, and for {PATIENCE} seconds Ray has had only "
-                f"{describe_machines(machines)}. Start the lost nodes again."
-            )
-
-    def release_reservations(self) -> None:
-        """All of this run's. Ray keeps those of a dead trial until the run ends."""
-        job = ray.get_runtime_context().get_job_id()
-        for group, entry in placement_group_table().items():
-            if group.endswith(job) and entry["state"] != "REMOVED":
-                remove_placement_group(PlacementGroup(ray.PlacementGroupID.from_hex(group)))
+            self._listed = time.monotonic(), list(map(_machine, resources))
+        return self._listed[1]
 
 
 def _machine(resources: dict[str, float]) -> Machine:
@@ -73,36 +61,30 @@ def _machine(resources: dict[str, float]) -> Machine:
     return Machine(int(cpus), int(gpus), memory / 2**30)
 
 
-def without_api_server() -> AbstractContextManager[Any]:
-    """It asks cloud metadata addresses as it starts, even with usage statistics off."""
-    return patch.object(Node, "start_api_server")
-
-
 @contextmanager
 def embedded(machine: Machine) -> Iterator[Cluster]:
-    # Asking for 127.0.0.1 does not keep Ray on loopback, but this switch does, on Linux too.
+    """Run a Ray with the machine's CPUs and GPUs within the block. It listens only on loopback."""
     with (
-        patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
-        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-        without_api_server(),
-        # Nothing here autoscales or reads workers' logs, and the two would cost seconds.
-        patch.multiple(Node, start_monitor=DEFAULT, start_log_monitor=DEFAULT),
+        # Ray's other processes read the switch of LOOPBACK_ONLY from this variable.
+        environment({"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", **WORKER_VARIABLES}),
+        ray_hooks.applied(ray_hooks.LOOPBACK_ONLY, ray_hooks.NO_API_SERVER),
+        ray_hooks.applied(ray_hooks.NO_AUTOSCALER, ray_hooks.NO_LOG_MONITOR),
         _connected() as scratch,
     ):
         resources = {"num_cpus": machine.cpus, "num_gpus": machine.gpus}
         # Ray opens its own folder to every user, so that lies within the private one.
         _init("local", **resources, include_dashboard=False, _temp_dir=str(scratch / "r"))
         with watched(scratch):
-            yield Cluster(scratch, shares_disk=True)
+            yield Cluster(scratch, embedded=True)
 
 
 @contextmanager
 def joined(address: str) -> Iterator[Cluster]:
-    """This machine must be a node of the cluster."""
+    """Connect to the Ray cluster at `address` within the block. This machine must be a node."""
     with _connected() as scratch:
         try:
             if address != "auto":
-                _knock(address)
+                _require_listening(address)
             _init(address)
         except (OSError, RayError, RuntimeError, ValueError) as error:
             cause = str(error).strip().partition("\n")[0]
@@ -111,22 +93,21 @@ def joined(address: str) -> Iterator[Cluster]:
                 "from a machine that is one of its nodes (`writerid-bench node --address "
                 "HOST:PORT --num-cpus 0`) and has its token in ~/.ray/auth_token or RAY_AUTH_TOKEN."
             ) from None
-        refuse_other_code()
-        yield Cluster(scratch, shares_disk=False)
+        _refuse_other_code()
+        yield Cluster(scratch, embedded=False)
 
 
-def _knock(address: str) -> None:
+def _require_listening(address: str) -> None:
     """Ray tries a wrong address for minutes."""
-    place = urlsplit(f"//{address}")
-    if not place.hostname or not place.port or place.path:
+    parts = urlsplit(f"//{address}")
+    if not parts.hostname or not parts.port or parts.path:
         raise ValueError("that is not HOST:PORT or `auto`")
-    socket.create_connection((place.hostname, place.port), CONNECT_SECONDS).close()
+    socket.create_connection((parts.hostname, parts.port), CONNECT_SECONDS).close()
 
 
 def _init(address: str, **options: Any) -> None:
     on_termination = signal.getsignal(signal.SIGTERM)
-    # Ray would record the command line, which may hold a tracking server's password.
-    with patch("ray._private.utils.get_entrypoint_name", return_value="writerid-bench"):
+    with ray_hooks.applied(ray_hooks.NO_COMMAND_LINE, ray_hooks.NO_UV_UPLOAD):
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
     signal.signal(signal.SIGTERM, on_termination)
 
@@ -136,14 +117,17 @@ def _connected() -> Iterator[Path]:
     """Gives a scratch folder, and ends the connection before that is removed."""
     # Ray's sockets lie in here, and their paths have too small a limit for a long TMPDIR.
     base = "/tmp" if os.name == "posix" and len(tempfile.gettempdir()) > 20 else None
-    with tempfile.TemporaryDirectory(prefix="wid", dir=base, ignore_cleanup_errors=True) as scratch:
+    with (
+        tempfile.TemporaryDirectory(prefix="wid", dir=base, ignore_cleanup_errors=True) as scratch,
+        log_level_kept("ray"),
+    ):
         try:
             yield Path(scratch)
         finally:
             ray.shutdown()
 
 
-def refuse_other_code() -> None:
+def _refuse_other_code() -> None:
     # Nested, so that it travels by value and runs whatever the node has installed.
     def version() -> str:
         try:
@@ -176,6 +160,6 @@ def refuse_other_code() -> None:
 
 
 def serve_node(options: Sequence[str]) -> None:
-    """`ray start --block`, with this package's environment and no call to any other host."""
-    with without_api_server():
-        start.main(["--block", "--disable-usage-stats", *options], "writerid-bench node")
+    """Run `ray start --block` with these options, and with no call to any other host."""
+    with environment(WORKER_VARIABLES), ray_hooks.applied(ray_hooks.NO_API_SERVER):
+        ray_hooks.ray_start(["--block", "--disable-usage-stats", *options], "writerid-bench node")

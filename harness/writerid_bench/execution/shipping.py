@@ -23,27 +23,32 @@ type Reference = "ray.ObjectRef[Any]"
 
 @dataclass(frozen=True)
 class ShippedImages(ImageStore):
-    """The pixels stay in the nodes' shared memory, and go with the run."""
+    """An image store whose pixels lie in Ray's object store, and so on no node's disk."""
 
     reference: Reference
 
     @classmethod
     def of(cls, images: ImageStore) -> "ShippedImages":
+        """Put the pixels of an image store in Ray's object store."""
         return cls(images.file, images.boxes, ray.put(images.pixels()))
 
     def pixels(self) -> NDArray[np.uint8]:
+        """Return the pixels of all the images, from this node's shared memory."""
         pixels: NDArray[np.uint8] = ray.get(self.reference)
         return pixels
 
 
 @dataclass(frozen=True)
 class ShippedFile:
+    """A file of pretrained weights in Ray's object store."""
+
     name: str
-    """With a key of its content."""
+    """The file's name, after a key of its content."""
     reference: Reference
 
     @classmethod
     def of(cls, path: Path) -> "ShippedFile":
+        """Put a file's bytes in Ray's object store."""
         return cls(f"{content_key(path)}-{path.name}", ray.put(np.fromfile(path, np.uint8)))
 
 
@@ -60,6 +65,7 @@ class Packed[Content]:
 
     @classmethod
     def of(cls, content: Content, module: str, importer: "Reference | None") -> "Packed[Content]":
+        """Pickle a method or stage, given its method's module and that module's importer."""
         with importers[module].active() if importer else nullcontext():
             try:
                 return cls(ray.cloudpickle.dumps(content), importer)
@@ -68,7 +74,7 @@ class Packed[Content]:
 
     @contextmanager
     def unpacked(self) -> Iterator[Content]:
-        """Within the block, the user's imports are answered from the snapshot."""
+        """Give the method or stage. Within the block, the user's imports use the snapshot."""
         if isinstance(self.pickled, Exception):
             raise self.pickled
         importer = _fetched(self.importer) if self.importer else None
@@ -85,11 +91,9 @@ def _fetched(reference: Reference) -> Importer:
 
 
 def local_path(file: Path | ShippedFile) -> Path:
-    return file if isinstance(file, Path) else _unpacked(file)
-
-
-def _unpacked(file: ShippedFile) -> Path:
-    """Libraries load weights by path. Ray's own folder is where its users expect leftovers."""
+    """Return a file's path on this node. A shipped file is written to Ray's temporary folder."""
+    if isinstance(file, Path):
+        return file
     path = Path(ray.get_runtime_context().get_temp_dir(), "weights", file.name)
     if not path.is_file():
         with written_by_rename(path) as scratch:

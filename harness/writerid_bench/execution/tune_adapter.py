@@ -1,198 +1,226 @@
-"""Trials on Ray Tune."""
+"""Running the scheduler's trials as Ray Tune trials, on workers that are reused."""
 
 import gc
-import math
-import os
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
-from unittest.mock import patch
+from typing import TYPE_CHECKING, Any
 
 import ray
 from ray import tune
-from ray.tune.execution.tune_controller import TuneController
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from writerid_bench.execution.worker import Fault, Outcome, TrialOrder, attempt
+from writerid_bench.execution import ray_hooks
+from writerid_bench.execution.messages import CudaFailure
+from writerid_bench.execution.worker import WorkerCall
+from writerid_bench.process_state import environment
 from writerid_bench.trials.fit import Epoch
+from writerid_bench.workspace.records import Failure
 
 if TYPE_CHECKING:  # Workers import this module too.
-    from writerid_bench.execution.cluster import Cluster
+    from writerid_bench.execution.dispatch import Dispatcher
+    from writerid_bench.execution.scheduler import Task
 
 TRIALS_PER_TUNER = 2_000
 """Tune keeps every trial that it has run, and each of its steps slows with their number."""
 
-Report = Epoch | Outcome | Fault
+TUNE_VARIABLES = {
+    # The newer reporter writes to standard output at every verbosity.
+    "RAY_AIR_NEW_OUTPUT": "0",
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    # A sweep resumes from its result files, never from Tune's own snapshots.
+    "TUNE_GLOBAL_CHECKPOINT_S": str(10**9),
+    # The scheduler decides how many trials start.
+    "TUNE_MAX_PENDING_TRIALS_PG": str(TRIALS_PER_TUNER),
+}
 
 
-class Dispatcher(Protocol):
-    def busy(self) -> bool:
-        """Whether any trial is waiting or running."""
-
-    def next_order(self) -> TrialOrder | None:
-        """None if no more should start for now."""
-
-    def watch(self) -> None:
-        """Called several times a second."""
-
-    def receive(self, key: str, report: Report) -> bool:
-        """Whether the trial should go on."""
-
-
-# A sweep resumes from its result files, so Tune need not pickle each trial as it ends.
-@patch.object(TuneController, "_get_trial_checkpoints", lambda controller: {})
-# Nor need it ask the cluster, twice a trial, whether the one function is still registered.
-@patch("ray.tune.registry._has_trainable", lambda name: True)
-def tune_trials(dispatcher: Dispatcher, time_limit: float | None, cluster: "Cluster") -> None:
-    """On reused workers, until the dispatcher has no more."""
-    # The dispatcher decides how many start.
-    os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = str(TRIALS_PER_TUNER)
-    while dispatcher.busy():
-        relay = _Relay(dispatcher, time_limit)
-        try:
-            tune.Tuner(
-                tune.with_resources(_run, _resources),
-                tune_config=tune.TuneConfig(
-                    search_alg=_Orders(relay),
-                    scheduler=_NoFavourite(),  # type: ignore[no-untyped-call]
-                    num_samples=-1,
-                    reuse_actors=True,
-                    trial_dirname_creator=lambda trial: trial.trial_id,
-                ),
-                run_config=tune.RunConfig(
-                    storage_path=str(cluster.scratch / "tune"),
-                    verbose=0,
-                    callbacks=[relay],
-                    stop=_Stopper(relay),
-                ),
-            ).fit()
-        finally:
-            if relay.error:
-                raise relay.error
-        cluster.release_reservations()
-        if dispatcher.busy():
-            # A Tuner's trials refer to each other, and would outlive several more Tuners.
-            gc.collect()
+def run_on_tune(dispatcher: "Dispatcher") -> None:
+    """Run the dispatcher's stages and trials until its scheduler is done."""
+    hooks = ray_hooks.NO_TRIAL_SNAPSHOTS, ray_hooks.NO_REGISTRY_LOOKUPS
+    with environment(TUNE_VARIABLES), ray_hooks.applied(*hooks):
+        while not dispatcher.scheduler.done:
+            dispatcher.poll(0 if dispatcher.trials else 1)
+            if dispatcher.trials:
+                _run_tuner(_Bridge(dispatcher), dispatcher.cluster.scratch / "tune")
+                ray_hooks.remove_own_placement_groups()
+                if not dispatcher.scheduler.done:
+                    # A Tuner's trials refer to each other, and would outlive several more Tuners.
+                    gc.collect()
 
 
-def _run(config: dict[str, Any]) -> None:
-    order: TrialOrder = config["order"]
+def _run_tuner(bridge: "_Bridge", storage: Path) -> None:
+    try:
+        tune.Tuner(
+            tune.with_resources(_trainable, _resources),
+            tune_config=tune.TuneConfig(
+                search_alg=_Searcher(bridge),
+                scheduler=_NoFavourite(),  # type: ignore[no-untyped-call]
+                num_samples=-1,
+                reuse_actors=True,
+                trial_dirname_creator=lambda trial: trial.trial_id,
+            ),
+            run_config=tune.RunConfig(
+                storage_path=str(storage), verbose=0, callbacks=[bridge], stop=_Stopper(bridge)
+            ),
+        ).fit()
+    finally:
+        if bridge.error:
+            raise bridge.error
 
-    def report(report: Report) -> None:
-        tune.report({"key": order.key, "report": report})
 
-    if order.workers == 1:
-        report(attempt(order.code, order.run, report))
+@dataclass(frozen=True)
+class _Started:
+    """A trial's first report if it has a time limit, with the actor to kill when that passes."""
+
+    actor: Any
+
+
+def _trainable(config: dict[str, Any]) -> None:
+    call: WorkerCall = config["call"]
+
+    def report(message: object) -> None:
+        tune.report({"message": message})
+
+    def report_start() -> None:
+        if config["timed"]:
+            report(_Started(ray.get_runtime_context().current_actor))
+
+    if call.resources.workers == 1:
+        report_start()
+        returned = call.run(on_epoch=report)
     else:
         from writerid_bench.execution.distributed import run_distributed
 
-        report(run_distributed(order, report))
+        returned = run_distributed(call, report_start, report)
+    report(returned)
+    if isinstance(returned, CudaFailure):
+        # Tune ends the worker of a trial that raises.
+        raise RuntimeError(returned.reason)
 
 
 def _resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:
-    order: TrialOrder = config["order"]
+    wanted = config["call"].resources
     # Ray Train reserves its own workers, and a bundle may not be empty.
-    bundle = {"CPU": order.cpus, "GPU": order.gpus} if order.workers == 1 else {"memory": 1.0}
+    bundle = {"CPU": wanted.cpus, "GPU": wanted.gpus} if wanted.workers == 1 else {"memory": 1.0}
     return tune.PlacementGroupFactory([bundle])
 
 
-class _LivesInTheDriver:
-    """Tune pickles its helpers into snapshots, which nothing here reads."""
+class _NotPickled:
+    """Tune pickles its callbacks and searcher into snapshots, which nothing here reads."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {}
 
 
-class _Relay(_LivesInTheDriver, tune.Callback):
-    """Passes orders and reports between one Tuner and the dispatcher, and keeps the time."""
+class _Bridge(_NotPickled, tune.Callback):
+    """Passes trials from the dispatcher to one Tuner, and their reports to the scheduler."""
 
-    def __init__(self, dispatcher: Dispatcher, time_limit: float | None) -> None:
-        self._dispatcher, self._time_limit = dispatcher, time_limit or math.inf
-        self._orders_left, self._open = TRIALS_PER_TUNER, set[str]()
-        self._started: dict[str, tuple[float, Trial]] = {}
-        self._overdue: set[str] = set()
+    def __init__(self, dispatcher: "Dispatcher") -> None:
+        self._dispatcher, self._scheduler = dispatcher, dispatcher.scheduler
+        self._timed = bool(self._scheduler.pending.plan.sweep.resources.time_limit_seconds)
+        self._trials_left = TRIALS_PER_TUNER
+        self._tasks: dict[str, Task] = {}
+        """The trials that Tune has not finished, by Tune's ids."""
+        self._actors: dict[Task, Any] = {}
+        self._cuda_failures: dict[str, Failure] = {}
         self.error: Exception | None = None
-        """The dispatcher's own, which Tune would bury in one of its kind."""
+        """An error of the scheduler's or the dispatcher's, which Tune would wrap in its own."""
 
-    def suggest(self) -> Any:
-        if not self._orders_left or not self._dispatcher.busy():
-            return Searcher.FINISHED
-        if not (order := self._guarded(self._dispatcher.next_order)):
-            return None if self._dispatcher.busy() else Searcher.FINISHED
-        self._orders_left -= 1
-        self._open.add(order.key)
-        return {"order": order}
+    def suggest(self, trial_id: str) -> Any:
+        """Returns the next trial's configuration, None if there is none yet, or FINISHED."""
+        dispatcher = self._dispatcher
+        with self._error_kept():
+            # With no trial at all, Tune would ask again only once a second.
+            while self._trials_left and not (dispatcher.trials or self._tasks):
+                if self._scheduler.done or dispatcher.stages_starved():
+                    # Ending the Tuner frees its idle worker. Later trials get a new Tuner.
+                    return Searcher.FINISHED
+                dispatcher.poll(1)
+            if not (self._trials_left and dispatcher.trials):
+                return None if self._trials_left else Searcher.FINISHED
+            self._trials_left -= 1
+            task = self._tasks[trial_id] = dispatcher.trials.popleft()
+            return {"call": dispatcher.call_for(task), "timed": self._timed}
 
-    def pass_on(self, key: str, report: Report) -> bool:
-        if key not in self._open:
+    def receive(self, trial_id: str, message: Any) -> bool:
+        """Returns whether the trial that has sent the message goes on."""
+        if not (task := self._tasks.get(trial_id)):
             return False
-        if not (goes_on := bool(self._guarded(self._dispatcher.receive, key, report))):
-            self._open.remove(key)
-            self._started.pop(key, None)
-        return goes_on
-
-    def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
-        self._started[trial.config["order"].key] = time.monotonic(), trial
+        with self._error_kept():
+            if isinstance(message, _Started):
+                self._actors[task] = message.actor
+                self._scheduler.started(task)
+                return True
+            if isinstance(message, CudaFailure) and trial_id not in self._cuda_failures:
+                # Stopping the trial would keep its worker for the next. It raises instead.
+                self._cuda_failures[trial_id] = message
+                return True
+            if not isinstance(message, Epoch):
+                self._scheduler.finish(task, message)
+            elif self._scheduler.report_epoch(task, message):
+                return True
+        del self._tasks[trial_id]
+        self._actors.pop(task, None)
+        return False
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
-        key = trial.config["order"].key
-        if trial.config["order"].workers > 1:
+        if trial.config["call"].resources.workers > 1:
             # Its GPUs stay reserved, and can be told from other trials' only once those end.
-            self._orders_left = 0
-        fault = Fault(f"{trial.get_error()}\nThe trial's worker died.", retryable=True)
-        if key in self._overdue:
-            fault = Fault(f"The trial ran past its time limit of {self._time_limit:g} seconds.")
-        self.pass_on(key, fault)
+            self._trials_left = 0
+        lost = Failure(traceback=f"{trial.get_error()}\nThe trial's worker died.", retryable=True)
+        self.receive(trial.trial_id, self._cuda_failures.get(trial.trial_id, lost))
 
     def on_step_begin(self, iteration: int, trials: list[Trial], **_: Any) -> None:
-        self._guarded(self._dispatcher.watch)
-        # Tune's own time limit is checked only when a trial reports, which a hung one does not.
-        for key, (start, trial) in self._started.items():
-            if time.monotonic() - start > self._time_limit and key not in self._overdue:
-                self._overdue.add(key)
-                ray.kill(trial.temporary_state.ray_actor)  # type: ignore[arg-type]
+        with self._error_kept():
+            # Tune's own time limit is checked only when a trial reports, which a hung one does not.
+            for task in self._dispatcher.poll(0):
+                ray.kill(self._actors[task])
 
-    def _guarded(self, call: Callable[..., Any], *arguments: object) -> Any:
+    @contextmanager
+    def _error_kept(self) -> Iterator[None]:
         try:
-            return call(*arguments)
+            yield
         except Exception as error:
             self.error = error
             raise
 
 
-class _Orders(_LivesInTheDriver, Searcher):
-    def __init__(self, relay: _Relay) -> None:
+class _Searcher(_NotPickled, Searcher):
+    def __init__(self, bridge: _Bridge) -> None:
         super().__init__()
-        self._relay = relay
+        self._bridge = bridge
 
     def suggest(self, trial_id: str) -> Any:
-        return self._relay.suggest()
+        return self._bridge.suggest(trial_id)
 
     def on_trial_complete(self, *args: Any, **kwargs: Any) -> None:
-        """The relay has the news already."""
+        """The stopper has already passed on the trial's last report."""
 
     def save(self, checkpoint_path: str) -> None:
         Path(checkpoint_path).touch()
 
 
 class _NoFavourite(FIFOScheduler):
-    def choose_trial_to_run(self, tune_controller: TuneController) -> None:
+    def choose_trial_to_run(self, tune_controller: Any) -> None:
         """A chosen trial would give up its starting worker for the first that falls idle.
 
         Among short trials, no second worker would then ever finish starting.
         """
 
 
-class _Stopper(_LivesInTheDriver, tune.Stopper):
-    def __init__(self, relay: _Relay) -> None:
-        self._relay = relay
+class _Stopper(_NotPickled, tune.Stopper):
+    def __init__(self, bridge: _Bridge) -> None:
+        self._bridge = bridge
 
     def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        # Taken out, or Tune would hold every trial's model until it ends.
-        return not self._relay.pass_on(result["key"], result.pop("report"))
+        # The message is taken out, or Tune would hold every trial's model until the Tuner ends.
+        return not self._bridge.receive(trial_id, result.pop("message"))
 
     def stop_all(self) -> bool:
         return False

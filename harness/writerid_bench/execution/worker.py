@@ -1,6 +1,7 @@
-"""Holding a worker to its share, which Ray only counts."""
+"""What runs in a worker: one stage or trial, held to the CPUs and GPUs that it has reserved."""
 
 import os
+import re
 import socket
 import sys
 import time
@@ -10,34 +11,196 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import cv2
 import ray
 from ray.exceptions import RayError
 from threadpoolctl import threadpool_limits
 
-from writerid_bench.arrays import Arrays, Indices
+from writerid_bench.arrays import Indices
 from writerid_bench.data.image_store import ImageStore
+from writerid_bench.errors import RunError
+from writerid_bench.execution.messages import (
+    CudaFailure,
+    GpuMemoryFailure,
+    StageOutput,
+    TrialOutput,
+)
 from writerid_bench.execution.shipping import Packed, Reference, ShippedFile, local_path
 from writerid_bench.imaging.warp import Warp
 from writerid_bench.methods.base import Batch, Method, Stage
 from writerid_bench.trials.fit import Fit, OnEpoch
 from writerid_bench.trials.keys import Code
 from writerid_bench.trials.provenance import hardware
-from writerid_bench.trials.ranking import Scored
 from writerid_bench.trials.runner import TrialRunner
 from writerid_bench.trials.stages import merged
 from writerid_bench.trials.trial_data import TrialData
+from writerid_bench.workspace.records import Failure
+
+if TYPE_CHECKING:
+    from writerid_bench.execution.resources import TrialResources
 
 Files = Mapping[str, Path | ShippedFile]
-Timed = tuple[Arrays, float]
-"""A stage's output, and its seconds."""
+
+OUT_OF_GPU_MEMORY = re.compile(r"CUDA (error: )?out of memory|CU\w+_STATUS_ALLOC_FAILED")
+CUDA_ERROR = re.compile(r"AcceleratorError|(CUDA|CUDA driver|cuDNN|NCCL) error|CU\w+_STATUS_")
+
+
+# Tune formats each trial's configuration several times, for log lines that it then drops.
+@dataclass(frozen=True, repr=False)
+class WorkerCall:
+    """A stage or trial as it is sent to a worker."""
+
+    code: Code
+    """The code that the run started with, which the worker must have too."""
+    resources: "TrialResources"
+    function: Callable[..., Any]
+    """One of this module's `run_` functions, with its inputs bound."""
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """Tune copies each trial's configuration several times."""
+        return self
+
+    def run(self, **options: object) -> Any:
+        """Call the function, and return its result or a `Failure`, so that the worker lives on."""
+        if not self.code.is_current:
+            # The node has joined, or the code has been edited, since the run began.
+            return Failure(traceback=f"{_this_node()} has other code than this run started with.")
+        try:
+            _limit_threads(self.resources.cpus)
+            with reserved_gpu(self.resources.gpus):
+                return self.function(**options)
+        except Exception as error:
+            return self._failure(error)
+        except BaseException as error:
+            *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+            if frame.f_globals.get("__name__", "").startswith("ray."):
+                # This is how Ray ends a pruned trial, or a worker.
+                raise
+            reason = f"The method raised {error!r}, as if to end the program."
+            return Failure(traceback=_traceback() + reason)
+
+    def _failure(self, error: Exception) -> Failure:
+        text = _traceback()
+        if self.resources.gpus and OUT_OF_GPU_MEMORY.search(text):
+            return GpuMemoryFailure(
+                traceback=f"{text}The GPU ran out of memory, with {self.resources.gpus:g} of it "
+                "reserved. Raise resources.gpus_per_trial, or lower the method's batch_size."
+            )
+        if self.resources.gpus and (found := CUDA_ERROR.search(text)):
+            # Torch ends its message with advice on debugging, and the last line is the one shown.
+            cause = text[found.start() :].partition("\n")[0]
+            return CudaFailure(traceback=f"{text}{_this_node()} had a GPU error: {cause}")
+        return Failure(traceback=text, retryable=isinstance(error, RayError))
+
+
+def stage_task(call: WorkerCall) -> Iterator[StageOutput | Failure | None]:
+    """Yield None on starting, so that the scheduler can time the stage, and then its result."""
+    yield None
+    yield call.run()
+
+
+@contextmanager
+def reserved_gpu(gpus: float) -> Iterator[None]:
+    """Hold the block to the fraction of a GPU that it has reserved, which Ray only counts.
+
+    Work without a GPU sees none. Its worker has never had one: a worker for trials keeps its
+    resources for life, and a GPU stage has a process of its own. Raises RunError if the work holds
+    a GPU that CUDA cannot use.
+    """
+    if not gpus:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        yield
+        return
+    import torch
+
+    from writerid_bench.nn.device import gpu_problem
+
+    if problem := gpu_problem():
+        raise RunError(f"{_this_node()} cannot use its GPU. {' '.join(problem.split())}")
+    if torch.cuda.is_available():
+        torch.cuda.set_per_process_memory_fraction(float(gpus))
+    try:
+        yield
+    finally:
+        # The worker is reused, and other workers may share the GPU.
+        torch.cuda.empty_cache()
+
+
+@dataclass(frozen=True)
+class ShippedData:
+    """A `TrialData` whose arrays lie in Ray's object store."""
+
+    corpus: Reference
+    described: Mapping[Warp, Sequence[tuple[str, Reference]]]
+    """The title and output of each image stage."""
+
+    def fetch(self) -> TrialData:
+        """Return the `TrialData`, whose arrays all workers of a node share."""
+        described = {
+            warp: merged((title, ray.get(output)) for title, output in stages)
+            for warp, stages in self.described.items()
+        }
+        return TrialData(ray.get(self.corpus), described)
+
+
+def run_trial(
+    *,
+    packed: Packed[Method],
+    data: ShippedData,
+    fold: Reference,
+    seed: int,
+    shared: list[Reference],
+    files: Files,
+    warps: list[Warp],
+    stored_fit: "Reference | None",
+    source: "Reference | None",
+    checkpoints: Mapping[int, Reference],
+    resources: "TrialResources",
+    on_epoch: OnEpoch,
+) -> TrialOutput:
+    """Fit a method, unless its fit is stored, and score the test samples under each warp."""
+    with packed.unpacked() as method:
+        run = TrialRunner(
+            method=method,
+            parts=data.fetch(),
+            fold=ray.get(fold),
+            seed=seed,
+            shared=ray.get(shared),
+            files=_paths(files),
+            source=ray.get(source) if source else {},
+            checkpoints={fit: ray.get(each) for fit, each in checkpoints.items()},
+            on_epoch=on_epoch,
+        )
+        fit = Fit.from_arrays(ray.get(stored_fit)) if stored_fit else run.fit()
+        tests = [run.test(fit, warp) for warp in warps]
+    return TrialOutput(fit, not stored_fit, tests, hardware(resources.cpus, resources.workers))
+
+
+def run_image_stage(
+    stage: Packed[Stage], files: Files, images: ImageStore, warp: Warp
+) -> StageOutput:
+    """Run an image stage on one chunk of the images, under a warp."""
+    return _run_stage(stage, files, Batch(images, warps=[warp]))
+
+
+def run_fold_stage(
+    stage: Packed[Stage], files: Files, data: ShippedData, rows: Indices, seed: int
+) -> StageOutput:
+    """Run a fold stage on the training rows of one fit."""
+    return _run_stage(stage, files, data.fetch().batch(rows, list(data.described)), seed)
+
+
+def _run_stage(stage: Packed[Stage], files: Files, batch: Batch, *seed: int) -> StageOutput:
+    with stage.unpacked() as unpacked:
+        start = time.perf_counter()
+        return StageOutput(unpacked.run(_paths(files), batch, *seed), time.perf_counter() - start)
 
 
 @lru_cache(maxsize=1)
-def limit_threads(threads: int) -> None:
-    """For the libraries that are loaded, and through the environment for those still to come."""
+def _limit_threads(threads: int) -> None:
+    """Limits the libraries that are loaded, and through the environment those still to come."""
     for library in ("OMP", "OPENBLAS", "MKL"):
         os.environ[f"{library}_NUM_THREADS"] = str(threads)
     threadpool_limits(threads)
@@ -46,146 +209,14 @@ def limit_threads(threads: int) -> None:
         torch.set_num_threads(threads)
 
 
-@contextmanager
-def gpu_share(gpus: float) -> Iterator[None]:
-    """Caps torch's allocator, and gives its cache back afterwards, since workers are reused."""
-    if not gpus:
-        os.environ["CUDA_VISIBLE_DEVICES"] = ""
-        yield
-        return
-    import torch
-
-    if torch.cuda.is_available():
-        torch.cuda.set_per_process_memory_fraction(float(gpus))
-    try:
-        yield
-    finally:
-        torch.cuda.empty_cache()
+def _paths(files: Files) -> dict[str, Path]:
+    return {name: local_path(file) for name, file in files.items()}
 
 
-@dataclass(frozen=True)
-class Fault:
-    """Why work came to nothing."""
-
-    traceback: str
-    retryable: bool = False
-    """Whether a worker or node was lost, so that another try may succeed."""
-
-
-@dataclass(frozen=True)
-class PartsByReference:
-    corpus: Reference
-    described: Mapping[Warp, Sequence[tuple[str, Reference]]]
-    """The title and output of each image stage."""
-
-    def fetch(self) -> TrialData:
-        described = {
-            warp: merged((title, ray.get(output)) for title, output in stages)
-            for warp, stages in self.described.items()
-        }
-        return TrialData(ray.get(self.corpus), described)
-
-
-# Tune formats each order and report several times, for log lines that it then drops.
-@dataclass(frozen=True, repr=False)
-class Outcome:
-    fit: Fit
-    newly_fitted: bool
-    tests: list[Scored]
-    hardware: str
-
-
-@dataclass(frozen=True, repr=False)
-class TrialOrder:
-    """All that a worker needs to run one trial."""
-
-    key: str
-    code: Code
-    method: Packed[Method]
-    parts: PartsByReference
-    fold: Reference
-    seed: int
-    shared: list[Reference]
-    files: Files
-    warps: list[Warp]
-    fit: "Reference | None"
-    """A stored fit, which leaves only the scoring to do."""
-    source: "Reference | None"
-    checkpoints: Mapping[int, Reference]
-    cpus: int
-    gpus: float
-    workers: int
-
-    def __deepcopy__(self, memo: object) -> Self:
-        """Tune copies each trial's configuration several times."""
-        return self
-
-    def run(self, on_epoch: OnEpoch) -> Outcome:
-        limit_threads(self.cpus)
-        with gpu_share(self.gpus), self.method.unpacked() as method:
-            run = TrialRunner(
-                method=method,
-                parts=self.parts.fetch(),
-                fold=ray.get(self.fold),
-                seed=self.seed,
-                shared=ray.get(self.shared),
-                files=_paths(self.files),
-                source=ray.get(self.source) if self.source else {},
-                checkpoints={fit: ray.get(each) for fit, each in self.checkpoints.items()},
-                on_epoch=on_epoch,
-            )
-            fit = Fit.from_arrays(ray.get(self.fit)) if self.fit else run.fit()
-            tests = [run.test(fit, warp) for warp in self.warps]
-        return Outcome(fit, not self.fit, tests, hardware(self.cpus, self.workers))
-
-
-def attempt[Done](code: Code, work: Callable[..., Done], *arguments: object) -> Done | Fault:
-    """A failure comes back as a value, and the worker lives on to take other work."""
-    if not code.is_current:
-        # The node has joined, or the code has been edited, since the run began.
-        node = f"{ray.util.get_node_ip_address()} ({socket.gethostname()})"
-        return Fault(f"The node {node} has other code than this run started with.")
-    try:
-        return work(*arguments)
-    except Exception as error:
-        return Fault(_traceback(), retryable=isinstance(error, RayError))
-    except BaseException as error:
-        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-        if frame.f_globals.get("__name__", "").startswith("ray."):
-            # This is how Ray ends a pruned trial, or a worker.
-            raise
-        return Fault(f"{_traceback()}The method raised {error!r}, as if to end the program.")
-
-
-def announced_attempt[Done](
-    code: Code, work: Callable[..., Done], *arguments: object
-) -> Iterator[Done | Fault | None]:
-    """Gives None as it starts, so that the driver can time it, and then the attempt's result."""
-    yield None
-    yield attempt(code, work, *arguments)
+def _this_node() -> str:
+    return f"The node {ray.util.get_node_ip_address()} ({socket.gethostname()})"
 
 
 def _traceback() -> str:
-    """As text that can be stored, even if it quotes a file name that is not Unicode."""
+    """The current traceback as text that can be stored, even if it quotes undecodable bytes."""
     return traceback.format_exc().encode(errors="backslashreplace").decode()
-
-
-def run_image_stage(stage: Packed[Stage], files: Files, images: ImageStore, warp: Warp) -> Timed:
-    return _run_stage(stage, files, Batch(images, warps=[warp]))
-
-
-def run_fold_stage(
-    stage: Packed[Stage], files: Files, parts: PartsByReference, rows: Indices, seed: int
-) -> Timed:
-    return _run_stage(stage, files, parts.fetch().batch(rows, list(parts.described)), seed)
-
-
-def _run_stage(stage: Packed[Stage], files: Files, batch: Batch, *seed: int) -> Timed:
-    limit_threads(1)
-    with stage.unpacked() as unpacked:
-        start = time.perf_counter()
-        return unpacked.run(_paths(files), batch, *seed), time.perf_counter() - start
-
-
-def _paths(files: Files) -> dict[str, Path]:
-    return {name: local_path(file) for name, file in files.items()}

@@ -23,7 +23,11 @@ if TYPE_CHECKING:
 
 
 class FoldSearch:
-    """A candidate is a configuration's trials in this fold, one for each seed."""
+    """Tracks which configurations one entry tries in one fold: its draws, pruning and budget.
+
+    A candidate is a configuration's trials in this fold, one for each seed. The search only reads
+    the workspace, and the scheduler stores what it decides.
+    """
 
     def __init__(
         self,
@@ -41,7 +45,7 @@ class FoldSearch:
 
     def _start(self) -> None:
         sweep = self._sweep
-        for lazy in ("_sampler", "_halving"):
+        for lazy in ("_sampler", "_pruner"):
             vars(self).pop(lazy, None)
         self._told_failed: list[Trial] = []
         self._candidates: dict[str, list[Trial]] = {}
@@ -60,36 +64,40 @@ class FoldSearch:
         return trial.configuration.key in self._candidates and trial.seed in self._sweep.seeds
 
     def trials(self) -> Iterator[Trial]:
-        """Those of the candidates that are neither pruned nor beyond the budget."""
+        """Return the trials of the candidates that are neither pruned nor beyond the budget."""
         return (trial for each in self._candidates.values() for trial in each if self.wants(trial))
 
     def wants(self, trial: Trial) -> bool:
-        """A candidate that has begun to finish may go on, so that it has all its seeds."""
+        """Return whether a trial should run: its candidate is not pruned, and budget is left.
+
+        A candidate with one finished seed goes on past the budget, so that it has all its seeds.
+        """
         if (key := trial.configuration.key) in self.pruned:
             return False
         return not self._spent or any(each.key in self._seconds for each in self._candidates[key])
 
-    def account(self, trial: Trial) -> None:
+    def charge_budget(self, trial: Trial) -> None:
         """Count a trial against the budget, if it has a result."""
         if self._sweep.search.budget_seconds and (result := self._result(trial)):
             self._spend(trial, result.info.fit_seconds)
 
-    def watch(self, trial: Trial, epoch: Epoch) -> None:
-        """Prunes the candidate if its first seed falls behind."""
+    def prune_if_behind(self, trial: Trial, epoch: Epoch) -> Pruned | None:
+        """Prune the trial's candidate if its first seed falls behind, and return that decision."""
         key, curve = trial.configuration.key, epoch.notes.curves.get(WATCHED_CURVE)
         judged = self._sweep.search.pruning == "asha" and trial.seed == self._sweep.seeds[0]
         if not (judged and curve) or key in self.pruned or epoch.number == epoch.epochs:
-            return
-        if self._halving.behind(key, curve):
-            label, seconds = trial.configuration.label, epoch.notes.seconds
-            self.pruned[key] = Pruned(label=label, fold=self.fold, curve=curve, seconds=seconds)
-            self.pruned[key].write(self._workspace.pruned_path(self._pruning_key(key)))
-            self._spend(trial, seconds)
+            return None
+        if not self._pruner.behind(key, curve):
+            return None
+        label, seconds = trial.configuration.label, epoch.notes.seconds
+        self.pruned[key] = Pruned(label=label, fold=self.fold, curve=curve, seconds=seconds)
+        self._spend(trial, seconds)
+        return self.pruned[key]
 
     def advance(self) -> None:
-        """Optuna draws a round once the last has ended, so it draws the same on any cluster."""
+        """Draw optuna's next batch if the last has ended, so that any cluster draws the same."""
         if any(map(self._result, self._told_failed)):
-            # It has run since, so the later draws are not those that a replay would make.
+            # A failed trial has succeeded since, so the later draws are not those that a replay would make.
             self._start()
         search = self._sweep.search
         while self.draws_left and all(map(self._ended, self._in_round())):
@@ -118,14 +126,14 @@ class FoldSearch:
         trials = [self._make_trial(configuration, self.fold, seed) for seed in self._sweep.seeds]
         self._candidates[key] = trials
         for trial in trials:
-            self.account(trial)
+            self.charge_budget(trial)
         if self._sweep.search.pruning == "asha":
-            if (path := self._workspace.pruned_path(self._pruning_key(key))).is_file():
+            if (path := self._workspace.pruned_path(self.pruning_key(key))).is_file():
                 self.pruned[key] = pruned = Pruned.read(path)
                 self._spend(trials[0], pruned.seconds)
-                self._halving.behind(key, pruned.curve)
+                self._pruner.behind(key, pruned.curve)
             elif result := self._result(trials[0]):
-                self._halving.behind(key, result.info.curves.get(WATCHED_CURVE, {}))
+                self._pruner.behind(key, result.info.curves.get(WATCHED_CURVE, {}))
         return key
 
     def _add_points(self, draw: "Suggestion") -> Iterator[str]:
@@ -160,7 +168,8 @@ class FoldSearch:
         results = (self._workspace.result(trial.result_id(warp)) for warp in self._sweep.test_warp)
         return next(filter(None, results), None)
 
-    def _pruning_key(self, candidate: str) -> str:
+    def pruning_key(self, candidate: str) -> str:
+        """Return the key under which the decision to prune a configuration is stored."""
         search = self._sweep.search
         rules = search.grace_epochs, search.reduction
         return key_of(self._sweep.name, self._entry.name, rules, self._candidates[candidate][0].key)
@@ -174,7 +183,7 @@ class FoldSearch:
         return Sampler(self._entry.space, search.batch, seed, self._identity)
 
     @cached_property
-    def _halving(self) -> "AshaPruner":
+    def _pruner(self) -> "AshaPruner":
         from writerid_bench.planning.optuna_search import AshaPruner
 
         return AshaPruner(self._sweep.search.grace_epochs, self._sweep.search.reduction)

@@ -32,23 +32,24 @@ from writerid_bench.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class Plan:
-    """It grows as an optuna search advances."""
+    """A sweep with its data split and its trials listed. An optuna search adds trials to it."""
 
     sweep: Sweep
     benchmark: Benchmark
     folds: Collection[int]
-    """Those to run for now."""
+    """The folds that this run computes."""
     searches: dict[str, list[FoldSearch]]
-    """By entry, and then by fold."""
+    """Each entry's search in every fold, by the entry's name."""
     controls: list[Trial]
-    """By fold."""
+    """The trial of the pen-and-paper control in every fold."""
 
     @cached_property
     def corpus(self) -> Corpus:
+        """The dataset as the arrays that workers receive."""
         return Corpus.of(self.benchmark.dataset.images, self.benchmark.dataset.samples)
 
     def requested(self) -> list[Trial]:
-        """What is wanted so far in the folds to run. Each once, though entries may share them."""
+        """Return the trials wanted so far in `folds`, each once though entries may share it."""
         searches = (each[fold] for each in self.searches.values() for fold in self.folds)
         trials: dict[str, Trial] = {}
         for trial in (trial for search in searches for trial in search.trials()):
@@ -56,10 +57,11 @@ class Plan:
         return list(trials.values())
 
     def searches_with(self, trial: Trial) -> Iterator[FoldSearch]:
+        """Return the searches that a trial belongs to. Several entries may share a trial."""
         return (each[trial.fold] for each in self.searches.values() if trial in each[trial.fold])
 
     def advance(self) -> None:
-        """Draw as far as the stored results and failures allow."""
+        """Let each optuna search draw as many trials as the stored results and failures allow."""
         for search in (search for each in self.searches.values() for search in each):
             search.advance()
 
@@ -67,7 +69,10 @@ class Plan:
 def make_plan(
     sweep: Sweep, workspace: Workspace, folds: Collection[int] | None = None, *, dry: bool = False
 ) -> Plan:
-    """Read and split the data, and fetch weights. A dry plan writes and fetches nothing."""
+    """Read and split a sweep's data, fetch its weights and list its trials.
+
+    A `dry` plan writes and fetches nothing.
+    """
     reader = sweep.dataset
     reader.refuse_to_write(workspace.root, "--workspace")
     if not dry:
@@ -133,6 +138,7 @@ def _earlier_params(sweep: Sweep, workspace: Workspace) -> dict[str, list[dict[s
 
 
 def record_of(plan: Plan) -> SweepRecord:
+    """Return the sweep's record, which lists its entries and the ids of their results."""
     sweep, control = plan.sweep, _configurations(plan.controls, [NO_WARP])
     return SweepRecord(
         name=sweep.name,
@@ -192,12 +198,12 @@ def _entry(plan: Plan, entry: Entry) -> EntryRecord:
 
 def _configurations(trials: Iterable[Trial], warps: Sequence[Warp]) -> list[ConfigurationRecord]:
     records, configurations = defaultdict(list), {}
-    for place, trial in enumerate(trials):
+    for position, trial in enumerate(trials):
         configurations[key := trial.configuration.key] = trial.configuration
         results = list(map(trial.result_id, warps))
         records[key].append(
             TrialRecord(
-                key=trial.key, fold=trial.fold, seed=trial.seed, results=results, place=place
+                key=trial.key, fold=trial.fold, seed=trial.seed, results=results, place=position
             )
         )
     return [

@@ -24,7 +24,7 @@ from writerid_bench.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class Known:
-    """What a workspace or a server holds under one name. Version 0.1.0 kept no attempts."""
+    """The last attempt and the record that a workspace or server holds under one sweep name."""
 
     attempt: Attempt | None
     record: SweepRecord | None
@@ -32,11 +32,12 @@ class Known:
 
     @property
     def origin(self) -> Origin | None:
+        """Where the sweep's file was when it last ran, if that is known."""
         return self.attempt.origin if self.attempt else None
 
     @property
     def predates_attempts(self) -> bool:
-        """Whether it is a workspace's sweep that last ran under version 0.1.0."""
+        """Whether the sweep last ran in this workspace under version 0.1.0, without an attempt."""
         confirmed = self.attempt and self.attempt.confirmed is not None
         return self.local and not self.origin and not confirmed
 
@@ -48,25 +49,26 @@ class Known:
         return self.record.name if self.record else None
 
     def present_file(self, workspace: Workspace) -> Path | None:
-        """The sweep's file, if it is still there."""
+        """Return the sweep's file, or None if it is no longer there."""
         places = self.origin.places(workspace.root) if self.origin else []
         return next(filter(os.path.isfile, places), None)
 
 
 @dataclass(frozen=True, eq=False)
 class Claim:
-    """A request's claim to a name."""
+    """A requested sweep, which asks for a name that an earlier sweep may already have."""
 
     request: Request
     workspace: Workspace
 
     @cached_property
     def origin(self) -> Origin | None:
+        """Where the requested sweep's file is, or None for a sweep given as a mapping."""
         file = self.request.file
         return Origin.of(file, self.workspace.root, _checkout_key(file)) if file else None
 
     def owns(self, known: Known) -> bool:
-        """Whether the known sweep came from this very file, or like it from a mapping."""
+        """Return whether the known sweep came from the same file, or both came from mappings."""
         if not (self.origin and known.origin):
             return known.local and self.origin == known.origin
         if self.origin.checkout and self.origin.checkout == known.origin.checkout:
@@ -74,7 +76,7 @@ class Claim:
         return self.request.file in known.origin.places(self.workspace.root)
 
     def continues(self, known: Known) -> bool:
-        """Whether it is the known sweep, though its file may have been moved or copied."""
+        """Return whether the request is the known sweep, even if its file was moved or copied."""
         file, sweep, record = self.request.file, self.request.sweep, known.record
         if self.owns(known):
             return True
@@ -105,7 +107,7 @@ class Claim:
 
 
 def assign_names(claims: Sequence[Claim], known: Mapping[str, Collection[Known]]) -> list[str]:
-    """A distinct name for each claim. Files keep their names before any other is given out."""
+    """Return a distinct name for each claim. A file that has run before keeps its name."""
     names: dict[Claim, str] = {}
 
     def give(claim: Claim, candidates: Collection[str]) -> None:

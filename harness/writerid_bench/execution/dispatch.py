@@ -1,0 +1,176 @@
+"""Carrying out the scheduler's decisions on Ray: stages as Ray tasks, trials through Ray Tune."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+
+from writerid_bench.arrays import Arrays
+from writerid_bench.execution.cluster import Cluster
+from writerid_bench.execution.run_writer import RunWriter
+from writerid_bench.execution.scheduler import Scheduler, Task
+from writerid_bench.execution.shipping import Packed, Reference, ShippedFile, ShippedImages
+from writerid_bench.execution.worker import (
+    Files,
+    ShippedData,
+    WorkerCall,
+    run_fold_stage,
+    run_image_stage,
+    run_trial,
+    stage_task,
+)
+from writerid_bench.methods.importer import importers
+from writerid_bench.planning.pending_work import PendingWork, TrialJob
+from writerid_bench.progress import Progress
+from writerid_bench.trials.stages import Descriptions, ImageJob, title_of
+from writerid_bench.workspace.records import Failure
+from writerid_bench.workspace.writer import stored_fit
+
+STARVED_SECONDS = 5
+"""How long a stage may wait for resources that one of Tune's idle workers could be holding."""
+
+# Ray's own retries are off, since the scheduler has the retry rule.
+_cpu_stage_task = ray.remote(max_retries=0)(stage_task)
+# CUDA learns once per process which GPUs it has, keeps memory on them, and never recovers from
+# some errors. So each GPU task has a new process: Ray ends it after one call, and never gives a
+# task a worker that was started with other variables.
+_gpu_stage_task = ray.remote(
+    max_retries=0, max_calls=1, runtime_env={"env_vars": {"WRITERID_GPU_WORKER": "1"}}
+)(stage_task)
+
+
+class Dispatcher:
+    """Starts the tasks that the scheduler hands out, and tells it how the stages end.
+
+    `tune_adapter.run_on_tune` drives it: it takes the trials from `trials`, and calls `poll`.
+    """
+
+    def __init__(
+        self, pending: PendingWork, writer: RunWriter, progress: Progress, cluster: Cluster
+    ) -> None:
+        self.cluster, self._writer, plan = cluster, writer, pending.plan
+        self.trials = deque[Task]()
+        """The trials that should start now, and that Tune has not taken yet."""
+        self._stages: dict[Any, Task] = {}
+        self._waiting_since: dict[Task, float] = {}
+
+        modules = importers.keys() & {entry.kind.__module__ for entry in plan.sweep.methods}
+        self._importers = {module: ray.put(importers[module]) for module in modules}
+        images = plan.corpus.images
+        self._images = images if cluster.embedded else ShippedImages.of(images)
+        self._corpus = ray.put(replace(plan.corpus, images=self._images))
+        self._folds = [ray.put(fold) for fold in plan.benchmark.split.folds]
+        self._ship = cache(ShippedFile.of)
+        self._outputs: dict[str, Reference] = {}
+        self.scheduler = Scheduler(pending, writer, progress, cluster.machines, self._put_output)
+
+    def poll(self, seconds: float) -> list[Task]:
+        """Wait up to `seconds` for news of the stages, and start whatever the scheduler allows.
+
+        Returns the trials that have passed their time limit, for the caller to kill.
+        """
+        if self._stages and ray.wait(list(self._stages), timeout=seconds)[0]:
+            for stream in ray.wait(list(self._stages), num_returns=len(self._stages), timeout=0)[0]:
+                self._read(stream)
+        overdue = self.scheduler.overdue()
+        for stream in [stream for stream, task in self._stages.items() if task in overdue]:
+            # Ray can abort the driver if a task ends as it is cancelled, so only these are.
+            if not ray.wait([stream.completed()], timeout=0)[0]:
+                ray.cancel(stream, force=True)
+            self._finish(stream, Failure(traceback="The stage was cancelled."))
+        self.scheduler.require_nodes()
+        while task := self.scheduler.next_task():
+            if task.is_trial:
+                self.trials.append(task)
+            else:
+                self._submit(task)
+        return [task for task in overdue if task.is_trial]
+
+    def stages_starved(self) -> bool:
+        """Return whether Ray has left a stage without a worker for longer than a start takes."""
+        oldest = min(self._waiting_since.values(), default=math.inf)
+        return time.monotonic() - oldest > STARVED_SECONDS
+
+    def call_for(self, task: Task) -> WorkerCall:
+        """Return what a worker needs to run a task, with its data put in Ray's object store."""
+        job = task.job
+        if isinstance(job, TrialJob):
+            return WorkerCall(job.trial.configuration.code, task.resources, self._trial(task, job))
+        inputs = self._packed(job.stage, job.method_module), self._files(job.files)
+        if isinstance(job, ImageJob):
+            assert task.rows is not None
+            work = partial(run_image_stage, *inputs, self._images.take(task.rows), job.warp)
+        else:
+            work = partial(run_fold_stage, *inputs, self._data(job.described), job.rows, job.seed)
+        return WorkerCall(job.code, task.resources, work)
+
+    def _submit(self, task: Task) -> None:
+        # Tune keeps one idle worker for the next trial, and Ray counts its CPUs as taken. On one
+        # machine the scheduler's own count is enough, so stages can use them.
+        cpus = 0 if self.cluster.embedded else task.resources.cpus
+        remote = _gpu_stage_task if task.resources.gpus else _cpu_stage_task
+        options = remote.options(num_cpus=cpus, num_gpus=task.resources.gpus)
+        self._stages[options.remote(self.call_for(task))] = task
+        self._waiting_since[task] = time.monotonic()
+
+    def _read(self, stream: Any) -> None:
+        try:
+            returned = ray.get(next(stream))
+        except RayError as error:
+            returned = Failure(traceback=f"{error}\nThe stage's worker died.", retryable=True)
+        if returned is None:
+            del self._waiting_since[self._stages[stream]]
+            self.scheduler.started(self._stages[stream])
+        else:
+            # Until the task has ended, Ray would start another process for the next one.
+            ray.wait([stream.completed()], timeout=1)
+            self._finish(stream, returned)
+
+    def _finish(self, stream: Any, returned: Any) -> None:
+        task = self._stages.pop(stream)
+        self._waiting_since.pop(task, None)
+        self.scheduler.finish(task, returned)
+
+    def _put_output(self, key: str, arrays: Arrays) -> None:
+        self._outputs[key] = ray.put(arrays)
+
+    def _trial(self, task: Task, job: TrialJob) -> partial[Any]:
+        trial, configuration = job.trial, job.trial.configuration
+        source = None if task.stored_fit else configuration.source
+        return partial(
+            run_trial,
+            packed=self._packed(configuration.method, type(configuration.method).__module__),
+            data=self._data(job.described),
+            fold=self._folds[trial.fold],
+            seed=trial.seed,
+            shared=[self._outputs[key] for key in job.shared],
+            files=self._files(configuration.files),
+            warps=job.warps,
+            stored_fit=ray.put(task.stored_fit) if task.stored_fit else None,
+            source=ray.put(stored_fit(self._writer.workspace, source).model) if source else None,
+            checkpoints={n: ray.put(each) for n, each in self._writer.checkpoints(trial).items()},
+            resources=task.resources,
+        )
+
+    def _packed[Content](self, content: Content, method_module: str) -> Packed[Content]:
+        return Packed.of(content, method_module, self._importers.get(method_module))
+
+    def _files(self, paths: Mapping[str, Path]) -> Files:
+        if self.cluster.embedded:
+            return dict(paths)
+        return {name: self._ship(path) for name, path in paths.items()}
+
+    def _data(self, described: Descriptions) -> ShippedData:
+        stages = self.scheduler.pending.image_stages
+        outputs = {
+            warp: [(title_of(stages[key].stage), self._outputs[key]) for key in keys]
+            for warp, keys in described.items()
+        }
+        return ShippedData(self._corpus, outputs)

@@ -1,0 +1,129 @@
+"""Every use of Ray's private interfaces, each with its reason.
+
+`tests/execution/test_ray_hooks.py` fails, naming the hook, when a release of Ray changes one.
+"""
+
+import pkgutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+from ray.util.placement_group import PlacementGroup, placement_group_table, remove_placement_group
+
+from writerid_bench.errors import RunError
+
+
+@dataclass(frozen=True)
+class Hook:
+    """A private attribute of Ray, and the value that replaces it while the hook is applied."""
+
+    owner: str
+    """The module or class that has the attribute, as `module` or `module:Class`."""
+    attribute: str
+    replacement: object
+    reason: str
+
+
+def _returning(value: object) -> Callable[..., object]:
+    return lambda *arguments, **options: value
+
+
+def _inert_train_callback() -> object:
+    from ray.train import UserCallback
+
+    return UserCallback()
+
+
+NO_API_SERVER = Hook(
+    "ray._private.node:Node",
+    "start_api_server",
+    _returning(None),
+    "Privacy: the API server asks cloud metadata addresses, even with usage statistics off.",
+)
+LOOPBACK_ONLY = Hook(
+    "ray._private.ray_constants",
+    "ENABLE_RAY_CLUSTER",
+    False,
+    "Privacy: asking for 127.0.0.1 does not keep Ray on loopback, and this switch does.",
+)
+NO_UV_UPLOAD = Hook(
+    "ray._private.ray_constants",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV",
+    False,
+    "Privacy: under `uv run`, Ray would copy the current folder, with any scans, to every node. "
+    "It reads the public variable only once, when it is imported.",
+)
+NO_COMMAND_LINE = Hook(
+    "ray._private.utils",
+    "get_entrypoint_name",
+    _returning("writerid-bench"),
+    "Privacy: Ray would record the command line, which may hold a tracking server's password.",
+)
+NO_AUTOSCALER = Hook(
+    "ray._private.node:Node",
+    "start_monitor",
+    _returning(None),
+    "Speed: an embedded Ray never autoscales, and the process would slow every start.",
+)
+NO_LOG_MONITOR = Hook(
+    "ray._private.node:Node",
+    "start_log_monitor",
+    _returning(None),
+    "Speed: nothing reads the workers' logs, and the process would slow every start.",
+)
+NO_TRIAL_SNAPSHOTS = Hook(
+    "ray.tune.execution.tune_controller:TuneController",
+    "_get_trial_checkpoints",
+    _returning({}),
+    "Speed: Tune would pickle every trial, though a sweep resumes from its result files.",
+)
+NO_REGISTRY_LOOKUPS = Hook(
+    "ray.tune.registry",
+    "_has_trainable",
+    _returning(True),
+    "Speed: Tune would ask the cluster, twice a trial, whether its function is still registered.",
+)
+NO_TRAIN_CLEANER = Hook(
+    "ray.train.v2.api.data_parallel_trainer",
+    "PlacementGroupCleanerCallback",
+    _inert_train_callback,
+    "Clean-up: Ray Train's cleaner asks the API server, and without one it outlives the run.",
+)
+
+
+@contextmanager
+def applied(*hooks: Hook) -> Iterator[None]:
+    """Apply the hooks within the block. Raises RunError if Ray no longer has one of them."""
+    with ExitStack() as stack:
+        for hook in hooks:
+            try:
+                owner: Any = pkgutil.resolve_name(hook.owner)
+                original = getattr(owner, hook.attribute)
+            except (ImportError, AttributeError) as error:
+                raise RunError(
+                    f"Ray {ray.__version__} has no {hook.owner}.{hook.attribute}. Install the "
+                    "version of Ray that writerid-bench requires."
+                ) from error
+            setattr(owner, hook.attribute, hook.replacement)
+            stack.callback(setattr, owner, hook.attribute, original)
+        yield
+
+
+def ray_start(options: Sequence[str], program: str) -> None:
+    """Run `ray start` inside this process, where `NO_API_SERVER` can apply to it."""
+    from ray.scripts.scripts import start
+
+    start.main(list(options), program)
+
+
+def remove_own_placement_groups() -> None:
+    """Free all that this driver has reserved. Ray Train leaves a dead trial's GPUs reserved.
+
+    Ray has no public way to ask who made a placement group, but its id ends with the job's.
+    """
+    job = ray.get_runtime_context().get_job_id()
+    for group, entry in placement_group_table().items():
+        if group.endswith(job) and entry["state"] != "REMOVED":
+            remove_placement_group(PlacementGroup(ray.PlacementGroupID.from_hex(group)))

@@ -1,0 +1,441 @@
+"""The decisions of a run: what is pending, what may start, and what to prune, stop or retry.
+
+The scheduler knows nothing of Ray. `dispatch.py` runs the tasks that it hands out and reports
+back, and `run_writer.py` writes the files.
+"""
+
+import heapq
+import math
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from writerid_bench.arrays import Arrays, Indices
+from writerid_bench.errors import InputError, RunError
+from writerid_bench.execution.messages import GpuMemoryFailure, StageOutput, TrialOutput
+from writerid_bench.execution.resources import (
+    Machine,
+    TrialResources,
+    describe_machines,
+    gpus_in_use,
+    resources_by_entry,
+    stage_resources,
+)
+from writerid_bench.execution.run_writer import RunWriter
+from writerid_bench.planning.pending_work import PendingWork, RunStatus, TrialJob, pending_work_of
+from writerid_bench.progress import Progress
+from writerid_bench.trials.fit import Epoch
+from writerid_bench.trials.stages import FoldJob, ImageJob, concatenated, title_of
+from writerid_bench.workspace.records import Failure
+
+IMAGES_PER_TASK = 512
+PIXELS_PER_TASK = 100_000_000
+GPU_TASK_SCALE = 8
+"""How many times larger a GPU stage's tasks are, since each starts a process of its own."""
+LOST_NODE_SECONDS = 60
+"""How long a cluster has to regain the nodes that the work needs."""
+
+IMAGE_STAGES, FOLD_STAGES, TRIALS = "image stages", "fold stages", "trials"
+
+type Job = TrialJob | ImageJob | FoldJob
+
+
+@dataclass(eq=False)
+class Task:
+    """The work that one worker is given: a trial, a fold stage, or a chunk of an image stage."""
+
+    key: str
+    """The key of the trial or stage."""
+    job: Job
+    resources: TrialResources
+    position: tuple[int, int]
+    """The job's position in the order of work, and the chunk's number within the job."""
+    rows: Indices | None = None
+    """The images of an image stage's chunk."""
+    stored_fit: Arrays | None = None
+    """The fit of a running trial that only needs scoring."""
+    retries: int = 0
+    deadline: float = math.inf
+    timed_out: bool = False
+
+    @property
+    def is_trial(self) -> bool:
+        """Whether the task is a trial rather than a stage."""
+        return isinstance(self.job, TrialJob)
+
+    def __lt__(self, other: "Task") -> bool:
+        return self.position < other.position
+
+
+class TaskQueue:
+    """Holds the tasks that are ready, and starts as many as the machines have room for."""
+
+    def __init__(self) -> None:
+        self.running: set[Task] = set()
+        self.reserved = Counter[TrialResources]()
+        """How many running tasks hold each kind of reservation."""
+        self._cpu_trials = 0
+        self._heaps = defaultdict[tuple[bool, TrialResources], list[Task]](list)
+
+    def __bool__(self) -> bool:
+        return bool(self.running) or any(self._heaps.values())
+
+    def add(self, task: Task) -> None:
+        """Queue a task whose inputs are ready."""
+        heapq.heappush(self._heaps[task.is_trial, task.resources], task)
+
+    def start(self, machines: Sequence[Machine]) -> Task | None:
+        """Return the most urgent task that fits beside the running ones, and count it as running.
+
+        With nothing running, a task starts even without room, and Ray waits for a node.
+        """
+        first = sorted((heap[0] for heap in self._heaps.values() if heap), key=self._priority)
+        task = self._first_that_fits(first, machines)
+        if not task and first and not self.running:
+            task = first[0]
+        if task:
+            heapq.heappop(self._heaps[task.is_trial, task.resources])
+            self.running.add(task)
+            self.reserved[task.resources] += 1
+            self._cpu_trials += task.is_trial and not task.resources.gpus
+        return task
+
+    def end(self, task: Task) -> None:
+        """Free the resources of a task that was running."""
+        self.running.remove(task)
+        self.reserved -= Counter([task.resources])
+        self._cpu_trials -= task.is_trial and not task.resources.gpus
+
+    def _priority(self, task: Task) -> tuple[float, ...]:
+        """GPU work goes first, then one CPU trial, then CPU stages, then the other CPU trials.
+
+        Stages unblock trials, and a worker for trials takes seconds to start. If all trials went
+        before stages, such workers would be started and dropped whenever a stage ended.
+        """
+        wanted = task.resources
+        if wanted.gpus:
+            return 0, task.is_trial, -wanted.gpus * wanted.workers, -wanted.cpus
+        if task.is_trial:
+            return 3 if self._cpu_trials else 1, -wanted.cpus
+        return (2,)
+
+    def _first_that_fits(self, tasks: Sequence[Task], machines: Sequence[Machine]) -> Task | None:
+        free_cpus = sum(machine.cpus for machine in machines)
+        free_cpus -= sum(each.cpus * each.workers * n for each, n in self.reserved.items())
+        gpus = sum(machine.gpus for machine in machines if machine.cpus)
+        for task in tasks:
+            wanted = task.resources
+            if self.reserved[wanted] >= wanted.room(machines):
+                continue
+            if wanted.gpus and gpus_in_use(self.reserved + Counter([wanted])) > gpus:
+                continue
+            if wanted.cpus * wanted.workers <= free_cpus:
+                return task
+            if wanted.gpus:
+                # A GPU is idle for want of CPUs, so those that come free are kept for it.
+                break
+        return None
+
+
+@dataclass
+class _Node:
+    """A job in the graph of which trials and stages need which stages."""
+
+    job: Job
+    position: int
+    missing: set[str]
+    """The keys of the stages that it still waits for."""
+    chunks: list[StageOutput | Failure | None] = field(default_factory=list)
+    """What each task of a stage has returned so far."""
+    timed_out: bool = False
+
+
+class Scheduler:
+    """Decides which stages and trials of a plan run when, and what becomes of what they return.
+
+    Call `next_task` until it returns None, and again after each `finish`, until `done`.
+    `on_stage_output` receives each stage's key and arrays before any task that needs them starts.
+    """
+
+    def __init__(
+        self,
+        pending: PendingWork,
+        writer: RunWriter,
+        progress: Progress,
+        machines: Callable[[], Sequence[Machine]],
+        on_stage_output: Callable[[str, Arrays], None],
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.pending, self.status = pending, RunStatus()
+        self._plan, self._writer, self._progress = pending.plan, writer, progress
+        self._machines, self._on_stage_output, self._clock = machines, on_stage_output, clock
+        self._limits = self._plan.sweep.resources
+        self._by_entry = resources_by_entry(self._plan, machines())
+        self._queue = TaskQueue()
+        self._nodes: dict[str, _Node] = {}
+        self._dependents = defaultdict[str, list[str]](list)
+        self._stage_seconds: dict[str, float] = {}
+        self._stage_failures: dict[str, Failure] = {}
+        self._short_since = math.inf
+        self._add_pending()
+
+    @property
+    def done(self) -> bool:
+        """Whether every trial of the plan has results, has failed or has been pruned."""
+        return not self.pending.trials
+
+    def next_task(self) -> Task | None:
+        """Return a task that should start now, or None if the rest must wait."""
+        while not self.done:
+            if not self._queue:
+                self._next_round()
+            elif not (task := self._queue.start(self._machines())):
+                break
+            elif self._still_needed(task):
+                return task
+        return None
+
+    def started(self, task: Task) -> None:
+        """Start a task's time limit. Call it once the task has its worker and its GPUs."""
+        task.deadline = self._clock() + (self._limits.time_limit_seconds or math.inf)
+
+    def overdue(self) -> list[Task]:
+        """Return, once each, the tasks to kill for passing the time limit. `finish` them after.
+
+        One overdue chunk ends all of its stage's tasks, since the others would hang as well.
+        """
+        now, running = self._clock(), self._queue.running
+        late = {task.key for task in running if task.deadline < now}
+        tasks = [task for task in running if task.key in late and not task.timed_out]
+        for task in tasks:
+            task.timed_out = self._nodes[task.key].timed_out = True
+        return tasks
+
+    def require_nodes(self) -> None:
+        """Raise RunError if lost nodes leave a task no place to run. Ray would wait for ever."""
+        machines = self._machines()
+        unmet = [each for each in self._queue.reserved if not each.room(machines)]
+        self._short_since = min(self._short_since, self._clock()) if unmet else math.inf
+        if self._clock() - self._short_since > LOST_NODE_SECONDS:
+            raise RunError(
+                f"The work needs {unmet[0]}, and for {LOST_NODE_SECONDS} seconds Ray has had only "
+                f"{describe_machines(machines)}. Start the lost nodes again."
+            )
+
+    def report_epoch(self, task: Task, epoch: Epoch) -> bool:
+        """Take a trial's epoch, and return whether the trial goes on. If not, it is now pruned."""
+        assert isinstance(task.job, TrialJob)
+        trial = task.job.trial
+        self._writer.write_checkpoint(trial, epoch)
+        values = "".join(f", {name} {value:.3g}" for name, value in epoch.values.items())
+        self._progress.detail(str(trial), f"epoch {epoch.number}{values}")
+        searches = list(self._plan.searches_with(trial))
+        for search in searches:
+            if pruned := search.prune_if_behind(trial, epoch):
+                self._writer.write_pruned(search.pruning_key(trial.configuration.key), pruned)
+        if any(trial.configuration.key not in search.pruned for search in searches):
+            return True
+        self._end(task)
+        self._writer.clean_up(trial)
+        self.status.pruned.add(trial.key)
+        self._progress.advance(f"{trial}: pruned after epoch {epoch.number}")
+        return False
+
+    def finish(self, task: Task, returned: TrialOutput | StageOutput | Failure) -> None:
+        """Take what a task has returned, or the failure that ended it."""
+        self._end(task)
+        if isinstance(returned, Failure) and self._nodes[task.key].timed_out:
+            subject = "The trial ran past its" if task.is_trial else "A stage ran past the"
+            limit = self._limits.time_limit_seconds
+            returned = Failure(traceback=f"{subject} time limit of {limit:g} seconds.")
+        if isinstance(returned, Failure) and self._retry(task, returned):
+            return
+        if not isinstance(task.job, TrialJob):
+            assert not isinstance(returned, TrialOutput)
+            self._finish_chunk(task, returned)
+        elif isinstance(returned, TrialOutput):
+            self._finish_trial(task.job, returned)
+        else:
+            assert isinstance(returned, Failure)
+            self._fail_trial(task.job, returned)
+
+    def _retry(self, task: Task, failure: Failure) -> bool:
+        """The one retry rule, for trials and stages alike. Returns whether the task is requeued.
+
+        A task is retried, up to `resources.retries` times, if its worker or node was lost, or if
+        it ran out of memory on a fraction of a GPU. A method's own error and a passed time limit
+        would only happen again.
+        """
+        if task.retries >= self._limits.retries:
+            return False
+        if failure.retryable:
+            message = "its worker was lost; trying again"
+        elif isinstance(failure, GpuMemoryFailure) and 0 < task.resources.gpus < 1:
+            task.resources = replace(task.resources, gpus=1)
+            message = "it ran out of GPU memory; trying again on a whole GPU"
+        else:
+            return False
+        if isinstance(task.job, TrialJob):
+            self._progress.say(f"{task.job.trial}: {message}")
+        task.retries += 1
+        self._queue.add(task)
+        return True
+
+    def _end(self, task: Task) -> None:
+        self._queue.end(task)
+        task.deadline, task.stored_fit = math.inf, None
+        if isinstance(task.job, TrialJob):
+            self._progress.detail(str(task.job.trial), None)
+
+    def _next_round(self) -> None:
+        """An adaptive search draws its next trials only once the last ones have ended."""
+        self._plan.advance()
+        self._writer.write_record()
+        self.pending = pending_work_of(self._plan, self._writer.workspace, self.status.failed)
+        if self.pending.trials:
+            self._add_pending()
+
+    def _add_pending(self) -> None:
+        pending = self.pending
+        stages: dict[str, Job] = {}
+        self._begin_stages(IMAGE_STAGES, pending.image_stages, stages)
+        self._begin_stages(FOLD_STAGES, pending.fold_stages, stages)
+        self._progress.begin(TRIALS, len(pending.counted), pending.cached)
+        self._nodes = {}
+        # Stages run in the order of the trials that need them, and GPU trials must not wait.
+        for job in sorted(pending.trials, key=lambda job: not self._resources(job).gpus):
+            self._add_node(job.trial.key, job, stages)
+        for key in [key for key, node in self._nodes.items() if not node.missing]:
+            self._release(key)
+
+    def _begin_stages(self, phase: str, jobs: Mapping[str, Job], needed: dict[str, Job]) -> None:
+        """Loads the stages that are cached, and adds the others to `needed`."""
+        new = [k for k in jobs if k not in self._stage_seconds and k not in self._stage_failures]
+        cached = 0
+        for key in new:
+            if output := self._writer.cached_stage(key):
+                self._publish(key, output)
+                cached += 1
+            else:
+                needed[key] = jobs[key]
+        self._progress.begin(phase, len(new) - cached, cached)
+
+    def _add_node(self, key: str, job: Job, stages: Mapping[str, Job]) -> None:
+        missing = [each for each in dict.fromkeys(_inputs(job)) if each in stages]
+        for each in missing:
+            self._dependents[each].append(key)
+            if each not in self._nodes:
+                self._add_node(each, stages[each], stages)
+        self._nodes[key] = _Node(job, len(self._nodes), set(missing))
+
+    def _release(self, key: str) -> None:
+        """Queues the tasks of a job whose stages have all ended, or fails it if one has failed."""
+        node = self._nodes[key]
+        job = node.job
+        failure = next(filter(None, map(self._stage_failures.get, _inputs(job))), None)
+        if failure and isinstance(job, TrialJob):
+            self._fail_trial(job, failure)
+        elif failure:
+            self._finish_stage(key, failure)
+        else:
+            resources = self._resources(job)
+            chunks = self._chunks(resources) if isinstance(job, ImageJob) else [None]
+            node.chunks = [None] * len(chunks)
+            for number, rows in enumerate(chunks):
+                self._queue.add(Task(key, job, resources, (node.position, number), rows))
+
+    def _resources(self, job: Job) -> TrialResources:
+        if not isinstance(job, TrialJob):
+            return stage_resources(job.stage, self._limits, self._machines())
+        return self._by_entry[job.trial.configuration.entry] if job.counted else TrialResources()
+
+    def _chunks(self, resources: TrialResources) -> Sequence[Indices | None]:
+        images = self._plan.corpus.images
+        pixels = images.boxes[:, 1:].prod(axis=1).sum()
+        tasks = max(len(images) / IMAGES_PER_TASK, pixels / PIXELS_PER_TASK)
+        tasks = math.ceil(tasks / (GPU_TASK_SCALE if resources.gpus else 1))
+        return np.array_split(np.arange(len(images)), min(tasks, len(images)))
+
+    def _still_needed(self, task: Task) -> bool:
+        """Ends a task that was about to start, if it has been overtaken while it waited."""
+        job = task.job
+        if not isinstance(job, TrialJob):
+            if timed_out := self._nodes[task.key].timed_out:
+                self.finish(task, Failure(traceback="Another chunk has timed out."))
+            return not timed_out
+        searches = self._plan.searches_with(job.trial)
+        if job.control or any(search.wants(job.trial) for search in searches):
+            task.stored_fit = self._writer.stored_fit(job.trial)
+            # If the stored fit was damaged, the next round has the stages to fit it again.
+            if task.stored_fit or not job.fitted:
+                return True
+        self._end(task)
+        self._progress.advance()
+        return False
+
+    def _finish_chunk(self, task: Task, returned: StageOutput | Failure) -> None:
+        assert not isinstance(task.job, TrialJob)
+        node = self._nodes[task.key]
+        node.chunks[task.position[1]] = returned
+        if all(node.chunks):
+            chunks, node.chunks = node.chunks, []
+            self._finish_stage(task.key, _joined(title_of(task.job.stage), chunks))
+
+    def _finish_stage(self, key: str, output: StageOutput | Failure) -> None:
+        if isinstance(output, Failure):
+            self._stage_failures[key] = output
+        else:
+            self._writer.write_stage(key, output)
+            self._publish(key, output)
+        is_image_stage = isinstance(self._nodes[key].job, ImageJob)
+        self._progress.advance_phase(IMAGE_STAGES if is_image_stage else FOLD_STAGES)
+        for dependent in self._dependents.pop(key):
+            self._nodes[dependent].missing.remove(key)
+            if not self._nodes[dependent].missing:
+                self._release(dependent)
+
+    def _publish(self, key: str, output: StageOutput) -> None:
+        self._stage_seconds[key] = output.seconds
+        self._on_stage_output(key, output.arrays)
+
+    def _finish_trial(self, job: TrialJob, output: TrialOutput) -> None:
+        if output.newly_fitted:
+            output.fit.notes.stage_seconds = {key: self._stage_seconds[key] for key in job.stages}
+        self._writer.write_results(job, output)
+        for search in self._plan.searches_with(job.trial):
+            search.charge_budget(job.trial)
+        if job.counted:
+            self.status.computed.add(job.trial.key)
+            validation = np.mean(output.fit.validation.ranks == 1)
+            self._progress.advance(f"{job.trial}: validation {validation:.1%}")
+
+    def _fail_trial(self, job: TrialJob, failure: Failure) -> None:
+        self._writer.write_failure(job.trial, failure)
+        self.status.failed[job.trial.key] = job.trial, failure
+        tell = self._progress.advance if job.counted else self._progress.say
+        tell(f"{job.trial}: FAILED: {failure.reason}")
+
+
+def _inputs(job: Job) -> list[str]:
+    """The keys of the stages whose outputs a job reads."""
+    if isinstance(job, ImageJob):
+        return []
+    image_stages = [key for keys in job.described.values() for key in keys]
+    return [*image_stages, *job.shared] if isinstance(job, TrialJob) else image_stages
+
+
+def _joined(title: str, chunks: Sequence[StageOutput | Failure | None]) -> StageOutput | Failure:
+    """One stage's output from those of its chunks, or else the first chunk's failure."""
+    if failure := next((each for each in chunks if isinstance(each, Failure)), None):
+        return failure
+    outputs = [each for each in chunks if isinstance(each, StageOutput)]
+    if len(outputs) == 1:
+        return outputs[0]
+    try:
+        arrays = concatenated(title, [each.arrays for each in outputs])
+    except InputError as error:
+        return Failure(traceback=str(error))
+    return StageOutput(arrays, sum(each.seconds for each in outputs))

@@ -1,5 +1,4 @@
 import pytest
-import torch
 
 from tests.fitting import TINY_ENCODER, plan_of
 from writerid_bench.errors import InputError
@@ -10,8 +9,6 @@ from writerid_bench.execution.resources import (
     refuse_unmet,
     resources_by_entry,
 )
-from writerid_bench.execution.trial_queue import TrialQueue
-from writerid_bench.execution.worker import gpu_share
 from writerid_bench.methods.base import Appetite
 from writerid_bench.methods.style_svm.method import StyleSvm
 
@@ -71,25 +68,6 @@ def test_a_fraction_does_not_span_two_gpus():
         4,
         20,
     ]
-
-
-def test_gpu_trials_fill_the_gpus_and_the_others_take_the_cpus_that_are_left():
-    wanted = {f"cpu{n}": TrialResources(1) for n in range(9)} | {
-        f"gpu{n}": TrialResources(2, 1) for n in range(3)
-    }
-    lanes, machines = TrialQueue(wanted), [Machine(6, 2, 64)]
-    assert list(iter(lambda: lanes.start(machines), None)) == ["gpu0", "gpu1", "cpu0", "cpu1"]
-    lanes.end("gpu1")
-    lanes.end("cpu0", again=True)
-    assert list(iter(lambda: lanes.start(machines), None)) == ["gpu2", "cpu0"]
-
-
-def test_a_fraction_of_a_gpu_caps_torch_s_allocator(monkeypatch):
-    caps = []
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "set_per_process_memory_fraction", caps.append)
-    with gpu_share(0.25):
-        assert caps == [0.25]
 
 
 def test_methods_of_one_name_keep_their_own_shares(workspace, tmp_path):

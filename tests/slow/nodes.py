@@ -95,6 +95,7 @@ class Cluster:
 @contextmanager
 def cluster(monkeypatch, *hidden):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setenv("WRITERID_PRETEND_GPUS", "1")
     monkeypatch.setenv("RAY_AUTH_TOKEN", os.urandom(32).hex())
     with ExitStack() as stack:
         yield Cluster(stack, hidden)

@@ -117,8 +117,8 @@ def test_a_wrong_token_or_address_is_refused(site, study, monkeypatch):
 
 def test_a_node_with_other_code_is_refused_by_name(site, study, tmp_path):
     copy = shutil.copytree(source.ROOT / source.PACKAGE, tmp_path / source.PACKAGE)
-    with (copy / "features/angles.py").open("a") as file:
-        file.write("UP += 1\n")
+    with (copy / "features/contour_directions.py").open("a") as file:
+        file.write("OTHER_CODE = 1\n")
     node = site[0].add_node(1, 0, "--node-name=stale", PYTHONPATH=str(tmp_path))
     study.write(dataset=SMALL, methods=[{"method": "style_svm"}])
     _, err = study.run("--address", site[0].address, status=2)

@@ -7,7 +7,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -111,7 +111,10 @@ def reserved_gpu(gpus: float) -> Iterator[None]:
     """
     if not gpus:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-        yield
+        # Torch reads that variable only once. Importing it here would slow classical methods.
+        device = sys.modules.get("writerid_bench.nn.device")
+        with device.use_gpu(False) if device else nullcontext():
+            yield
         return
     import torch
 

@@ -95,9 +95,9 @@ class FoldSearch:
         return self.pruned[key]
 
     def advance(self) -> None:
-        """Draw optuna's next batch if the last has ended, so that any cluster draws the same."""
+        """Draw optuna's next batch once the last has ended, so any cluster draws the same."""
         if any(map(self._result, self._told_failed)):
-            # A failed trial has succeeded since, so the later draws are not those that a replay would make.
+            # A failed trial has succeeded since, so a replay would make other draws.
             self._start()
         search = self._sweep.search
         while self.draws_left and all(map(self._ended, self._in_round())):

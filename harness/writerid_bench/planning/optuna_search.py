@@ -43,7 +43,7 @@ class Sampler:
         """`identity` gives equal keys to draws that make the same configurations."""
         self._identity = identity
         self._axes = space.distributions
-        self._distributions = {str(axis.place): _distribution(axis) for axis in self._axes}
+        self._distributions = {str(axis.key_path): _distribution(axis) for axis in self._axes}
         self._random = (space.random_draw(seed, number) for number in count())
         self._seen: set[str] = set()
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=STARTING_ROUNDS * batch)
@@ -57,7 +57,7 @@ class Sampler:
             fresh = (q for q in redraws if self._identity(q) not in self._seen)
             if quantiles := next(fresh, None):
                 self._study.tell(draw.trial, state=TrialState.FAIL)
-                self._study.enqueue_trial({str(place): q for place, q in quantiles.items()})
+                self._study.enqueue_trial({str(path): q for path, q in quantiles.items()})
                 draw = self._ask()
         self._seen.add(self._identity(draw.quantiles))
         return draw
@@ -75,7 +75,7 @@ class Sampler:
 
     def _ask(self) -> Suggestion:
         trial = self._study.ask(self._distributions)
-        return Suggestion(trial, {axis.place: trial.params[str(axis.place)] for axis in self._axes})
+        return Suggestion(trial, {axis.key_path: trial.params[str(axis.key_path)] for axis in self._axes})
 
 
 def _distribution(axis: SearchDimension) -> BaseDistribution:

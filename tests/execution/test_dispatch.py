@@ -1,0 +1,80 @@
+"""Stages and trials on a real, embedded Ray, whose GPUs are only a count."""
+
+from threading import Timer
+
+import pytest
+import ray
+
+from tests.execution.methods import entry
+from tests.fitting import plan_of
+from tests.slow.nodes import lines
+from writerid_bench.execution.cluster import embedded
+from writerid_bench.execution.dispatch import Dispatcher
+from writerid_bench.execution.resources import Machine
+from writerid_bench.execution.run_writer import RunWriter
+from writerid_bench.execution.tune_adapter import run_on_tune
+from writerid_bench.planning.pending_work import pending_work_of
+from writerid_bench.progress import Progress
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    observed = tmp_path_factory.mktemp("observed")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OBSERVED", str(observed))
+        patch.setenv("WRITERID_PRETEND_GPUS", "1")
+        with embedded(Machine(2, 1, 16)) as cluster:
+            yield cluster, observed / "notes"
+
+
+@pytest.fixture
+def run(site, workspace):
+    """Runs a sweep. Returns each failed entry's reason, and the notes as (what, process, GPUs)."""
+    cluster, notes = site
+
+    def run(*methods, **resources):
+        notes.unlink(missing_ok=True)
+        resources = {"cpus_per_trial": 1} | resources
+        plan = plan_of(workspace, [0], methods=list(methods), resources=resources)
+        pending, writer = pending_work_of(plan, workspace), RunWriter(plan, workspace)
+        run_on_tune(dispatcher := Dispatcher(pending, writer, Progress(), cluster))
+        failed = dispatcher.scheduler.status.failed.values()
+        reasons = {trial.configuration.entry: failure.reason for trial, failure in failed}
+        return reasons, [tuple(line.split()) for line in lines(notes)]
+
+    return run
+
+
+def test_the_limit_counts_running_time_and_not_time_in_the_queue(run):
+    limit = 8
+    ray.get((taken := ray.util.placement_group([{"GPU": 1}])).ready())
+    Timer(2 * limit, ray.util.remove_placement_group, [taken]).start()
+    queued = entry(name="queued", label="queued", gpu_stage=True), entry("OneGpu")
+    hung = entry(name="hung", label="hung", stage_seconds=3600)
+    reasons, _ = run(*queued, hung, time_limit_seconds=limit)
+    assert reasons == {"hung": f"A stage ran past the time limit of {limit} seconds."}
+
+
+def test_work_sees_only_the_gpu_that_it_has_reserved(run):
+    stages = [entry(name=n, label=n, gpu_stage="gpu" in n) for n in ("a", "gpu1", "b", "gpu2")]
+    reasons, notes = run(*stages, entry("OneGpu"))
+    assert not reasons
+    seen = {(what, gpus) for what, _, gpus in notes}
+    assert seen == {(what, "''") for what in ("a", "b", "fit-Plain")} | {
+        (what, "'0'") for what in ("gpu1", "gpu2", "fit-OneGpu")
+    }
+    with_gpu = [process for _, process, gpus in notes if gpus != "''"]
+    assert len(set(with_gpu)) == 3
+    assert set(with_gpu).isdisjoint(process for _, process, gpus in notes if gpus == "''")
+
+
+def test_a_worker_is_not_reused_after_a_cuda_error_but_is_after_running_out_of_memory(run):
+    errors = {"sticky": "CUDA error: device-side assert\nAdvice.", "full": "CUDA out of memory."}
+    failing = [entry("OneGpu", name=name, error=error) for name, error in errors.items()]
+    reasons, notes = run(*failing, entry("OneGpu"))
+    assert reasons.keys() == errors.keys()
+    assert reasons["sticky"].endswith("had a GPU error: CUDA error: device-side assert")
+    assert "gpus_per_trial" in reasons["full"]
+    assert "batch_size" in reasons["full"]
+    sticky, full, sound = (process for _, process, _ in notes)
+    assert sticky != full == sound

@@ -1,0 +1,71 @@
+"""Each test fails when a release of Ray changes something that `ray_hooks.py` relies on."""
+
+import inspect
+import pkgutil
+
+import pytest
+import ray
+
+from writerid_bench.errors import RunError
+from writerid_bench.execution import ray_hooks
+from writerid_bench.source import PACKAGE, ROOT
+
+HOOKS = {name: each for name, each in vars(ray_hooks).items() if isinstance(each, ray_hooks.Hook)}
+USED_IN = {
+    "NO_API_SERVER": ("ray._private.node", "self.start_api_server("),
+    "LOOPBACK_ONLY": ("ray._private.services", "if not ray_constants.ENABLE_RAY_CLUSTER:"),
+    "NO_UV_UPLOAD": ("ray._private.worker", "if ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV:"),
+    "NO_COMMAND_LINE": ("ray._private.worker", "=ray._private.utils.get_entrypoint_name()"),
+    "NO_AUTOSCALER": ("ray._private.node", "self.start_monitor()"),
+    "NO_LOG_MONITOR": ("ray._private.node", "self.start_log_monitor()"),
+    "NO_TRIAL_SNAPSHOTS": (
+        "ray.tune.execution.tune_controller",
+        "self._get_trial_checkpoints().values()",
+    ),
+    "NO_REGISTRY_LOOKUPS": ("ray.tune.registry", "if not _has_trainable(trainable_name)"),
+    "NO_TRAIN_CLEANER": (
+        "ray.train.v2.api.data_parallel_trainer",
+        "= PlacementGroupCleanerCallback()",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", HOOKS)
+def test_ray_still_uses_what_a_hook_replaces(name):
+    hook, (module, use) = HOOKS[name], USED_IN[name]
+    assert use in inspect.getsource(pkgutil.resolve_name(module)), (
+        f"Ray {ray.__version__} no longer has `{use}` in {module}. Update ray_hooks.{name}, "
+        f"which exists for this reason. {hook.reason}"
+    )
+    owner = pkgutil.resolve_name(hook.owner)
+    original = getattr(owner, hook.attribute)
+    with ray_hooks.applied(hook):
+        assert getattr(owner, hook.attribute) is hook.replacement
+    assert getattr(owner, hook.attribute) is original
+
+
+def test_a_hook_that_ray_has_lost_stops_the_run():
+    lost = ray_hooks.Hook("ray._private.node:Node", "start_nothing", None, "A test.")
+    with pytest.raises(RunError, match=r"has no .*start_nothing"), ray_hooks.applied(lost):
+        pass
+
+
+def test_ray_start_still_takes_the_options_that_a_node_passes(capsys):
+    with pytest.raises(SystemExit):
+        ray_hooks.ray_start(["--help"], "node")
+    usage = capsys.readouterr().out
+    assert "--block" in usage
+    assert "--disable-usage-stats" in usage
+
+
+def test_a_placement_group_s_id_still_ends_with_its_job_s():
+    job = ray.JobID.from_int(7)
+    assert ray.PlacementGroupID.of(job).hex().endswith(job.hex()), (
+        "Update ray_hooks.remove_own_placement_groups."
+    )
+
+
+def test_no_other_module_uses_ray_s_private_parts_or_mocks():
+    for file in (ROOT / PACKAGE).rglob("*.py"):
+        private = () if file.name == "ray_hooks.py" else ("ray._", "ray.scripts", "ray.train.v2")
+        assert not [word for word in (*private, "unittest.mock") if f" {word}" in file.read_text()]

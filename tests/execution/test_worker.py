@@ -1,0 +1,55 @@
+"""Holding work to the GPU that it has reserved."""
+
+import os
+import socket
+
+import pytest
+import ray
+import torch
+
+from tests.execution.methods import entry
+from tests.fitting import SMALL
+from writerid_bench import InputError, run_sweep
+from writerid_bench.errors import RunError
+from writerid_bench.execution.worker import reserved_gpu
+from writerid_bench.nn import device
+
+
+@pytest.fixture
+def unusable_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(device, "gpu_problem", lambda: "The driver is too old. Update it.")
+
+
+def test_a_fraction_of_a_gpu_caps_torch_s_allocator(monkeypatch):
+    caps = []
+    monkeypatch.setenv("WRITERID_PRETEND_GPUS", "1")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "set_per_process_memory_fraction", caps.append)
+    with reserved_gpu(0.25):
+        assert caps == [0.25]
+
+
+def test_work_without_a_gpu_sees_none_even_if_cuda_has_started(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    with reserved_gpu(0):
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == ""
+        assert device.visible_device().type == "cpu"
+
+
+@pytest.mark.usefixtures("unusable_gpu")
+def test_work_that_holds_an_unusable_gpu_fails_and_names_the_node(monkeypatch):
+    monkeypatch.setattr(ray.util, "get_node_ip_address", lambda: "127.0.0.1")
+    message = f"{socket.gethostname()}.*The driver is too old"
+    with pytest.raises(RunError, match=message), reserved_gpu(1):
+        pytest.fail("it would have trained on the CPU")
+
+
+@pytest.mark.usefixtures("unusable_gpu")
+@pytest.mark.parametrize("method", [entry("OneGpu"), entry(label="x", gpu_stage=True)])
+def test_an_unusable_gpu_on_this_machine_is_refused_before_any_work(tmp_path, method):
+    sweep = {"name": "gpu", "dataset": SMALL, "methods": [method]}
+    with pytest.raises(InputError, match=r"too old\. Update it\..*gpus_per_trial to 0"):
+        run_sweep(sweep, tmp_path / "workspace", quiet=True)
+    assert not list(tmp_path.glob("workspace/results/*"))

@@ -224,10 +224,7 @@ def _refuse_unusable_gpu() -> None:
     from writerid_bench.nn.device import gpu_problem
 
     if problem := gpu_problem():
-        raise InputError(
-            f"This machine ({socket.gethostname()}) cannot use its GPU. {problem} To run on its "
-            "CPUs instead, set resources.gpus_per_trial to 0."
-        )
+        raise InputError(f"This machine ({socket.gethostname()}) cannot use its GPU. {problem}")
 
 
 def starts_from(sweep: Sweep, earlier: Sequence[Sweep]) -> bool:

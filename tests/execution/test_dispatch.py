@@ -47,8 +47,9 @@ def run(site, workspace):
 
 def test_the_limit_counts_running_time_and_not_time_in_the_queue(run):
     limit = 8
-    ray.get((taken := ray.util.placement_group([{"GPU": 1}])).ready())
-    Timer(2 * limit, ray.util.remove_placement_group, [taken]).start()
+    holder = ray.remote(num_cpus=0, num_gpus=1)(type("Holder", (), {})).remote()
+    ray.get(holder.__ray_ready__.remote())
+    Timer(2 * limit, ray.kill, [holder]).start()
     queued = entry(name="queued", label="queued", gpu_stage=True), entry("OneGpu")
     hung = entry(name="hung", label="hung", stage_seconds=3600)
     reasons, _ = run(*queued, hung, time_limit_seconds=limit)

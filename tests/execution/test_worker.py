@@ -50,6 +50,6 @@ def test_work_that_holds_an_unusable_gpu_fails_and_names_the_node(monkeypatch):
 @pytest.mark.parametrize("method", [entry("OneGpu"), entry(label="x", gpu_stage=True)])
 def test_an_unusable_gpu_on_this_machine_is_refused_before_any_work(tmp_path, method):
     sweep = {"name": "gpu", "dataset": SMALL, "methods": [method]}
-    with pytest.raises(InputError, match=r"too old\. Update it\..*gpus_per_trial to 0"):
+    with pytest.raises(InputError, match=r"cannot use its GPU\. The driver is too old"):
         run_sweep(sweep, tmp_path / "workspace", quiet=True)
     assert not list(tmp_path.glob("workspace/results/*"))

@@ -33,7 +33,7 @@ def ranking(share):
 
 
 def run(workspace, entry, stop_after=None, test=quality, failed=(), **keys):
-    """Runs a search as the scheduler does. Returns the board, and the trials in the order of their start."""
+    """Runs a search as the scheduler does. Returns the board, and the trials as they started."""
     plan, started = plan_of(workspace, methods=[entry], **keys), []
     writer = ResultWriter(plan.benchmark, workspace)
     while (jobs := pending_work_of(plan, workspace, failed).counted) and len(started) != stop_after:

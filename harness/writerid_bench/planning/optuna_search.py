@@ -75,7 +75,9 @@ class Sampler:
 
     def _ask(self) -> Suggestion:
         trial = self._study.ask(self._distributions)
-        return Suggestion(trial, {axis.key_path: trial.params[str(axis.key_path)] for axis in self._axes})
+        return Suggestion(
+            trial, {axis.key_path: trial.params[str(axis.key_path)] for axis in self._axes}
+        )
 
 
 def _distribution(axis: SearchDimension) -> BaseDistribution:

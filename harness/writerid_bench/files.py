@@ -50,7 +50,7 @@ def size_of(paths: Iterable[Path]) -> int:
     """Returns the total size in bytes of the files, and of everything within the folders."""
     total = 0
     for path in (each for top in paths for each in (top, *top.rglob("*"))):
-        # A run may be renaming it.
+        # A running sweep may rename the file at any moment.
         with suppress(FileNotFoundError):
             total += 0 if path.is_dir() else path.lstat().st_size
     return total

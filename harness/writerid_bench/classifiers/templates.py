@@ -64,21 +64,13 @@ def whiten(axes: Matrix, points: Matrix) -> Matrix:
 
 
 def fit_templates(
-    features: Matrix,
-    writers: Indices,
-    texts: Sequence[str],
-    shrinkage: float = 0,
-    *,
-    standardise: bool,
+    features: Matrix, writers: Indices, texts: Sequence[str], shrinkage: float, *, standardise: bool
 ) -> Arrays:
     """Learns a whitening and each writer's templates, and returns them as the model's arrays.
 
     `features`, `writers` and `texts` each have a row per training sample. `shrinkage` is that of
     `fit_whitening`, and `standardise` first scales each feature by its deviation.
     """
-    if isinstance(writers, str):  # OLD CALL
-        train, label, shrinkage = features, writers, texts
-        features, writers, texts = train.batch.described[label], train.writers, train.texts
     words, points = word_numbers(texts), features.astype(np.float32)
     points -= (mean := points.mean(axis=0))
     deviations = np.sqrt(np.einsum("ij,ij->j", points, points) / len(points))
@@ -109,9 +101,6 @@ def whitened_embedding(model: Arrays, features: Matrix) -> Matrix:
     """Returns the features centred, whitened and L2-normalised by a model from `fit_templates`."""
     points = (features - model["mean"]) * model["scale"]
     return l2_normalise(whiten(model["axes"].astype(np.float32), points))
-
-
-embedded = whitened_embedding  # OLD NAME
 
 
 def template_similarity(model: Arrays, features: Matrix) -> Matrix:

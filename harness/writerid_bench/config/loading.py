@@ -207,7 +207,7 @@ def _requests(name: str, overrides: Sequence[str]) -> Iterator[Request]:
         with access_explained():
             files = find_sweeps(name)
     except InputError as error:
-        # It may have been a file or a folder.
+        # A name that is not found may have meant a file or a folder, so it is recorded as both.
         yield Request(named.stem, named, error=error, folder=named)
         return
     for file in files:

@@ -45,10 +45,6 @@ class Dataset:
     notes: list[str]
     """Sentences on how the labels were read, and on the near-copies."""
 
-    @property
-    def marks(self) -> NDArray[np.uint64]:  # OLD NAME
-        return self.sample_hashes
-
 
 def load_dataset(reader: Reader, cache: Path, *, keep: bool = True) -> Dataset:
     """Lists, filters and decodes the reader's samples, and raises `InputError` if few are usable.
@@ -106,7 +102,7 @@ def examine_dataset(
         near_copies=[[listed[row] for row in group] for group in near_copies],
         notes=[*listing.notes, *_near_copy_note(samples)],
     )
-    # Unlabelled files passed through no filter, so they count in the share that the filters kept.
+    # Unlabelled files met no filter, so their count is scaled by the fraction that filters kept.
     lost = len(unusable) + len(listing.skipped) * (len(listed) / len(distinct) if distinct else 1)
     one_left = len({s.writer for s in samples}) == 1 < len({s.writer for s in listed})
     return dataset, _refusal(dataset, one_left) if len(rows) < lost or one_left else None

@@ -114,7 +114,7 @@ def _decode_one(reader: Reader, sample: Sample) -> tuple[bytes, Decoded, Landmar
         return b"", Decoded(problem=str(error)), None
     if is_blank(image):
         return b"", Decoded(problem=BLANK), None
-    # Only files can have been saved twice.
+    # Generated images have no near-copies, so only files get landmarks.
     landmarks = landmarks_of(image) if isinstance(reader, FolderReader) else None
     key = origin = _pixels_key(image)
     if reader.binarise:

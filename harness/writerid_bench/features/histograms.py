@@ -39,7 +39,7 @@ def contour_angles(tracing: Tracing) -> Indices:
 
     Each bin counts the contour pixels that have another at one position on a mask's edge.
     """
-    # Seen from the earlier pixel of each pair.
+    # The shifts are made positive, so that each pair is counted from its earlier pixel.
     return overlaps(tracing.outlined, np.abs(UP * tracing.stride - RIGHT))
 
 

@@ -179,7 +179,7 @@ def _direction_bins(steps: int, bins: int) -> Bins:
     """Returns each offset's direction bin, anticlockwise from the right, and a spare bin for 0."""
     down, right = np.mgrid[-steps : steps + 1, -steps : steps + 1]
     turns = np.arctan2(-down, right) / (2 * np.pi)
-    # The nudge keeps axes and diagonals, which lie on bin edges, out of rounding's hands.
+    # Axes and diagonals lie on bin edges, where the small offset keeps rounding from deciding.
     table = np.floor(turns * bins + 1e-9).astype(np.int64) % bins
     table[steps, steps] = bins
     return np.asarray(table.ravel(), np.uint16)

@@ -83,7 +83,7 @@ def _landing(letter: list[Stroke], left: float) -> Stroke:
 
 
 def _flow(stroke: Stroke, style: Style) -> Stroke:
-    """Turn a polyline into a movement.
+    """Turns a polyline into a smooth pen movement.
 
     Writing is a horizontal and a vertical oscillation. Adding vertical speed to x shifts their
     phase, which opens or closes the loops.
@@ -140,7 +140,7 @@ def _deposits(
 
 
 def _splat(points: Stroke, ink: NDArray[np.float64]) -> NDArray[np.float32]:
-    """Share each point's ink among the four pixels around it, on a canvas that just fits."""
+    """Divides each point's ink among the four pixels around it, on a canvas that just fits."""
     x = points.real - points.real.min() + _MARGIN
     y = points.imag.max() - points.imag + _MARGIN
     height, width = round(y.max()) + _MARGIN + 1, round(x.max()) + _MARGIN + 1

@@ -11,7 +11,7 @@ from tests.end_to_end.program import Study
 from tests.reports.made_up import HOSTILE, MadeUp
 from tests.reports.sites import hostile_site
 from tests.tracking.mirrors import update
-from writerid_bench.tracking.links import DEFAULT_SITE
+from writerid_bench.tracking.ui import DEFAULT_SITE
 from writerid_bench.workspace.workspace import Workspace
 
 PATIENCE = 120_000

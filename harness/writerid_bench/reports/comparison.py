@@ -136,5 +136,7 @@ def _by_length(writers: WriterIndex, of_a: Folds, of_b: Folds) -> list[LengthGap
     for length_bin, scores in accuracy_by_length(results).items():
         among = (lengths >= length_bin.shortest) & (lengths <= length_bin.longest)
         a, b = (writers.tally(folds, among=among) for folds in (of_a, of_b))
-        gaps.append(LengthGap(f"{length_bin}", scores.n, a.share, b.share, paired_difference(a, b)))
+        gaps.append(
+            LengthGap(f"{length_bin}", scores.n, a.accuracy, b.accuracy, paired_difference(a, b))
+        )
     return gaps

@@ -14,12 +14,12 @@ from writerid_bench.evaluation.selection import FoldResults, SweepEntry
 from writerid_bench.features.histograms import count_features, root_frequencies
 from writerid_bench.imaging.ink import ink_of
 from writerid_bench.inference.known_samples import spread_by_writer
-from writerid_bench.inference.reloading import describe_rows, reload_benchmark, reload_method
+from writerid_bench.inference.reloading import reload_benchmark, reload_method
 from writerid_bench.methods.base import Batch, Method
 from writerid_bench.reports.figures.drawing import short_label
 from writerid_bench.trials.fit import Fit
 from writerid_bench.trials.keys import code_of
-from writerid_bench.trials.stages import fetched_files
+from writerid_bench.trials.stages import describe_dataset
 from writerid_bench.trials.trial_data import Corpus
 
 MAX_WRITERS = 120
@@ -111,7 +111,7 @@ class ReportData:
             roots = root_frequencies(self.with_features(rows, "hinge").described, ["hinge"])
             return np.asarray(roots - roots.mean(axis=0))
         method, workspace = self.winner.method, self.sweep_entry.workspace
-        described = describe_rows(method, fetched_files(method), self.dataset, workspace, rows)
+        described = describe_dataset(method, self.dataset, rows, workspace.stages.get)
         return method.embed(self.winner.model, Batch(self.corpus.images.take(rows), described))
 
     def with_features(self, rows: Indices, *features: str) -> Batch:

@@ -140,7 +140,7 @@ def update_history(
         if baselines:
             from_recent.append((each, _highest(baselines, tally), tally))
         elif not last or (kept and len(each.nights) == 1):
-            new.append(ScoreChange(identity, each.benchmark, "new", now=tally.share))
+            new.append(ScoreChange(identity, each.benchmark, "new", now=tally.accuracy))
         from_best.append((each, best, tally))
 
     changed = {change.identity: change for change in _tested_changes(from_recent, "regression")}
@@ -188,14 +188,14 @@ def _updated_nights(
     """
     day = confirmed_on(row, attempts)
     if not last:
-        return {day or today: now.share}
+        return {day or today: now.accuracy}
     if row.sweep not in attempts or last.recent[-1].tally(now).outcome != now.outcome:
         day = today
-    return last.nights | {day: now.share} if day and day >= max(last.nights) else last.nights
+    return last.nights | {day: now.accuracy} if day and day >= max(last.nights) else last.nights
 
 
 def _highest(scores: Sequence[DailyScore], like: Tally) -> DailyScore:
-    return max(scores, key=lambda score: score.tally(like).share)
+    return max(scores, key=lambda score: score.tally(like).accuracy)
 
 
 def _tested_changes(candidates: Sequence[_ScorePair], drop: Verdict) -> list[ScoreChange]:
@@ -212,7 +212,9 @@ def _tested_changes(candidates: Sequence[_ScorePair], drop: Verdict) -> list[Sco
         significant = gap.corrected(comparisons) < ALPHA
         verdict: Verdict = "within noise" if not significant else drop if gap.mean < 0 else "gain"
         changes.append(
-            ScoreChange(each.identity, each.benchmark, verdict, before.share, now.share, since, gap)
+            ScoreChange(
+                each.identity, each.benchmark, verdict, before.accuracy, now.accuracy, since, gap
+            )
         )
     return changes
 

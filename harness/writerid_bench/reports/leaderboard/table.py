@@ -224,11 +224,11 @@ def _scored(row: LeaderboardRow, warp: Warp, writers: WriterIndex | None) -> Lea
 def _ranked(rows: Sequence[LeaderboardRow], warp: Warp) -> list[LeaderboardRow]:
     """Sort the rows by top-1 and test each against the leader. Equal scores share a rank."""
     tallies = {row: row.scores.tally for row in rows if row.scores and row.warp == warp}
-    order = sorted(tallies, key=lambda row: -tallies[row].share)
+    order = sorted(tallies, key=lambda row: -tallies[row].accuracy)
     p_values = against_leader([tallies[row] for row in order]) if order else []
     ranks: dict[float, int] = {}
     ranked = [
-        replace(row, rank=ranks.setdefault(tallies[row].share, position), p=p)
+        replace(row, rank=ranks.setdefault(tallies[row].accuracy, position), p=p)
         for position, (row, p) in enumerate(zip(order, p_values, strict=True), start=1)
     ]
     return ranked + [row for row in rows if row not in tallies]

@@ -1,1 +1,0 @@
-from writerid_bench.reports.leaderboard.site import SiteFolder  # noqa: F401

@@ -59,7 +59,7 @@ def write_leaderboard(
     from writerid_bench.reports.leaderboard.site import SiteFolder, regenerate
     from writerid_bench.reports.leaderboard.wording import last_confirmation
     from writerid_bench.tracking.address import Address
-    from writerid_bench.tracking.links import embedded_experiments, entry_link
+    from writerid_bench.tracking.ui import embedded_experiments, entry_link
     from writerid_bench.workspace.locks import using
     from writerid_bench.workspace.workspace import Workspace
 
@@ -89,18 +89,18 @@ def write_leaderboard(
             ranked, found = workspace, _attempts(workspace)
             experiments = embedded_experiments(workspace, workspace.records())
         attempts = {each.sweep: each for each in sorted(found, key=lambda each: each.time)}
-        moves = regenerate(ranked, folder, datetime.now(UTC).date(), link, attempts, accepted)
+        changes = regenerate(ranked, folder, datetime.now(UTC).date(), link, attempts, accepted)
 
     failed = [attempt for attempt in attempts.values() if attempt.failed]
     _print_failures(failed)
-    _print_moves(moves)
-    if not moves and not failed:
+    _print_changes(changes)
+    if not changes and not failed:
         print("No score has moved.")
     if confirmed := last_confirmation(attempts.values()):
         print(confirmed)
-    _print_advice(failed, moves)
+    _print_advice(failed, changes)
     print_message(f"The leaderboard is {folder.path / 'index.html'}")
-    return bool(failed) or any(move.failed for move in moves)
+    return bool(failed) or any(change.failed for change in changes)
 
 
 def _attempts(workspace: "Workspace") -> list["Attempt"]:
@@ -144,24 +144,24 @@ def _print_failures(failed: Sequence["Attempt"]) -> None:
         print(flush=True)
 
 
-def _print_advice(failed: Sequence["Attempt"], moves: Sequence["ScoreChange"]) -> None:
-    if failed or any(move.verdict == "results lost" for move in moves):
+def _print_advice(failed: Sequence["Attempt"], changes: Sequence["ScoreChange"]) -> None:
+    if failed or any(change.verdict == "results lost" for change in changes):
         print_message("Run those sweeps again. For one that is over: writerid-bench retire SWEEP")
-    if fallen := [move.name for move in moves if move.failed and move.difference]:
+    if fallen := [each.name for each in changes if each.failed and each.difference]:
         options = " ".join(f"--accept {shlex.quote(name)}" for name in dict.fromkeys(fallen))
         print_message(f"If the lower scores are right, run this command once more with {options}")
 
 
-def _print_moves(moves: Sequence["ScoreChange"]) -> None:
-    by_benchmark = sorted(moves, key=lambda move: move.benchmark)
-    for benchmark, own in groupby(by_benchmark, lambda move: move.benchmark):
+def _print_changes(changes: Sequence["ScoreChange"]) -> None:
+    by_benchmark = sorted(changes, key=lambda change: change.benchmark)
+    for benchmark, own in groupby(by_benchmark, lambda change: change.benchmark):
         print_line(f"{benchmark}\n")
         headers = ["entry", "verdict", "top-1", "was", "on", "change (95% interval)"]
-        print_table(headers, map(_move_row, own))
+        print_table(headers, map(_change_row, own))
         print(flush=True)
 
 
-def _move_row(move: "ScoreChange") -> list[object]:
-    scores = ["" if score is None else percent(score) for score in (move.now, move.before)]
-    change = points_with_interval(move.difference) if move.difference else ""
-    return [move.name, move.verdict, *scores, move.since or "", change]
+def _change_row(change: "ScoreChange") -> list[object]:
+    scores = ["" if score is None else percent(score) for score in (change.now, change.before)]
+    gap = points_with_interval(change.difference) if change.difference else ""
+    return [change.name, change.verdict, *scores, change.since or "", gap]

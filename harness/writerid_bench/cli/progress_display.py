@@ -60,6 +60,7 @@ class _ProgressBars(Progress):
             bars.TimeRemainingColumn(),
             speed_estimate_period=3600,
         )
+        self._tasks: dict[str, bars.TaskID] = {}
         self._details: dict[str, str] = {}
         self.live = Live(
             console=self._console,
@@ -75,10 +76,14 @@ class _ProgressBars(Progress):
     def begin(self, title: str, steps: int, cached: int = 0) -> None:
         if steps:
             self._task = self._bars.add_task(title, total=steps + cached, completed=cached)
+            self._tasks[title] = self._task
 
     def advance(self, message: str = "") -> None:
         self._bars.advance(self._task)
         self.detail("latest", message or None)
+
+    def advance_phase(self, title: str) -> None:
+        self._bars.advance(self._tasks[title])
 
     def detail(self, subject: str, message: str | None) -> None:
         details = self._details | {subject: message or ""}

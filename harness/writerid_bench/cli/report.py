@@ -36,7 +36,7 @@ def report(
     from writerid_bench.output_folders import written_folder
     from writerid_bench.reports.figures.report import PAGE, Report, best_entry, default_folder
     from writerid_bench.reports.figures.report_data import ReportData
-    from writerid_bench.tracking.attach import attach_files
+    from writerid_bench.tracking.sync import attach_files
     from writerid_bench.workspace.locks import using
     from writerid_bench.workspace.workspace import Workspace
 

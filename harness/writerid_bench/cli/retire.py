@@ -31,7 +31,7 @@ def retire(
     sweeps |= opened.readable_attempts()
     if tracking_uri:
         from writerid_bench.tracking import attempts
-        from writerid_bench.tracking.connecting import connected
+        from writerid_bench.tracking.client import connected
 
         with connected(tracking_uri, opened) as store:
             shared = {name: each.attempt for name, each in attempts.known_sweeps(store, ()).items()}
@@ -52,7 +52,7 @@ def _sweep_name(given: str, sweeps: Mapping[str, "Attempt | None"], workspace: P
     found = [
         name
         for name, attempt in sweeps.items()
-        if attempt and attempt.origin and file in attempt.origin.places(workspace)
+        if attempt and attempt.origin and file in attempt.origin.possible_paths(workspace)
     ]
     if given not in sweeps and len(found) != 1:
         names = "".join(f"\n  {name}" for name in sorted(found or sweeps))

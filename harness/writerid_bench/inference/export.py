@@ -11,7 +11,6 @@ from writerid_bench.data.samples import Sample
 from writerid_bench.data.synthetic import write_word
 from writerid_bench.evaluation.selection import SweepEntry
 from writerid_bench.imaging.ink import binarised
-from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.inference.calibration import Calibration
 from writerid_bench.inference.identify import Model
 from writerid_bench.inference.known_samples import KnownSamples, spread_by_writer
@@ -22,7 +21,7 @@ from writerid_bench.inference.model_card import (
     ValidationSummary,
     own_code_of,
 )
-from writerid_bench.inference.reloading import describe_rows, reload_benchmark, reload_method
+from writerid_bench.inference.reloading import reload_benchmark, reload_method
 from writerid_bench.methods.base import Method
 from writerid_bench.planning.init_from import find_source
 from writerid_bench.progress import Progress
@@ -33,8 +32,7 @@ from writerid_bench.trials.fit import Epoch
 from writerid_bench.trials.provenance import library_versions
 from writerid_bench.trials.ranking import rank
 from writerid_bench.trials.runner import TrialRunner
-from writerid_bench.trials.stages import fetched_files, trial_on
-from writerid_bench.trials.trial_data import Corpus, TrialData
+from writerid_bench.trials.stages import local_trial
 from writerid_bench.workspace.writer import stored_fit
 
 MOST_CALIBRATION_SAMPLES = 5_000
@@ -97,17 +95,12 @@ def train_model(found: SweepEntry, progress: Progress, own_method: str | None = 
 
 
 def _trial_on_all_data(found: SweepEntry, method: Method, benchmark: Benchmark) -> TrialRunner:
-    dataset, workspace, files = benchmark.dataset, found.workspace, fetched_files(method)
+    dataset, workspace = benchmark.dataset, found.workspace
     source = method.source()
     start = find_source(source, method, benchmark, workspace) if source else None
     fold = _fold_of_all_samples(dataset.samples, benchmark.split.name)
-    described = {
-        warp: describe_rows(method, files, dataset, workspace, fold.fitted, warp)
-        for warp in dict.fromkeys([NO_WARP, *method.training_warps()])
-    }
-    parts = TrialData(Corpus.of(dataset.images, dataset.samples), described)
     with_refit = method.model_copy(update={"refit": True})
-    trial = trial_on(with_refit, parts, fold, found.record.seeds[0], files)
+    trial = local_trial(with_refit, dataset, fold, found.record.seeds[0], workspace.stages.get)
     return replace(trial, source=stored_fit(workspace, start).model if start else {})
 
 

@@ -13,7 +13,7 @@ from writerid_bench.data.readers.base import Reader
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.selection import SweepEntry
 from writerid_bench.imaging.warp import NO_WARP, Warp
-from writerid_bench.inference.model_card import own_code_of, stored_method
+from writerid_bench.inference.model_card import stored_method
 from writerid_bench.methods.base import Batch, Method
 from writerid_bench.protocols.benchmark import Benchmark, load_benchmark
 from writerid_bench.protocols.protocol import Protocol
@@ -33,7 +33,7 @@ def reload_method(found: SweepEntry, configuration: ConfigurationRecord, own: st
     """
     name, code = found.entry.method, found.code(configuration)
     method = stored_method(name, configuration.params, code.own, own)
-    same = own_code_of(method) == code.own
+    same = code.has_source_of(method)
     if same and code.own and code.is_current and not method.source():
         # Only the configuration's key tells apart two classes of one file.
         same = Configuration(method, "", "", fetched_files(method), None).key == configuration.key

@@ -1,26 +1,20 @@
-"""Reloading the method, data and cached features that a finished entry ran with."""
+"""Reloading the method and the data that a finished entry ran with."""
 
 import errno
-from collections.abc import Mapping
-from pathlib import Path
 
 from pydantic import ValidationError
 
-from writerid_bench.arrays import Arrays, Indices
-from writerid_bench.data.dataset import Dataset
 from writerid_bench.data.readers import READERS
 from writerid_bench.data.readers.base import Reader
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.selection import SweepEntry
-from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.inference.model_card import stored_method
-from writerid_bench.methods.base import Batch, Method
+from writerid_bench.methods.base import Method
 from writerid_bench.protocols.benchmark import Benchmark, load_benchmark
 from writerid_bench.protocols.protocol import Protocol
 from writerid_bench.trials.keys import Configuration
-from writerid_bench.trials.stages import ImageJob, fetched_files, image_jobs, merged, title_of
+from writerid_bench.trials.stages import fetched_files
 from writerid_bench.workspace.records import ConfigurationRecord
-from writerid_bench.workspace.workspace import Workspace
 
 READ_ONLY = (errno.EROFS, errno.EACCES, errno.EPERM)
 
@@ -92,22 +86,3 @@ def _unreadable(found: SweepEntry, cause: str) -> InputError:
         f"Cannot read the data of {found.name}. {cause} If it has moved, run the sweep "
         f"{found.record.name} again with the new path, which fits nothing anew."
     )
-
-
-def describe_rows(
-    method: Method,
-    files: Mapping[str, Path],
-    dataset: Dataset,
-    workspace: Workspace,
-    rows: Indices,
-    warp: Warp = NO_WARP,
-) -> Arrays:
-    """Return the outputs of a method's image stages for some rows, reusing any that are cached."""
-
-    def output(key: str, job: ImageJob) -> Arrays:
-        if (stored := workspace.stages.get(key)) is not None:
-            return {name: array[rows] for name, array in stored.items()}
-        return job.stage.run(files, Batch(dataset.images.take(rows), warps=[warp]))
-
-    jobs = image_jobs(method, files, dataset.images_key, warp)
-    return merged((title_of(job.stage), output(key, job)) for key, job in jobs.items())

@@ -8,6 +8,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 from torch import Generator, Tensor
@@ -28,7 +29,8 @@ class GraphedStep[Output]:
 
     def __init__(self, step: Callable[..., Output], generators: Sequence[Generator]) -> None:
         self._step, self._generators = step, generators
-        self._stream, self._pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
+        self._stream = _side_stream(torch.cuda.current_device())
+        self._pool = torch.cuda.graph_pool_handle()
         self._plain_runs = Counter[Shapes]()
         self._graphs: dict[Shapes, tuple[torch.cuda.CUDAGraph, list[Tensor], Output]] = {}
         self.waits: dict[Shapes, int] = {}
@@ -68,6 +70,12 @@ class GraphedStep[Output]:
         with torch.cuda.stream(self._stream):
             yield
         torch.cuda.current_stream().wait_stream(self._stream)
+
+
+@cache
+def _side_stream(device: int) -> torch.cuda.Stream:
+    """All fits share one stream, since cuBLAS keeps a workspace for each stream for good."""
+    return torch.cuda.Stream(device)
 
 
 @contextmanager

@@ -26,8 +26,8 @@ from writerid_bench.planning.plan import Plan, make_plan
 from writerid_bench.progress import Progress
 from writerid_bench.protocols.benchmark import load_benchmark
 from writerid_bench.tracking.address import credentials_withheld
-from writerid_bench.tracking.attempt_log import AttemptLog
-from writerid_bench.tracking.live import Tracker
+from writerid_bench.tracking.attempts import AttemptLog
+from writerid_bench.tracking.tracker import Tracker
 from writerid_bench.workspace.attempts import Outcome
 from writerid_bench.workspace.locks import driving
 from writerid_bench.workspace.workspace import Workspace
@@ -154,7 +154,7 @@ class Runner:
                 if not plan:
                     log.end([sweep.name], "refused")
                 else:
-                    finished.append(self._run(plan, log))
+                    finished.append(self._run(plan, log, last=request is plans[-1][0]))
                     on_finish(finished[-1])
         return finished
 
@@ -174,7 +174,7 @@ class Runner:
                 _refuse_unusable_gpu()
         return plan
 
-    def _run(self, plan: Plan, log: AttemptLog) -> Finished:
+    def _run(self, plan: Plan, log: AttemptLog, *, last: bool) -> Finished:
         workspace, progress, run_status = self.workspace, self.progress, RunStatus()
         # An earlier sweep may have run some of these trials since they were planned.
         plan.advance()
@@ -185,8 +185,14 @@ class Runner:
             from writerid_bench.execution.dispatch import Dispatcher
             from writerid_bench.execution.tune_adapter import run_on_tune
 
-        live, attempt = bool(pending.trials), log.open[writer.record.name]
-        with self._tracker.tracked(lambda: writer.record, progress, live=live, attempt=attempt):
+        with self._tracker.tracked(
+            lambda: writer.record,
+            progress,
+            live=bool(pending.trials),
+            attempt=log.open[writer.record.name],
+            # After the last sweep, Ray shuts down while MLflow gets its final update.
+            meanwhile=self.resources.close if last else lambda: None,
+        ):
             if pending.trials:
                 dispatcher = Dispatcher(pending, writer, progress, self._cluster)
                 # Ray prints its warnings where only data belongs.

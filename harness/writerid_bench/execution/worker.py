@@ -30,7 +30,7 @@ from writerid_bench.execution.messages import (
 from writerid_bench.execution.shipping import Packed, Reference, ShippedFile, local_path
 from writerid_bench.imaging.warp import Warp
 from writerid_bench.methods.base import Batch, Method, Stage
-from writerid_bench.trials.fit import Fit, OnEpoch
+from writerid_bench.trials.fit import OnEpoch
 from writerid_bench.trials.keys import Code
 from writerid_bench.trials.provenance import hardware
 from writerid_bench.trials.runner import TrialRunner
@@ -64,7 +64,7 @@ class WorkerCall:
 
     def run(self, **options: object) -> Any:
         """Call the function, and return its result or a `Failure`, so that the worker lives on."""
-        if not self.code.is_current:
+        if not self.code.matches_installed:
             # The node has joined, or the code has been edited, since the run began.
             return Failure(traceback=f"{_this_node()} has other code than this run started with.")
         try:
@@ -176,7 +176,7 @@ def run_trial(
             checkpoints={fit: ray.get(each) for fit, each in checkpoints.items()},
             on_epoch=on_epoch,
         )
-        fit = Fit.from_arrays(ray.get(stored_fit)) if stored_fit else run.fit()
+        fit = run.load_fit(ray.get(stored_fit)) if stored_fit else run.fit()
         tests = [run.test(fit, warp) for warp in warps]
     return TrialOutput(fit, not stored_fit, tests, hardware(resources.cpus, resources.workers))
 

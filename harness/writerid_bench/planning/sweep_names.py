@@ -50,8 +50,8 @@ class Known:
 
     def present_file(self, workspace: Workspace) -> Path | None:
         """Return the sweep's file, or None if it is no longer there."""
-        places = self.origin.places(workspace.root) if self.origin else []
-        return next(filter(os.path.isfile, places), None)
+        paths = self.origin.possible_paths(workspace.root) if self.origin else []
+        return next(filter(os.path.isfile, paths), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,7 @@ class Claim:
             return known.local and self.origin == known.origin
         if self.origin.checkout and self.origin.checkout == known.origin.checkout:
             return True
-        return self.request.file in known.origin.places(self.workspace.root)
+        return self.request.file in known.origin.possible_paths(self.workspace.root)
 
     def continues(self, known: Known) -> bool:
         """Return whether the request is the known sweep, even if its file was moved or copied."""

@@ -171,15 +171,18 @@ def test_no_process_tries_any_address_but_loopback(study):
     assert hosts <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
 
-def test_running_again_fits_nothing_and_adds_no_run(copy):
-    before = copy.written("models"), copy.written("results"), {r.info.run_id for r in copy.runs()}
-    copy.audit_log.unlink()
-    assert "0 run, 15 cached" in copy.run()[1]
-    assert (
-        copy.written("models"),
-        copy.written("results"),
-        {r.info.run_id for r in copy.runs()},
-    ) == before
+@pytest.mark.parametrize(("where", "identity"), [("study", "run_id"), ("copy", "run_name")])
+def test_running_again_fits_nothing_and_adds_no_run(request, where, identity):
+    """In a copied workspace, the MLflow runs get new ids with their artifacts' new location."""
+    study = request.getfixturevalue(where)
+
+    def state():
+        runs = sorted(getattr(run.info, identity) for run in study.runs())
+        return study.written("models"), study.written("results"), runs
+
+    before = state()
+    assert "0 run, 15 cached" in study.run()[1]
+    assert state() == before
 
 
 def test_one_more_value_and_one_more_warp_compute_only_what_is_new(copy):

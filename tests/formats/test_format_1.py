@@ -11,12 +11,13 @@ import pytest
 
 from tests.end_to_end.program import Study
 from tests.inference.exporting import new_page
+from tests.tracking.mirrors import client_of
 from writerid_bench import InputError, load_model, load_results
 from writerid_bench.evaluation.result_rows import result_rows, sample_rows
-from writerid_bench.evaluation.selection import Scoreboard
+from writerid_bench.evaluation.selection import Scoreboard, entries_of
+from writerid_bench.methods.plugins import find_method
 from writerid_bench.reports.leaderboard.site import SiteFolder, regenerate
 from writerid_bench.tracking.download import download_workspace
-from writerid_bench.tracking.sqlite import embedded_store
 from writerid_bench.workspace.records import Pruned
 from writerid_bench.workspace.results import INFO
 from writerid_bench.workspace.workspace import Workspace
@@ -60,7 +61,7 @@ def test_its_models_pictures_failures_and_pruned_trials_open(study):
 
 def test_its_mlflow_store_opens_and_holds_the_same_results(study):
     copy = Workspace(study.folder / "copy")
-    download_workspace(embedded_store(Workspace(study.workspace)).name, copy)
+    download_workspace(client_of(Workspace(study.workspace)).tracking_uri, copy)
     assert_as_printed(copy, study)
 
 
@@ -70,6 +71,15 @@ def test_its_leaderboard_carries_on_and_its_entry_exports(study):
     study.call("export", "style_svm", "--out", "model")
     (answer,) = load_model(study.folder / "model").identify(new_page(1, 1)[0])
     assert answer.candidates[0].writer == "synthetic-0-0000"
+
+
+def test_its_user_s_method_is_recognised_and_its_results_are_from_earlier_code(study):
+    entries = entries_of(Workspace(study.workspace))
+    codes = [each.code(c) for each in entries if (c := each.board.recommended(each.entry))]
+    own = [code for code in codes if code.own]
+    assert own
+    assert all(code.has_source_of(find_method("plain.py:Plain", study.folder)()) for code in own)
+    assert not any(code.is_current for code in codes)
 
 
 @pytest.mark.parametrize("pattern", ["workspace.json", "sweeps/*.json", "results/*.parquet"])

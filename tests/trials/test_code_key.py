@@ -12,8 +12,11 @@ from textwrap import dedent
 
 import pytest
 
+from tests.fitting import trial_of
+from tests.methods.test_contract import QUICK
 from writerid_bench import source
 from writerid_bench.imaging.warp import NO_WARP
+from writerid_bench.methods.base import Batch
 from writerid_bench.methods.registry import METHODS
 from writerid_bench.trials import code_key, keys
 from writerid_bench.trials.stages import StageJob, image_jobs
@@ -157,6 +160,31 @@ def test_rewording_every_message_and_docstring_at_once_changes_no_key(copy):
     copy.edit("methods/base.py", "\nfrom ", "\n# A comment.\nfrom ")
     assert copy.transform("**/*.py", reword) > 100
     assert (all_keys(), keys.scoring_key()) == before
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_function_that_a_trial_runs_is_in_its_keys(name, dataset):
+    def note(frame, event, _):
+        module = frame.f_globals.get("__name__", "")
+        if event == "call" and source.is_ours(module) and frame.f_code.co_filename.endswith(".py"):
+            ran.add((module, frame.f_code.co_qualname.partition(".")[0]))
+
+    short = {"epochs": 1} if "epochs" in QUICK[name] else {}
+    trial, ran = trial_of(method := METHODS[name](**QUICK[name] | short), dataset), set()
+    # The first fit makes the lazy imports, which run the bodies of classes that nothing uses.
+    trial.test(trial.fit(), NO_WARP)
+    images = dataset.images.take(trial.fold.test[:2])
+    sys.setprofile(note)
+    try:
+        for stage in method.image_stages():
+            stage.run(trial.files, Batch(images))
+        trial.test(trial.fit(), NO_WARP)
+    finally:
+        sys.setprofile(None)
+    code = keys.code_of(method)
+    keyed = code_key.reachable_code(*code.modules, code.runner, *keys.SCORING)
+    assert ran
+    assert {".".join(each) for each in ran} - keyed.keys() == set()
 
 
 def test_no_keyed_code_computes_with_an_error_s_message():

@@ -37,11 +37,6 @@ class Tally:
         """The accuracy, pooled over writers and seeds."""
         return int(self.hits.sum()) / (int(self.sizes.sum()) * self.seeds)
 
-    @property
-    def share(self) -> float:
-        """The former name of `accuracy`."""
-        return self.accuracy
-
     @cached_property
     def mean_hits(self) -> Matrix:
         """Each writer's right answers, averaged over the seeds."""

@@ -90,7 +90,7 @@ def all_keys():
     [
         (SVM, "methods/style_svm/method.py"),
         (SVM, "methods/style_svm/lda.py"),
-        (SVM, "features/contour_directions.py"),
+        (SVM, "features/histograms.py"),
         (SVM, "imaging/warp.py"),
         (SVM, "data/image_store.py"),
         (SVM, "protocols/fold.py"),
@@ -99,7 +99,7 @@ def all_keys():
         (SVM, "trials/stages.py"),
         (SVM, "trials/trial_data.py"),
         (ENCODER, "methods/diffusion_encoder/diffusion.py"),
-        (ENCODER, "nn/trainer.py"),
+        (ENCODER, "methods/trainer.py"),
     ],
 )
 def test_an_edit_to_code_that_a_method_uses_changes_its_key(copy, method, file):

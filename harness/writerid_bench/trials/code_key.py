@@ -19,7 +19,15 @@ from writerid_bench.source import PACKAGE, OwnSource, is_ours, package_file, wit
 
 ON_IMPORT = "<on import>"
 """The name of the definition that holds a module's statements with side effects."""
-PURE_DECORATORS = {"dataclass", "cache", "lru_cache", "contextmanager", "njit", "inference_mode"}
+PURE_DECORATORS = {
+    "dataclass",
+    "cache",
+    "lru_cache",
+    "contextmanager",
+    "njit",
+    "no_grad",
+    "inference_mode",
+}
 """Any other decorator may register what it decorates, which is a side effect."""
 
 _reading = Lock()

@@ -36,10 +36,6 @@ class SearchDimension:
         if problem := self._problem():
             raise BadSetting(f"{self.kind} needs {problem}", *self.key_path)
 
-    @property
-    def place(self) -> KeyPath:  # OLD NAME
-        return self.key_path
-
     def _problem(self) -> str | None:
         if not isinstance(self.values, list) or not self.values:
             return f"a list, such as {{{self.kind}: [1, 10]}}"

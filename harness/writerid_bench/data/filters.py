@@ -63,9 +63,6 @@ def natural_sorted(ids: Iterable[str]) -> list[str]:
     return sorted(ids, key=lambda id: (re.sub(r"\d+", lambda run: run[0].zfill(20), id), id))
 
 
-in_order = natural_sorted  # OLD NAME
-
-
 def _writers(samples: Sequence[Sample]) -> set[str]:
     return {sample.writer for sample in samples}
 

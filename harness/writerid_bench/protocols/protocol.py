@@ -14,8 +14,7 @@ from writerid_bench.data.locations import resolve_path
 from writerid_bench.data.readers.base import Reader, sweep_folder
 from writerid_bench.data.samples import Sample
 from writerid_bench.errors import InputError
-from writerid_bench.protocols.fold import Pages
-from writerid_bench.protocols.fold import Split as Split  # OLD NAME
+from writerid_bench.protocols.fold import Pages, Split
 from writerid_bench.protocols.fold_assignment import (
     DEFAULT_FOLDS,
     split_known_writers,

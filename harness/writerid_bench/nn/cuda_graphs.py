@@ -57,7 +57,8 @@ class GraphedStep[Output]:
 
     def _capture(self, slots: list[Tensor]) -> tuple[torch.cuda.CUDAGraph, list[Tensor], Output]:
         graph = torch.cuda.CUDAGraph()
-        for generator in self._generators:
+        # Later versions of torch find the generators themselves, and warn of this call.
+        for generator in self._generators if torch.__version__ < "2.16" else ():
             graph.register_generator_state(generator)
         # Other threads of a worker may use CUDA meanwhile.
         with torch.cuda.graph(graph, self._pool, self._stream, capture_error_mode="thread_local"):

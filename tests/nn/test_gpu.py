@@ -13,6 +13,7 @@ from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 from writerid_bench.methods.probe.method import Probe
 from writerid_bench.nn import device
+from writerid_bench.nn.cuda_graphs import GraphedStep
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
@@ -38,6 +39,23 @@ def test_data_that_does_not_fit_trains_alike_without_a_graph(method, dataset, mo
         expected, 0.01
     )
     assert not step._graphs
+
+
+def test_a_step_that_cannot_be_captured_is_still_taken():
+    total = torch.zeros((), device="cuda")
+
+    def step(amount):
+        if torch.cuda.is_current_stream_capturing():
+            raise RuntimeError("not capturable")
+        total.add_(amount)
+
+    def take_steps(graphed):
+        for _ in range(6):
+            graphed(torch.ones((), device="cuda"))
+
+    with pytest.warns(UserWarning, match="without a CUDA graph"):
+        take_steps(GraphedStep(step, ()))
+    assert total.item() == 6
 
 
 @NETWORKS

@@ -33,6 +33,7 @@ class GraphedStep[Output]:
         self._pool = torch.cuda.graph_pool_handle()
         self._plain_runs = Counter[Shapes]()
         self._graphs: dict[Shapes, tuple[torch.cuda.CUDAGraph, list[Tensor], Output]] = {}
+        self._failed: set[Shapes] = set()
         self.waits: dict[Shapes, int] = {}
         """How often the last warm-up step of each shape waited for the GPU."""
 
@@ -44,11 +45,17 @@ class GraphedStep[Output]:
                 output = self._step(*inputs)
             self.waits[shapes] = len(waits)
             return output
-        if self.waits[shapes]:
+        if shapes not in self._graphs and shapes not in self._failed and not self.waits[shapes]:
+            try:
+                with self._on_own_stream():
+                    self._graphs[shapes] = self._capture([each.clone() for each in inputs])
+            except RuntimeError as error:
+                # Capturing computes nothing, so the step can still be taken.
+                warnings.warn(f"Training goes on without a CUDA graph: {error}", stacklevel=1)
+                self._failed.add(shapes)
+        if shapes not in self._graphs:
             with self._on_own_stream():
                 return self._step(*inputs)
-        if shapes not in self._graphs:
-            self._graphs[shapes] = self._capture([each.clone() for each in inputs])
         graph, slots, output = self._graphs[shapes]
         for slot, given in zip(slots, inputs, strict=True):
             slot.copy_(given)

@@ -89,7 +89,9 @@ def test_a_sweep_outlives_its_server_and_the_next_run_catches_up(
     monkeypatch.setenv("MLFLOW_TRACKING_URI", gateway.uri)
     with study.start("run", "sweep.yaml") as process:
         try:
-            wait_until(lambda: lines(tmp_path / "held") and "RUNNING" in statuses(client).values())
+            wait_until(lambda: lines(tmp_path / "held") or process.poll() is not None)
+            assert process.poll() is None, process.communicate()
+            wait_until(lambda: "RUNNING" in statuses(client).values())
             gateway.fate = lambda path: "drop"
             worker = psutil.Process(int(lines(tmp_path / "held")[0]))
             inherited = [worker.environ(), worker.parent().environ(), worker.cmdline()]
@@ -178,6 +180,7 @@ def test_the_reply_to_any_write_may_be_lost(gateway, client, finished, tmp_path)
         except Exception:
             continue
     assert failures > 8
+    gateway.fate = lambda path: "pass"
     assert statuses(client, ViewType.ALL) == WHOLE
     entry = runs(client)["style_svm"].info.run_id
     assert len(client.get_metric_history(entry, "test/top1")) == 1

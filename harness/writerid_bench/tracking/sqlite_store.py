@@ -48,7 +48,9 @@ def open_store(file: Path, *, follow_move: bool) -> "MlflowClient":
     mlflow = MlflowClient(Address.of_file(file).uri)
     for experiment in mlflow.search_experiments() if follow_move else ():
         root = experiment.artifact_location.rpartition("/")[0]
-        if root.endswith(f"/{ARTIFACTS}") and root != artifacts_of(file).as_uri():
+        moved = root.endswith(f"/{ARTIFACTS}") and root != artifacts_of(file).as_uri()
+        # MLflow's default experiment cannot be deleted, and no sweep uses it.
+        if moved and experiment.experiment_id != "0":
             _recreate_experiment(mlflow, experiment, artifacts_of(file))
     return mlflow
 
@@ -71,9 +73,6 @@ def _recreate_experiment(mlflow: "MlflowClient", old: "Experiment", artifacts: P
     so the next command completes a copy that was cut short.
     """
     name = old.tags.get(tags.FORMER_NAME, old.name)
-    if old.experiment_id == "0":
-        # MLflow's default experiment cannot be deleted, and no sweep uses it.
-        return
     mlflow.set_experiment_tag(old.experiment_id, tags.FORMER_NAME, name)
     mlflow.rename_experiment(old.experiment_id, f"{name} (before move {old.experiment_id})")
     folder = artifacts / old.artifact_location.rpartition("/")[2]

@@ -47,8 +47,6 @@ class Origin(Frozen):
         decoded = (os.fsdecode(unquote_to_bytes(path)) for path in paths)
         return [Path(os.path.normpath(workspace / path)) for path in decoded]
 
-    places = possible_paths
-
 
 class Attempt(Stored):
     """The last time that `run` tried a sweep, and how it went."""

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from writerid_bench.tracking.client import connected
-
-__all__ = ["connected"]

@@ -8,6 +8,7 @@ import pytest
 
 from tests.end_to_end.program import Study
 from tests.fitting import SMALL, TINY_ENCODER
+from writerid_bench.workspace.workspace import Workspace
 
 SVM = {"method": "style_svm"}
 ENCODER = {"method": "diffusion_encoder", **TINY_ENCODER, "diffusion_weight": 0}
@@ -24,7 +25,7 @@ def study(tmp_path):
         ({"methods": [SVM | {"topcis": 3}]}, "line 1: .*Did you mean 'topics'"),
         ({"methods": [ENCODER | {"backbone": "mobilnetv2_100"}]}, "Did you mean 'mobilenetv2_100'"),
         ({"dataset": {"format": "ahawp", "path": "absent"}}, "no folder .*absent; give"),
-        ({"protocol": {"folds": 4}}, r"4 pages.*Lower protocol\.folds"),
+        ({"protocol": {"folds": 4}}, r"4 pages.*`protocol: \{split: page\}` fits"),
         ({"resources": {"cpus_per_trial": 9999}}, "Lower or remove"),
     ],
 )
@@ -62,7 +63,7 @@ def test_one_command_trains_a_source_and_fine_tunes_it_though_mlflow_is_damaged(
     study.write(name="source", dataset=SMALL | {"seed": 1}, methods=[ENCODER])
     (study.folder / "sweep.yaml").rename(study.folder / "source.yaml")
     study.write(dataset=SMALL, methods=[ENCODER | {"init_from": "source/diffusion_encoder"}])
-    study.workspace.mkdir()
+    Workspace(study.workspace).create()
     (study.workspace / "mlflow.db").write_text("not a database" * 99)
     _, err = study.call("run", "source.yaml", "sweep.yaml", "--folds", "0")
     assert re.search(r"MLflow is behind.*mlflow\.db.*Delete it", err)

@@ -77,7 +77,7 @@ def to_device[Network: nn.Module](network: Network) -> Network:
 
 def send_together(tensors: Sequence[Tensor], device: torch.device) -> Sequence[Tensor]:
     """Copy many small tensors to a device in one transfer. They may differ in length."""
-    return torch.cat(list(tensors)).to(device).split([len(each) for each in tensors])
+    return torch.split(torch.cat(list(tensors)).to(device), [len(each) for each in tensors])
 
 
 class DeviceTensor:

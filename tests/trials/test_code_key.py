@@ -162,14 +162,21 @@ def test_rewording_every_message_and_docstring_at_once_changes_no_key(copy):
     assert (all_keys(), keys.scoring_key()) == before
 
 
+def definition_at(module, line):
+    """The dotted name of the top-level function, class or constant that holds a line."""
+    body = ast.parse(source.package_file(module).content).body
+    node = next(each for each in body if line <= each.end_lineno)
+    return f"{module}.{node.targets[0].id if isinstance(node, ast.Assign) else node.name}"
+
+
 @pytest.mark.parametrize("name", METHODS)
 def test_every_function_that_a_trial_runs_is_in_its_keys(name, dataset):
     def note(frame, event, _):
         module = frame.f_globals.get("__name__", "")
         if event == "call" and source.is_ours(module) and frame.f_code.co_filename.endswith(".py"):
-            ran.add((module, frame.f_code.co_qualname.partition(".")[0]))
+            ran.add((module, frame.f_code.co_firstlineno))
 
-    short = {"epochs": 1} if "epochs" in QUICK[name] else {}
+    short = {"epochs": 2} if "epochs" in QUICK[name] else {}
     trial, ran = trial_of(method := METHODS[name](**QUICK[name] | short), dataset), set()
     # The first fit makes the lazy imports, which run the bodies of classes that nothing uses.
     trial.test(trial.fit(), NO_WARP)
@@ -184,7 +191,7 @@ def test_every_function_that_a_trial_runs_is_in_its_keys(name, dataset):
     code = keys.code_of(method)
     keyed = code_key.reachable_code(*code.modules, code.runner, *keys.SCORING)
     assert ran
-    assert {".".join(each) for each in ran} - keyed.keys() == set()
+    assert {definition_at(*each) for each in ran} - keyed.keys() == set()
 
 
 def test_no_keyed_code_computes_with_an_error_s_message():

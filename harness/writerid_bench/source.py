@@ -209,7 +209,7 @@ def package_file(name: str) -> SourceFile | None:
 
 
 def _ours(name: str) -> _Module | None:
-    return (file := package_file(name)) and file.parsed
+    return file.parsed if (file := package_file(name)) else None
 
 
 def _parsed(content: bytes, package: str) -> _Module:

@@ -195,7 +195,7 @@ def _module_name(reference: str) -> str | None:
 
 @cache
 def _read_module(name: str) -> _Module | None:
-    return (file := package_file(name)) and _Module(name, file.content, file.package)
+    return _Module(name, file.content, file.package) if (file := package_file(name)) else None
 
 
 def _imports(node: ast.Import | ast.ImportFrom, package: str) -> Iterator[tuple[str, str]]:

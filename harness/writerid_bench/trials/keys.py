@@ -55,11 +55,11 @@ class Code(Frozen):
             helper = method and module != method and module in own_source(method).files
             own = own_source(method).used_by(module) if method and helper else own_source(module)
             modules = own.imported
-        computing = own and key_without_messages(own)
+        computing = key_without_messages(own) if own else None
         return cls(
             modules=modules,
             runner=runner,
-            own=own and own.key,
+            own=own.key if own else None,
             own_without_messages=computing,
             key=_fit_code_key(modules, runner, computing),
             scoring=scoring_key(),

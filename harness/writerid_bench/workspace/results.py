@@ -131,7 +131,7 @@ class SampleTable:
         self.length_bin = 1 if holds_words else LINE_LENGTH_BIN
         self._labels = pa.table(labels, pa.schema(map(SCHEMA.field, labels)))
         self._pageless = np.array([each.page is None for each in samples])
-        self._writers = pa.array(sorted(set(labels["writer"])))
+        self._writers = pa.array(sorted({each.writer for each in samples}))
 
     def columns(self, fold: Fold, validation: Ranking, test: Scored) -> dict[str, Any]:
         """Return a result's columns: the fold's test rows, and then its validation rows."""

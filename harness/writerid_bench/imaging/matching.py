@@ -204,7 +204,7 @@ def _compare(one: Matrix, two: Matrix) -> tuple[float, float]:
     one, two = one[1:-1, 1:-1], two[1:-1, 1:-1]
     if (both := np.isfinite(two)).sum() < 9 or min(one.shape) < 3:
         return math.inf, 0
-    gain = one[both].std() / max(two[both].std(), 1e-6)
+    gain = one[both].std() / np.maximum(two[both].std(), 1e-6)
     two = np.where(both, (two - two[both].mean()) * gain + one[both].mean(), one)
     ink = np.maximum(_ink(one), _ink(two))
     darkest = max(float(ink.max()), 1)
@@ -214,4 +214,4 @@ def _compare(one: Matrix, two: Matrix) -> tuple[float, float]:
     outline = 2 * float(np.abs(weakest @ slopes).sum())
     # The blur has mixed each image's rim with its own mirror image, which need not be the other's.
     mismatch = (np.abs(one - two) / nearby)[1:-1, 1:-1].max()
-    return float(mismatch), outline**2 / np.maximum(ink.sum() * darkest, 1)
+    return float(mismatch), outline**2 / max(ink.sum() * darkest, 1)

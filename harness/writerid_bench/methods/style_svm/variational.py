@@ -26,7 +26,8 @@ def fit_topics(
     """Fits LDA topics from a positive `start`, and returns them with the number of passes taken."""
     document_prior, topic_prior = priors
     tokens = max(float(counts.sum()), 1.0)
-    topics = old_topics = topic_prior + start * tokens / start.sum()
+    topics: Matrix = topic_prior + start * tokens / start.sum()
+    old_topics: Matrix = topics
     documents = old_documents = _uniform_start(counts, len(topics), document_prior)
     best = -math.inf
     for passes in range(1, most_passes + 1):

@@ -112,7 +112,7 @@ def test_a_server_gets_handwriting_only_if_asked(uri, allowed, sent, report, tmp
     got = {}
     monkeypatch.setattr(Report, "of", lambda *_: report)
     monkeypatch.setattr(
-        "writerid_bench.tracking.attach.attach_files", lambda files, *_: got.update(files)
+        "writerid_bench.tracking.sync.attach_files", lambda files, *_: got.update(files)
     )
     root = report.data.sweep_entry.workspace.root
     command.report(out=tmp_path / "out", tracking_uri=uri, send_handwriting=allowed, workspace=root)

@@ -141,7 +141,7 @@ def test_an_edit_to_scoring_changes_only_the_scoring_key(copy, file):
     copy.edit_functions(file)
     assert all_keys() == before
     assert keys.scoring_key() != code.scoring
-    assert (code.is_current, code.matches_installed) == (True, False)
+    assert (code.fits_as_installed, code.is_current) == (True, False)
 
 
 def test_rewording_every_message_and_docstring_at_once_changes_no_key(copy):
@@ -304,7 +304,7 @@ def test_an_edit_to_ranking_rescores_from_the_stored_fits_and_one_to_a_kernel_fi
 
     copy.edit("trials/ranking.py", RANKED, f"{RANKED} + 1")
     second = run()
-    assert (second["fitted"], second["fits"], second["current"]) == ([True, True], 0, [True])
+    assert (second["fitted"], second["fits"], second["current"]) == ([True, True], 0, [False])
     rescored, old = second["rows"]
     assert (rescored["top1"], rescored["val_top1"]) == (0, 0)
     assert (old["id"], old["top1"]) == (first["id"], first["top1"])

@@ -4,7 +4,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 
 from writerid_bench.imaging.warp import NO_WARP, Warp
-from writerid_bench.keys import key_of
+from writerid_bench.keys import key_of, key_of_bytes
 from writerid_bench.planning.plan import Plan
 from writerid_bench.trials.keys import Configuration, Trial
 from writerid_bench.trials.stages import Descriptions, FoldJob, ImageJob, image_jobs
@@ -74,9 +74,11 @@ class PendingWork:
             return []
         benchmark, module, keys = self.plan.benchmark, type(method).__module__, []
         fold, images = benchmark.split.folds[trial.fold], benchmark.dataset.images_key
-        for number, rows in enumerate(fitted_rows(fold, refit=method.refit)):
+        for rows in fitted_rows(fold, refit=method.refit):
             job = FoldJob(stage, stage.among(files), module, rows, trial.seed, training)
-            keys.append(job.key(images, list(training.items()), fold.key, number, trial.seed))
+            keys.append(
+                job.key(images, [*training.items()], key_of_bytes(rows.tobytes()), job.seed)
+            )
             self.fold_stages[keys[-1]] = job
         return keys
 

@@ -66,14 +66,19 @@ class Code(Frozen):
         )
 
     @property
-    def is_current(self) -> bool:
+    def fits_as_installed(self) -> bool:
         """Whether the installed package would fit the same way. A user's files are not checked."""
         return self.key == _fit_code_key(self.modules, self.runner, self.own_without_messages)
 
     @property
-    def matches_installed(self) -> bool:
+    def is_current(self) -> bool:
         """Whether the installed package would both fit and score the same way."""
-        return self.is_current and self.scoring == scoring_key()
+        return self.fits_as_installed and self.scoring == scoring_key()
+
+    @property
+    def matches_installed(self) -> bool:
+        """The old name of `is_current`."""
+        return self.is_current
 
     def has_source_of(self, method: Method) -> bool:
         """Return whether a method has this user's source, messages aside, or both are built in."""
@@ -138,6 +143,8 @@ class Trial:
     configuration: Configuration
     fold: int
     seed: int
+    holds_words: bool = True
+    """Whether the samples are single words. That sets the results' length bins, but not the fit."""
 
     def __str__(self) -> str:
         named = f"{self.configuration.entry} {self.configuration.label}".rstrip()
@@ -145,7 +152,7 @@ class Trial:
 
     def result_id(self, warp: Warp) -> str:
         """Return the id of this trial's result under a test warp and the current scoring code."""
-        return key_of(self.key, self.configuration.code.scoring, warp)
+        return key_of(self.key, self.configuration.code.scoring, self.holds_words, warp)
 
 
 def label_of(method: Method, varied: list[str]) -> str:

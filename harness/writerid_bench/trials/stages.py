@@ -50,7 +50,7 @@ class StageJob:
 
     def key(self, *inputs: object) -> str:
         """Return the key of the stage's output for these inputs. Its device is not part of it."""
-        stage, files = self.stage, list(map(weights.content_key, self.files.values()))
+        stage, files = self.stage, {n: weights.content_key(path) for n, path in self.files.items()}
         return key_of(self.code.key, stage.function.__qualname__, stage.arguments, files, inputs)
 
 

@@ -1,5 +1,6 @@
 """Stages and trials on a real, embedded Ray, whose GPUs are only a count."""
 
+import gc
 from threading import Timer
 
 import pytest
@@ -8,7 +9,7 @@ import ray
 from tests.execution.methods import entry
 from tests.fitting import plan_of
 from tests.slow.nodes import lines
-from writerid_bench.execution.cluster import embedded
+from writerid_bench.execution.cluster import _shut_down, embedded
 from writerid_bench.execution.dispatch import Dispatcher
 from writerid_bench.execution.resources import Machine
 from writerid_bench.execution.run_writer import RunWriter
@@ -79,3 +80,10 @@ def test_a_worker_is_not_reused_after_a_cuda_error_but_is_after_running_out_of_m
     assert "batch_size" in reasons["full"]
     sticky, full, sound = (process for _, process, _ in notes)
     assert sticky != full == sound
+
+
+def test_no_thread_collects_garbage_while_ray_shuts_down(monkeypatch):
+    collecting = []
+    monkeypatch.setattr(ray, "shutdown", lambda: collecting.append(gc.isenabled()))
+    _shut_down()
+    assert (collecting, gc.isenabled()) == ([False], True)

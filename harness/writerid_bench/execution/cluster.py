@@ -1,5 +1,6 @@
 """Starting an embedded Ray that stays on loopback, joining the user's cluster, or serving it."""
 
+import gc
 import logging
 import os
 import signal
@@ -124,7 +125,18 @@ def _connected() -> Iterator[Path]:
         try:
             yield Path(scratch)
         finally:
-            ray.shutdown()
+            _shut_down()
+
+
+def _shut_down() -> None:
+    """Ray ends the program if another thread's garbage collection frees an object ref meanwhile."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        ray.shutdown()
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _refuse_other_code() -> None:

@@ -33,7 +33,7 @@ from writerid_bench.trials.stages import Descriptions, ImageJob, title_of
 from writerid_bench.workspace.records import Failure
 from writerid_bench.workspace.writer import stored_fit
 
-STARVED_SECONDS = 5
+STARVED_SECONDS = 10
 """How long a stage may wait for resources that one of Tune's idle workers could be holding."""
 
 # Ray's own retries are off, since the scheduler has the retry rule.

@@ -92,6 +92,7 @@ def _trainable(config: dict[str, Any]) -> None:
             report(_Started(ray.get_runtime_context().current_actor))
 
     if call.resources.workers == 1:
+        call.warm_up()
         report_start()
         returned = call.run(on_epoch=report)
     else:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -62,6 +63,11 @@ class WorkerCall:
         """Tune copies each trial's configuration several times."""
         return self
 
+    def warm_up(self) -> None:
+        """Import torch for GPU work, so that a new worker's start does not count as running."""
+        if self.resources.gpus:
+            import_module("torch")
+
     def run(self, **options: object) -> Any:
         """Call the function, and return its result or a `Failure`, so that the worker lives on."""
         if not self.code.matches_installed:
@@ -97,6 +103,7 @@ class WorkerCall:
 
 def stage_task(call: WorkerCall) -> Iterator[StageOutput | Failure | None]:
     """Yield None on starting, so that the scheduler can time the stage, and then its result."""
+    call.warm_up()
     yield None
     yield call.run()
 

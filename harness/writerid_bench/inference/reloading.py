@@ -28,7 +28,7 @@ def reload_method(found: SweepEntry, configuration: ConfigurationRecord, own: st
     name, code = found.entry.method, found.code(configuration)
     method = stored_method(name, configuration.params, code.own, own)
     same = code.has_source_of(method)
-    if same and code.own and code.is_current and not method.source():
+    if same and code.own and code.fits_as_installed and not method.source():
         # Only the configuration's key tells apart two classes of one file.
         same = Configuration(method, "", "", fetched_files(method), None).key == configuration.key
     if same:

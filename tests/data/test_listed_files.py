@@ -68,3 +68,9 @@ def test_a_missing_training_image_is_not_taken_for_its_namesake_among_the_tests(
     write_layout(tmp_path, "test/{w}/{p}{n}.png")
     assert not listing(tmp_path, paths("train/{w}/{p}{n}.png")).samples
     assert len(listing(tmp_path, paths("/home/dev/test/{w}/{p}{n}.png")).samples) == 24
+
+
+def test_a_path_that_starts_with_a_stray_slash_may_stand_among_relative_ones(tmp_path):
+    found = listing(write_layout(tmp_path, "img/w{w}/{p}{n}.png"), ["w0/00.png", "/01.png"])
+    assert [each.name for each in found.samples] == ["img/w0/00.png"]
+    assert "could be img/w0/01.png or img/w1/01.png" in found.skipped[0].reason

@@ -1,4 +1,4 @@
-"""Finds the files that a manifest's paths mean, when they are not quite as written."""
+"""Finding the files that a manifest's paths mean, when they are not quite as written."""
 
 import os
 import posixpath
@@ -14,7 +14,8 @@ from writerid_bench.data.paths import IMAGE_FILE, file_finder, files_in, images_
 from writerid_bench.data.samples import Sample, Skipped, part_named
 
 PAGE_NUMBER = re.compile(r"#\d+$")
-ANCHOR = re.compile(r"(?:/+[^/]+|[A-Za-z]:)/")
+ANCHOR = re.compile(r"/+(?:[^/]+/)?|[A-Za-z]:/")
+"""The start of an absolute path: its top folder, its server or its drive."""
 ROOT_HINT = "set dataset.root to the folder that the paths start from"
 
 
@@ -32,20 +33,16 @@ def find_files(
     samples, skipped, moved, missing = [], [], [], []
     for sample in listed:
         file, *others = matches[sample.name] or [written[sample.name]]
-        guessed = file != written[sample.name]
+        name, guessed = portable_name(file), file != written[sample.name]
         if others:
-            reason = (
-                f"could be {portable_name(file)} or {portable_name(others[0])}; give its whole path"
-            )
+            reason = f"could be {name} or {portable_name(others[0])}; give its whole path"
             skipped.append(Skipped(sample.name, f"{reason}, or set dataset.root"))
         elif guessed and claims[file] > 1:
-            skipped.append(
-                Skipped(sample.name, f"no such file; {portable_name(file)} fits another row")
-            )
+            skipped.append(Skipped(sample.name, f"no such file; {name} fits another row"))
         else:
-            samples.append(replace(sample, name=portable_name(file), file=file))
+            samples.append(replace(sample, name=name, file=file))
             if guessed:
-                moved.append(f"{sample.name} as {portable_name(file)}")
+                moved.append(f"{sample.name} as {name}")
             elif not matches[sample.name]:
                 missing.append(sample.name)
     notes = []

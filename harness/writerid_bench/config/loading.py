@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.resources import files
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -38,8 +37,7 @@ PASTE_FIXES = {
 
 def ready_sweeps() -> dict[str, Path]:
     """Returns the paths of the sweep files that ship with the package, by name."""
-    folder = Path(str(files("writerid_bench.config") / "ready"))
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    return {path.stem: path for path in sorted(Path(__file__).parent.glob("ready/*.yaml"))}
 
 
 def find_sweep(name: str) -> Path:
@@ -55,7 +53,7 @@ def find_sweep(name: str) -> Path:
     )
 
 
-def find_sweeps(name: str) -> list[Path]:
+def _find_sweeps(name: str) -> list[Path]:
     """Returns the YAML files directly in the folder `name`, or else the one sweep of that name."""
     folder = expanded_path(name)
     if not folder.is_dir():
@@ -205,7 +203,7 @@ def _requests(name: str, overrides: Sequence[str]) -> Iterator[Request]:
     named = _absolute(expanded_path(name))
     try:
         with access_explained():
-            files = find_sweeps(name)
+            files = _find_sweeps(name)
     except InputError as error:
         # A name that is not found may have meant a file or a folder, so it is recorded as both.
         yield Request(named.stem, named, error=error, folder=named)

@@ -17,8 +17,9 @@ from pydantic.json_schema import SkipJsonSchema
 
 from writerid_bench.config.search_spaces import SearchSpace
 from writerid_bench.config.validation_errors import validation_messages
+from writerid_bench.data.locations import sweep_folder
 from writerid_bench.data.readers import READERS
-from writerid_bench.data.readers.base import Reader, sweep_folder
+from writerid_bench.data.readers.base import Reader
 from writerid_bench.data.readers.synthetic import Synthetic
 from writerid_bench.errors import InputError, suggestion
 from writerid_bench.imaging.warp import NO_WARP, Warp

@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
-from pydantic import BaseModel, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from writerid_bench.arrays import Image, batch_slices
 from writerid_bench.data.formats.errors import UnusableImage
@@ -50,8 +50,7 @@ class Decoded:
     """A number that the image shares with its near-copies."""
 
 
-class _Index(BaseModel):
-    images: list[Decoded]
+_INDEX = TypeAdapter(list[Decoded])
 
 
 def decode(
@@ -71,7 +70,7 @@ def decode(
             decoded = _decode_into(sink, reader, samples)
         if keep:
             with written_by_rename(index) as scratch:
-                scratch.write_text(_Index(images=decoded).model_dump_json())
+                scratch.write_bytes(_INDEX.dump_json(decoded))
 
     shapes = np.array([(image.height, image.width) for image in decoded], np.int64).reshape(-1, 2)
     sizes = shapes.prod(axis=1)
@@ -80,18 +79,18 @@ def decode(
 
 def _cached(pixels: Path, index: Path) -> list[Decoded] | None:
     with suppress(FileNotFoundError, ValidationError):
-        decoded = _Index.model_validate_json(index.read_bytes()).images
+        decoded = _INDEX.validate_json(index.read_bytes())
         if pixels.stat().st_size == sum(image.height * image.width for image in decoded):
             return decoded
     return None
 
 
 def _decode_into(sink: BinaryIO, reader: Reader, samples: Sequence[Sample]) -> list[Decoded]:
-    pool, in_flight = pool_for(len(samples))
+    pool, batch_size = _pool_for(len(samples))
     decoded, decode_one = [], partial(_decode_one, reader)
     distinct: dict[str, tuple[Sample, Landmarks]] = {}
     with pool:
-        for rows in batch_slices(len(samples), in_flight):
+        for rows in batch_slices(len(samples), batch_size):
             done = pool.map(decode_one, samples[rows], chunksize=64)
             for sample, (content, image, landmarks) in zip(samples[rows], done, strict=True):
                 sink.write(content)
@@ -101,7 +100,11 @@ def _decode_into(sink: BinaryIO, reader: Reader, samples: Sequence[Sample]) -> l
         if not distinct:
             return decoded
         searched, landmarks_of_each = zip(*distinct.values(), strict=True)
-        examine = partial(_examine, pool, reader, searched)
+
+        def examine(pairs: Sequence[CandidatePair]) -> Iterable[bool]:
+            both = ([searched[row] for row in pair.rows] for pair in pairs)
+            return pool.map(partial(_are_copies, reader), pairs, both, chunksize=64)
+
         found = near_copy_groups([each.name for each in searched], landmarks_of_each, examine)
     groups = dict(zip(distinct, found.tolist(), strict=True))
     return [replace(image, group=groups.get(image.origin)) for image in decoded]
@@ -124,13 +127,6 @@ def _decode_one(reader: Reader, sample: Sample) -> tuple[bytes, Decoded, Landmar
     return image.tobytes(), Decoded(height, width, key, origin), landmarks
 
 
-def _examine(
-    pool: Executor, reader: Reader, samples: Sequence[Sample], pairs: Sequence[CandidatePair]
-) -> Iterable[bool]:
-    both = ([samples[row] for row in pair.rows] for pair in pairs)
-    return pool.map(partial(_are_copies, reader), pairs, both, chunksize=64)
-
-
 def _are_copies(reader: Reader, pair: CandidatePair, samples: Sequence[Sample]) -> bool:
     """Decodes a pair again to compare it, as the store may be binarised, and a dry run has none."""
     return pair.are_copies(*map(reader.image, samples))
@@ -140,7 +136,7 @@ def _pixels_key(image: Image) -> str:
     return key_of(image.shape[1], key_of_bytes(np.ascontiguousarray(image).data))
 
 
-def pool_for(images: int) -> tuple[Executor, int]:
+def _pool_for(images: int) -> tuple[Executor, int]:
     """Returns a thread or process pool for this many images, and the batch size to give it."""
     if images < MIN_IMAGES_FOR_PROCESSES:
         return ThreadPoolExecutor(cpu_count()), 128

@@ -1,11 +1,11 @@
-"""Resolving variables such as `${IAM}` in paths, from the environment or from saved locations."""
+"""The paths in a sweep file, and the saved dataset locations that variables like `${IAM}` name."""
 
 import os
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, ValidationError, ValidationInfo
 
 from writerid_bench.errors import InputError
 from writerid_bench.files import expanded_path, written_by_rename
@@ -52,9 +52,12 @@ def save_location(name: str, location: Path) -> None:
         ) from error
 
 
-def resolve_path(path: Path, folder: Path) -> Path:
-    """Expands `~` and `${VAR}` in a path that is relative to `folder`, and makes it absolute."""
+def sweep_folder(info: ValidationInfo) -> Path:
+    """Returns the folder of the sweep file being validated, from which its paths start."""
+    return Path((info.context or {}).get("folder", ""))
 
+
+def _resolve(path: Path, info: ValidationInfo) -> Path:
     def value(variable: re.Match[str]) -> str:
         name = variable[1]
         if location := os.environ.get(name) or saved_locations().get(name.upper()):
@@ -64,4 +67,16 @@ def resolve_path(path: Path, folder: Path) -> Path:
             f"dataset lies with `writerid-bench data locate {name.lower()} FOLDER`"
         )
 
-    return (folder / expanded_path(os.path.expandvars(VARIABLE.sub(value, str(path))))).resolve()
+    expanded = expanded_path(os.path.expandvars(VARIABLE.sub(value, str(path))))
+    return (sweep_folder(info) / expanded).resolve()
+
+
+def _require_folder(path: Path) -> Path:
+    if not path.is_dir():
+        raise ValueError(f"there is no folder {path}; give the one that holds the dataset")
+    return path
+
+
+SweepPath = Annotated[Path, AfterValidator(_resolve)]
+"""A path relative to the sweep file, which is made absolute with `~` and `${VAR}` expanded."""
+ExistingFolder = Annotated[SweepPath, AfterValidator(_require_folder)]

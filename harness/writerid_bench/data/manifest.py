@@ -114,17 +114,15 @@ class Columns(Settings):
         )
 
 
-USUAL_COLUMNS = Columns()
-
-
 def _normalised(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold()) or name
 
 
 def read_manifest(
-    file: Path, columns: Columns = USUAL_COLUMNS, sheet: str | None = None
+    file: Path, columns: Columns | None = None, sheet: str | None = None
 ) -> tuple[list[Sample], list[str]]:
     """Returns a sample for each row, and sentences on how the table was read."""
+    columns = columns or Columns()
     table = _find_table(file, columns, sheet)
     # The rows are read only once the header has passed, since a wrong header spoils them all.
     filled = cache(partial(_filled_rows, table))
@@ -191,7 +189,7 @@ def _has_value(cells: Sequence[object]) -> bool:
 
 
 def _gives_a_split(table: ManifestTable, index: int, rows: list[TableRow]) -> bool:
-    """A column with a name such as `set` may hold something else, such as a collection's name."""
+    """Whether a column holds a split, since one named `set` may hold a collection's name."""
     return table.header[index].casefold().startswith(("split", "fold")) or any(
         part_named(str(cells[index])) for _, cells in rows
     )

@@ -1,4 +1,4 @@
-"""Reads rows of cells from CSV files, workbooks and Parquet files."""
+"""Reading rows of cells from CSV files, workbooks and Parquet files."""
 
 import csv
 import io

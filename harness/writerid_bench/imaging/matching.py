@@ -195,7 +195,7 @@ def _resampled(image: Image, window: Boxes, size: Matrix) -> Matrix:
 
 
 def _compare(one: Matrix, two: Matrix) -> tuple[float, float]:
-    """The worst mismatch of two aligned images, and how intricate their writing is.
+    """Returns the worst mismatch of two aligned images, and how intricate their writing is.
 
     The worst spot counts and not the mean, since two filled-in forms share all their print. The
     intricacy is the squared length of the ink's outline over its area, which size does not change.

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from importlib.resources import files
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -74,8 +73,8 @@ class NamedBenchmark(Settings):
 @cache
 def named_benchmarks() -> dict[str, NamedBenchmark]:
     """Returns the benchmarks that ship with the package, by name."""
-    folder, yaml = Path(str(files("writerid_bench.protocols") / "benchmarks")), YAML(typ="safe")
-    paths = sorted(folder.glob("*.yaml"), key=lambda path: path.stem)
+    paths = sorted(Path(__file__).parent.glob("benchmarks/*.yaml"), key=lambda path: path.stem)
+    yaml = YAML(typ="safe")
     return {path.stem: NamedBenchmark(name=path.stem, **yaml.load(path)) for path in paths}
 
 

@@ -1,11 +1,11 @@
-"""Fold assignment: where each sample, or each writer, is assigned to a cross-validation fold.
+"""Assigning each sample, or each writer, to a cross-validation fold.
 
 Each `assign_*` function returns, for every sample, the number of the fold that tests it, or else
 `NEVER_TESTED` for one that is always trained on, or `LEFT_OUT` for one that is in no fold.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median_low
 
@@ -94,7 +94,7 @@ def _default_page_folds(samples: Sequence[Sample]) -> int:
     return max(2, min(DEFAULT_FOLDS, median_low(_counts(samples, by_page))))
 
 
-def _range_text(counts: Sequence[int]) -> str:
+def _range_text(counts: Collection[int]) -> str:
     least, most = min(counts), max(counts)
     return f"these have {least}" + (f" to {most}" if most > least else "")
 
@@ -116,11 +116,8 @@ def _too_few_pages(samples: Sequence[Sample], folds: int | None) -> str:
 
 
 def _too_few_samples(samples: Sequence[Sample], folds: int | None) -> str:
-    counts = Counter(map(by_writer, samples)).values()
-    return (
-        f"each writer needs {_min_samples(folds or DEFAULT_FOLDS)} samples; "
-        f"{_range_text([*counts])}. {WHY_THREE}"
-    )
+    needed, counts = _min_samples(folds or DEFAULT_FOLDS), Counter(map(by_writer, samples))
+    return f"each writer needs {needed} samples; {_range_text(counts.values())}. {WHY_THREE}"
 
 
 def _too_few_words(samples: Sequence[Sample], folds: int | None) -> str:

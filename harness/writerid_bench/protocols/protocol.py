@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from writerid_bench.arrays import Indices
-from writerid_bench.data.locations import resolve_path
-from writerid_bench.data.readers.base import Reader, sweep_folder
+from writerid_bench.data.locations import SweepPath
+from writerid_bench.data.readers.base import Reader
 from writerid_bench.data.samples import Sample
 from writerid_bench.errors import InputError
 from writerid_bench.protocols.fold import Pages, Split
@@ -57,13 +56,8 @@ class Protocol(Settings):
     """The seed that assigns samples to folds. The sweep's `seeds` never change the folds."""
     shots: int | None = Field(None, ge=1)
     """The most training samples per writer, spread over their words. Setting it turns refit off."""
-    file: Path | None = None
+    file: SweepPath | None = None
     """A CSV file from `data split` that `split: given` uses in place of the dataset's own lists."""
-
-    @field_validator("file")
-    @classmethod
-    def _resolve_file(cls, file: Path | None, info: ValidationInfo) -> Path | None:
-        return file and resolve_path(file, sweep_folder(info))
 
     @model_validator(mode="after")
     def _fits_the_split(self) -> Self:

@@ -56,17 +56,14 @@ def count_pages(file: str) -> int:
         return 1
 
 
-def read_page(file: Path, number: int) -> Image:
-    """Decodes one page of a file, counted from 1. The file is parsed once for all its pages."""
+def read_page(file: Path, number: int | None) -> Image:
+    """Decodes a file's page, counted from 1, or without a number its only page."""
+    if number is None:
+        return decode_image(file_content(file))
     pages = _recent_pages(file, _version(file))
     if not 1 <= number <= len(pages):
         raise UnusableImage("no such page in the file; pages are counted from 1")
     return pages[number - 1]()
-
-
-def read_image(file: Path, number: int | None) -> Image:
-    """Decodes the file's page with that number, or without a number its only page."""
-    return decode_image(file_content(file)) if number is None else read_page(file, number)
 
 
 def shared_checksum(file: Path) -> str:
@@ -92,6 +89,7 @@ def _pages(source: Path | bytes, start: bytes) -> list[Page]:
 
 @lru_cache(maxsize=32)
 def _recent_pages(file: Path, version: object) -> list[Page]:
+    """Parses a file once for all its pages."""
     return pages_in(file)
 
 

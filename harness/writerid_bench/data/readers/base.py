@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from pydantic import Field, field_validator
 
 from writerid_bench.arrays import Image
 from writerid_bench.data import filters
 from writerid_bench.data.filters import Filter
 from writerid_bench.data.formats import image_files
 from writerid_bench.data.formats.errors import UnusableImage
-from writerid_bench.data.locations import resolve_path
+from writerid_bench.data.locations import ExistingFolder
 from writerid_bench.data.samples import Sample, Skipped
 from writerid_bench.errors import InputError
 from writerid_bench.files import expanded_path
@@ -91,21 +91,6 @@ class Reader(Settings):
         """Returns the sample's image as grey levels, or raises `UnusableImage`."""
 
 
-def _existing_folder(path: Path, info: ValidationInfo) -> Path:
-    folder = resolve_path(path, sweep_folder(info))
-    if not folder.is_dir():
-        raise ValueError(f"there is no folder {folder}; give the one that holds the dataset")
-    return folder
-
-
-def sweep_folder(info: ValidationInfo) -> Path:
-    """Returns the folder of the sweep file being validated, from which its paths start."""
-    return Path((info.context or {}).get("folder", ""))
-
-
-ExistingFolder = Annotated[Path, AfterValidator(_existing_folder)]
-
-
 class FolderReader(Reader):
     """A reader of image files below one folder, which is never written to."""
 
@@ -174,7 +159,7 @@ class FolderReader(Reader):
 
     def image(self, sample: Sample) -> Image:
         """Decodes the sample's file into grey levels, cropped to the sample's box if it has one."""
-        image = image_files.read_image(self._file(sample), sample.page_in_file)
+        image = image_files.read_page(self._file(sample), sample.page_in_file)
         if sample.box is None:
             return image
         left, top, right, bottom = sample.box

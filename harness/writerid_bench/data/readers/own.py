@@ -7,13 +7,13 @@ from pathlib import Path
 from statistics import median
 from typing import Literal
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, field_validator
 
-from writerid_bench.data.locations import resolve_path
+from writerid_bench.data.locations import ExistingFolder, SweepPath
 from writerid_bench.data.manifest import Columns, read_manifest
 from writerid_bench.data.manifest_paths import find_files
 from writerid_bench.data.paths import files_in, images_among, portable_name
-from writerid_bench.data.readers.base import ExistingFolder, FolderReader, Listing, sweep_folder
+from writerid_bench.data.readers.base import FolderReader, Listing
 from writerid_bench.data.samples import Sample, Skipped, looks_like_a_part, part_named, word_length
 from writerid_bench.errors import InputError
 from writerid_bench.settings import refuse_unknown
@@ -46,7 +46,7 @@ class Manifest(OwnHandwriting):
     """A CSV file, workbook or Parquet file that lists each image with its writer."""
 
     format: Literal["manifest"] = "manifest"
-    path: Path
+    path: SweepPath
     """The manifest, relative to the sweep file. `~` and `${VAR}` are expanded."""
     root: ExistingFolder | None = None
     """The folder that the manifest's paths are relative to. Default: the manifest's own folder."""
@@ -58,8 +58,7 @@ class Manifest(OwnHandwriting):
 
     @field_validator("path")
     @classmethod
-    def _existing_file(cls, path: Path, info: ValidationInfo) -> Path:
-        file = resolve_path(path, sweep_folder(info))
+    def _existing_file(cls, file: Path) -> Path:
         if not file.is_file():
             raise ValueError(f"there is no file {file}; give the table that lists the images")
         return file

@@ -74,3 +74,15 @@ def test_a_path_that_starts_with_a_stray_slash_may_stand_among_relative_ones(tmp
     found = listing(write_layout(tmp_path, "img/w{w}/{p}{n}.png"), ["w0/00.png", "/01.png"])
     assert [each.name for each in found.samples] == ["img/w0/00.png"]
     assert "could be img/w0/01.png or img/w1/01.png" in found.skipped[0].reason
+
+
+@pytest.mark.parametrize("page", ["", "#2"])
+def test_decomposed_accents_are_the_path_as_written(tmp_path, page):
+    on_disk = "e\N{COMBINING ACUTE ACCENT}/e\N{COMBINING ACUTE ACCENT}.tif"
+    write_image(tmp_path / on_disk, 0, 0, 0)
+    write_image(tmp_path / on_disk.replace(".tif", ".TIF"), 1, 0, 0)
+    found = listing(tmp_path, [f"é/é.tif{page}"])
+    assert [(each.name, each.file) for each in found.samples] == [
+        (f"é/é.tif{page}", on_disk + page)
+    ]
+    assert not found.notes

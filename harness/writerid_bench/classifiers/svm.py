@@ -74,10 +74,8 @@ def _votes(model: Arrays, similarity: Matrix) -> Matrix:
     contributions = np.zeros((writers, writers, similarity.shape[1]), np.float32)
     for writer, (start, end) in enumerate(zip([0, *ends[:-1]], ends, strict=True)):
         part = model["coefficients"][:, start:end] @ similarity[start:end]
-        contributions[writer, :writer], contributions[writer, writer + 1 :] = (
-            -part[:writer],
-            part[writer:],
-        )
+        contributions[writer, :writer] = -part[:writer]
+        contributions[writer, writer + 1 :] = part[writer:]
     contributions[np.triu_indices(writers, k=1)] += model["intercepts"][:, None]
 
     margins = contributions - contributions.transpose(1, 0, 2)

@@ -10,7 +10,7 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
-from writerid_bench.data.paths import IMAGE_FILE, file_finder, files_in, images_among, portable_name
+from writerid_bench.data.paths import IMAGE_FILE, files_in, images_among, portable_name
 from writerid_bench.data.samples import Sample, Skipped, part_named
 
 PAGE_NUMBER = re.compile(r"#\d+$")
@@ -23,8 +23,7 @@ def find_files(
     listed: Sequence[Sample], folder: Path
 ) -> tuple[list[Sample], list[Skipped], list[str]]:
     """Returns the samples under their files' names, the ambiguous ones, and notes for the user."""
-    within, find = _relative_to(folder), file_finder(folder)
-    written = {sample.name: find(within(sample.name)) for sample in listed}
+    written = _relative_to(folder, [sample.name for sample in listed])
     matches = _matches(written, folder)
     if not any(matches.values()):
         reason = f"no such file in or below {folder}; check the extension, or {ROOT_HINT}"
@@ -33,7 +32,8 @@ def find_files(
     samples, skipped, moved, missing = [], [], [], []
     for sample in listed:
         file, *others = matches[sample.name] or [written[sample.name]]
-        name, guessed = portable_name(file), file != written[sample.name]
+        name = portable_name(file)
+        guessed = name != portable_name(written[sample.name])
         if others:
             reason = f"could be {name} or {portable_name(others[0])}; give its whole path"
             skipped.append(Skipped(sample.name, f"{reason}, or set dataset.root"))
@@ -53,21 +53,18 @@ def find_files(
     return samples, skipped, notes
 
 
-def _relative_to(folder: Path) -> Callable[[str], str]:
-    @cache
-    def relative(parent: str) -> Path:
-        return Path(os.path.relpath(os.path.realpath(parent), folder))
-
-    def within(name: str) -> str:
-        parent, last = posixpath.split(name)
-        return (relative(parent) / last).as_posix() if Path(name).is_absolute() else name
-
-    return within
+def _relative_to(folder: Path, names: Sequence[str]) -> dict[str, str]:
+    """Maps each name to itself or, if it is absolute, to its path from `folder`."""
+    relative = cache(lambda parent: Path(os.path.relpath(os.path.realpath(parent), folder)))
+    return {
+        name: (relative(path.parent) / path.name).as_posix() if path.is_absolute() else name
+        for name, path in zip(names, map(Path, names), strict=True)
+    }
 
 
 def _matches(written: dict[str, str], folder: Path) -> dict[str, list[str]]:
     """Returns the files that each listed name could mean, keeping a page number such as `#2`."""
-    find = _loose_finder(folder)
+    find = _file_finder(folder)
     matches = {name: find(file) for name, file in written.items()}
     groups = defaultdict(list)
     for name in written:
@@ -96,8 +93,8 @@ def _in_other_part(path: str, file: str) -> bool:
     return len(set(map(part_named, differing)) - {None}) > 1
 
 
-def _loose_finder(folder: Path) -> Callable[[str], list[str]]:
-    """Returns a search for a path as it is written, or but for its letter case and extension."""
+def _file_finder(folder: Path) -> Callable[[str], list[str]]:
+    """Returns a search for a path as it is written, or else but for letter case and extension."""
 
     @cache
     def entries(parent: str) -> dict[str, list[str]]:
@@ -110,10 +107,9 @@ def _loose_finder(folder: Path) -> Callable[[str], list[str]]:
             return [path]
         parent, last = posixpath.split(path)
         parents = spellings(parent, os.path.isdir) if last else []
-        alike = (
-            x for each in parents for x in entries(each).get(portable_name(last).casefold(), ())
-        )
-        return [each for each in alike if exists(folder / each)]
+        key = portable_name(last).casefold()
+        alike = [x for each in parents for x in entries(each).get(key, ()) if exists(folder / x)]
+        return [each for each in alike if portable_name(each) == portable_name(path)] or alike
 
     def find(name: str) -> list[str]:
         path, page = _without_page(name)

@@ -1,11 +1,9 @@
 """Listing a dataset's image files, and naming them in the same way on every system."""
 
 import os
-import posixpath
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from writerid_bench.errors import InputError
@@ -35,22 +33,6 @@ def portable_name(file: str) -> str:
     """
     escaped = UNDECODED_BYTE.sub(lambda byte: f"%{ord(byte[0]) & 0xFF:X}", file)
     return unicodedata.normalize("NFC", escaped)
-
-
-def file_finder(folder: Path) -> Callable[[str], str]:
-    """Returns a function that undoes `portable_name`, giving the spelling that `folder` has."""
-
-    @cache
-    def spellings(parent: str) -> dict[str, str]:
-        return {portable_name(each.name): each.name for each in (folder / parent).glob("*")}
-
-    def find(name: str) -> str:
-        if (name.isascii() and "%" not in name) or os.path.lexists(folder / name):
-            return name
-        parent, last = posixpath.split(name)
-        return posixpath.join(parent := find(parent), spellings(parent).get(last, last))
-
-    return find
 
 
 def page_name(file: str, number: int) -> str:

@@ -10,7 +10,7 @@ from writerid_bench.arrays import Image
 from writerid_bench.data.formats.errors import MAX_PAGES, TOO_MANY_PAGES, UnusableImage
 from writerid_bench.data.formats.pixels import decode_picture
 from writerid_bench.data.formats.tiff import has_one_directory, is_tiff, tiff_pages
-from writerid_bench.data.paths import PAGED_SUFFIXES, file_finder, page_name, split_page_name
+from writerid_bench.data.paths import PAGED_SUFFIXES, page_name, split_page_name
 from writerid_bench.data.samples import Sample
 from writerid_bench.files import checksum
 
@@ -122,8 +122,7 @@ def _reporting_access(file: Path) -> Iterator[None]:
 
 def split_into_pages(samples: Sequence[Sample], folder: Path) -> list[Sample]:
     """Replaces each file of several pages by its pages. The samples stay in order of name."""
-    find = file_finder(folder)
-    by_name = {sample.name: _with_named_page(sample, folder, find) for sample in samples}
+    by_name = {sample.name: _with_named_page(sample, folder) for sample in samples}
     for sample in list(by_name.values()):
         file = sample.file or sample.name
         if sample.page_in_file is not None or not file.lower().endswith(PAGED_SUFFIXES):
@@ -138,12 +137,12 @@ def split_into_pages(samples: Sequence[Sample], folder: Path) -> list[Sample]:
     return _with_page_ids([by_name[name] for name in sorted(by_name)])
 
 
-def _with_named_page(sample: Sample, folder: Path, find: Callable[[str], str]) -> Sample:
+def _with_named_page(sample: Sample, folder: Path) -> Sample:
     """Points a sample such as `a.pdf#2` at its file and page, unless a file has that very name."""
-    file, number = split_page_name(sample.name)
-    if number is None or (folder / (sample.file or sample.name)).exists():
+    file, number = split_page_name(whole := sample.file or sample.name)
+    if number is None or (folder / whole).exists():
         return sample
-    return replace(sample, file=find(file), page_in_file=number)
+    return replace(sample, file=file, page_in_file=number)
 
 
 def _with_page_ids(samples: list[Sample]) -> list[Sample]:

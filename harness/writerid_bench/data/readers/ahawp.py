@@ -4,10 +4,9 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from writerid_bench.data.paths import files_in, images_among, portable_name, stem_of
+from writerid_bench.data.paths import files_in, stem_of
 from writerid_bench.data.readers.base import FolderReader, Listing
-from writerid_bench.data.samples import Sample, Skipped
-from writerid_bench.errors import InputError
+from writerid_bench.data.samples import Sample
 
 # File names hold a romanisation, which does not give a word's length. The pages are those of the
 # set's own extraction script; the spellings are model-labelled from the images.
@@ -39,21 +38,16 @@ class Ahawp(FolderReader):
 
     def listing(self) -> Listing:
         """Lists AHAWP's word images, with the writer and the word that each file's name gives."""
-        listing = Listing([])
         # The full download also holds alphabets and paragraphs, beside the words.
         within = f"{WORDS_FOLDER}/" if (self.folder / WORDS_FOLDER).is_dir() else ""
-        for file in (within + each for each in images_among(files_in(self.folder / within))):
-            name = portable_name(file)
-            if match := NAME.fullmatch(stem_of(name).lower()):
-                writer, word = match.groups()
-                page, spelling = PAGE_AND_SPELLING[word]
-                sample = Sample(name, writer, f"{writer}-{page}", spelling, file=file)
-                listing.samples.append(sample)
-            else:
-                listing.skipped.append(Skipped(name, "not named like user001_azan_001.png"))
-        if not listing.samples:
-            raise InputError(
-                f"There are no images named like user001_azan_001.png in {self.path}. "
-                f"Set dataset.path to the folder that holds {WORDS_FOLDER}."
-            )
-        return listing
+        files = (within + each for each in files_in(self.folder / within))
+        advice = f"Set dataset.path to the folder that holds {WORDS_FOLDER}."
+        return self.list_by_name(files, _sample_named, "user001_azan_001.png", advice)
+
+
+def _sample_named(name: str, file: str) -> Sample | None:
+    if not (match := NAME.fullmatch(stem_of(name).lower())):
+        return None
+    writer, word = match.groups()
+    page, spelling = PAGE_AND_SPELLING[word]
+    return Sample(name, writer, f"{writer}-{page}", spelling, file=file)

@@ -1,7 +1,7 @@
 """The base classes of dataset readers: `Reader`, and `FolderReader` for images in files."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -15,11 +15,15 @@ from writerid_bench.data.filters import Filter
 from writerid_bench.data.formats import image_files
 from writerid_bench.data.formats.errors import UnusableImage
 from writerid_bench.data.locations import ExistingFolder
+from writerid_bench.data.paths import images_among, portable_name
 from writerid_bench.data.samples import Sample, Skipped
 from writerid_bench.errors import InputError
 from writerid_bench.files import expanded_path
 from writerid_bench.keys import key_of_bytes
 from writerid_bench.settings import Settings
+
+Labeller = Callable[[str, str], Sample | None]
+"""A function that makes a sample of an image's name and file, or None if the name does not fit."""
 
 
 @dataclass(frozen=True)
@@ -166,6 +170,20 @@ class FolderReader(Reader):
         if bottom > image.shape[0] or right > image.shape[1]:
             raise UnusableImage("smaller than its handwriting's box; use the image as distributed")
         return image[top:bottom, left:right]
+
+    def list_by_name(
+        self, files: Iterable[str], label: Labeller, example: str, advice: str
+    ) -> Listing:
+        """Lists the images that `label` can read. If there are none, the error gives `advice`."""
+        listing = Listing([])
+        for file in images_among(files):
+            if sample := label(name := portable_name(file), file):
+                listing.samples.append(sample)
+            else:
+                listing.skipped.append(Skipped(name, f"not named like {example}"))
+        if not listing.samples:
+            raise InputError(f"There are no images named like {example} in {self.path}. {advice}")
+        return listing
 
     def _file(self, sample: Sample) -> Path:
         return self.folder / (sample.file or sample.name)

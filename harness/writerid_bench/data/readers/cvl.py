@@ -1,13 +1,13 @@
 """The CVL Database (Kleber, Fiel, Diem and Sablatnig, ICDAR 2013)."""
 
 import re
+from dataclasses import replace
 from typing import Literal
 
-from writerid_bench.data.paths import files_in, images_among, portable_name, stem_of
+from writerid_bench.data.paths import files_in, stem_of
 from writerid_bench.data.readers.base import FolderReader, Listing
 from writerid_bench.data.readers.word_lists import how_to_add_lists, listed_parts
-from writerid_bench.data.samples import PARTS, Sample, Skipped
-from writerid_bench.errors import InputError
+from writerid_bench.data.samples import PARTS, Sample
 
 PAGE = r"(?P<writer>\d+)-(?P<page>\d+)"
 STEMS = {
@@ -43,25 +43,21 @@ class Cvl(FolderReader):
 
     def listing(self) -> Listing:
         """Lists CVL's images of the chosen unit, with the labels that their file names give."""
-        files = files_in(self.path)
-        words = self.unit == "words"
+        files, words = files_in(self.path), self.unit == "words"
         listed = listed_parts(self.path, files, "CVL", STEMS["words"]) if words else {}
-        listing = Listing([], holds_words=words)
-        for file in images_among(files):
-            name = portable_name(file)
-            if match := STEMS[self.unit].fullmatch(stem_of(name)):
-                labels = match["writer"], match["page"], match.groupdict().get("text") or None
-                in_set = IN_A_SET.fullmatch(name)
-                own = (PARTS[in_set["set"]],) if in_set else ()
-                parts = (listed.get(match["id"]),) if listed else own
-                name = in_set["name"] if in_set else name
-                listing.samples.append(Sample(name, *labels, parts, file))
-            elif not any(stem.fullmatch(stem_of(name)) for stem in STEMS.values()):
-                listing.skipped.append(Skipped(name, f"not named like {EXAMPLES[self.unit]}"))
-        if not listing.samples:
-            archive = "cvl-database-cropped-1-1" if self.unit == "pages" else "cvl-database-1-1"
-            raise InputError(
-                f"There are no images named like {EXAMPLES[self.unit]} in {self.path}. "
-                f"Unpack {archive} there, or set dataset.unit to the images that you have."
-            )
-        return listing
+
+        def label(name: str, file: str) -> Sample | None:
+            if not (match := STEMS[self.unit].fullmatch(stem_of(name))):
+                return None
+            labels = match["writer"], match["page"], match.groupdict().get("text") or None
+            in_set = IN_A_SET.fullmatch(name)
+            own = (PARTS[in_set["set"]],) if in_set else ()
+            parts = (listed.get(match["id"]),) if listed else own
+            return Sample(in_set["name"] if in_set else name, *labels, parts, file)
+
+        others = [stem for unit, stem in STEMS.items() if unit != self.unit]
+        files = [file for file in files if not any(x.fullmatch(stem_of(file)) for x in others)]
+        archive = "cvl-database-cropped-1-1" if self.unit == "pages" else "cvl-database-1-1"
+        advice = f"Unpack {archive} there, or set dataset.unit to the images that you have."
+        listing = self.list_by_name(files, label, EXAMPLES[self.unit], advice)
+        return replace(listing, holds_words=words)

@@ -31,6 +31,7 @@ UNIT_BY_FOLDER = re.compile(
     r"(?:.*/)?(words|lines|sentences|forms)(?:[a-z]-[a-z])?/", re.IGNORECASE
 )
 LISTED_WORD = re.compile(rf"(?P<writer>\d+)-(?P<id>(?P<page>{FORM})-\d+-\d+)-(?P<text>.*)")
+LISTED_EXAMPLE = "train/000-a01-000u-00-01-MOVE.png"
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +69,7 @@ class IamTables:
         self._require("lines", "says where a form's handwriting lies")
         lines = defaultdict(list)
         for fields in self._fields("lines"):
-            lines[form_of(fields[0])].append(fields)
+            lines[_form_of(fields[0])].append(fields)
         return {
             form: IamRecord(
                 " ".join(map(_text, own)), all(f[1] == "ok" for f in own), self._bounding_box(own)
@@ -124,16 +125,16 @@ class IamTables:
         if table.read_bytes().endswith((b"\n", b"\r")):
             return False
         later = (stem for stem in map(stem_of, self.files) if stem > last)
-        return any(unit_by_id(stem) == unit_by_id(last) for stem in later)
+        return any(_unit_by_id(stem) == _unit_by_id(last) for stem in later)
 
 
-def unit_by_id(identifier: str) -> str | None:
+def _unit_by_id(identifier: str) -> str | None:
     """Returns the unit that an IAM id denotes, such as `lines` for `a01-000u-00`, or None."""
     match = UNIT_BY_ID.fullmatch(identifier)
     return match.lastgroup if match else None
 
 
-def form_of(identifier: str) -> str:
+def _form_of(identifier: str) -> str:
     """Returns the id of the form that an IAM word, line or sentence comes from."""
     return "-".join(identifier.split("-")[:2])
 
@@ -169,15 +170,9 @@ class Iam(FolderReader):
         """Lists IAM's images of the chosen unit, labelled by its tables or by their file names."""
         files = files_in(self.path)
         images = [file for file in images_among(files) if _unit_of(file) in (self.unit, None)]
-        if (
-            self.unit == "words"
-            and not any(map(_unit_of, images))
-            and any(map(_word_list_id, images))
-        ):
-            return list_part_folders(
-                self.path, images, LISTED_WORD, "train/000-a01-000u-00-01-MOVE.png"
-            )
         if not any(map(_unit_of, images)):
+            if self.unit == "words" and any(map(_word_list_id, images)):
+                return list_part_folders(self, images, LISTED_WORD, LISTED_EXAMPLE)
             archive = "formsA-D.tgz and the others" if self.unit == "forms" else f"{self.unit}.tgz"
             present = " or ".join(sorted(set(filter(None, map(_unit_of, images_among(files))))))
             raise InputError(
@@ -193,9 +188,9 @@ class Iam(FolderReader):
         listing = Listing([], holds_words=words)
         for file in images:
             identifier = stem_of(file)
-            form, row = form_of(identifier), rows.get(identifier)
+            form, row = _form_of(identifier), rows.get(identifier)
             # Without its box, a form would show the printed text and the writer's signature.
-            usable = row or (self.unit != "forms" and unit_by_id(identifier) == self.unit)
+            usable = row or (self.unit != "forms" and _unit_by_id(identifier) == self.unit)
             if not usable or form not in writers:
                 table = "forms" if usable else "lines" if self.unit == "forms" else self.unit
                 listing.skipped.append(
@@ -230,7 +225,7 @@ def _unit_of(file: str) -> str | None:
         return None
     if folder := UNIT_BY_FOLDER.match(file):
         return folder[1].lower()
-    return unit_by_id(stem_of(file))
+    return _unit_by_id(stem_of(file))
 
 
 def _word_list_id(file: str) -> str | None:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from writerid_bench.data.paths import file_named, files_in, images_among, portable_name, stem_of
+from writerid_bench.data.paths import file_named, files_in, stem_of
 from writerid_bench.data.readers.base import FolderReader, Listing
-from writerid_bench.data.samples import PARTS, Part, Sample, Skipped
+from writerid_bench.data.samples import PARTS, Part, Sample
 from writerid_bench.errors import InputError
 from writerid_bench.files import read_input
 
@@ -60,27 +60,21 @@ def numbered_lines(file: Path) -> list[tuple[int, str]]:
 
 
 def list_part_folders(
-    folder: Path, files: Sequence[str], stem: re.Pattern[str], example: str
+    reader: FolderReader, files: Sequence[str], stem: re.Pattern[str], example: str
 ) -> Listing:
     """Lists the images in the folders `train/` and `test/`, labelled by their file names.
 
     The pattern `stem` has the groups `writer` and `page`, and may have `text`.
     """
-    listing = Listing([])
-    for file in images_among(files):
-        name = portable_name(file)
+
+    def label(name: str, file: str) -> Sample | None:
         if (in_part := IN_A_PART.fullmatch(name)) and (match := stem.fullmatch(stem_of(name))):
             labels = match["writer"], match["page"], match.groupdict().get("text") or None
-            part = PARTS[in_part["part"].lower()]
-            listing.samples.append(Sample(in_part["name"], *labels, (part,), file))
-        else:
-            listing.skipped.append(Skipped(name, f"not named like {example}"))
-    if not listing.samples:
-        raise InputError(
-            f"There are no images named like {example} in {folder}. "
-            "Set dataset.path to the folder that holds train and test."
-        )
-    return listing
+            return Sample(in_part["name"], *labels, (PARTS[in_part["part"].lower()],), file)
+        return None
+
+    advice = "Set dataset.path to the folder that holds train and test."
+    return reader.list_by_name(files, label, example, advice)
 
 
 class WordZones(FolderReader):
@@ -91,7 +85,7 @@ class WordZones(FolderReader):
 
     def listing(self) -> Listing:
         """Lists the word images in `train/` and `test/`, labelled by their file names."""
-        return list_part_folders(self.path, files_in(self.path), self.stem, self.example)
+        return list_part_folders(self, files_in(self.path), self.stem, self.example)
 
 
 class Cerug(WordZones):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from string import ascii_lowercase
+from typing import Literal
 
 import numpy as np
 
@@ -73,17 +74,9 @@ _TRAITS = {
 }
 
 
-def page_style(habit: Style, rng: np.random.Generator) -> Style:
-    """Returns the style of one page, which is the writer's usual style with a random drift."""
-    return _drift(habit, rng, [trait.per_page for trait in _TRAITS.values()])
-
-
-def sample_style(page: Style, rng: np.random.Generator) -> Style:
-    """Returns the style of one word, which is its page's style with a random drift."""
-    return _drift(page, rng, [trait.per_sample for trait in _TRAITS.values()])
-
-
-def _drift(style: Style, rng: np.random.Generator, deviations: list[float]) -> Style:
+def drifted(style: Style, rng: np.random.Generator, scope: Literal["page", "sample"]) -> Style:
+    """Returns the style with the random drift of one page, or of one sample on a page."""
+    deviations = [getattr(trait, f"per_{scope}") for trait in _TRAITS.values()]
     # Clipping keeps widths and sizes positive for every seed.
     steps = rng.standard_normal(len(deviations)).clip(-2.5, 2.5) * deviations
     return Style(

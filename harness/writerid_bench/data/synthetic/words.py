@@ -17,7 +17,7 @@ from writerid_bench.data.synthetic.glyphs import (
     smooth,
     split_like,
 )
-from writerid_bench.data.synthetic.hand import Hand, Style, page_style, random_hand, sample_style
+from writerid_bench.data.synthetic.hand import Hand, Style, drifted, random_hand
 
 _ROWS = (
     ("a", "of", "the", "with", "quick", "people", "because", "question"),
@@ -170,7 +170,7 @@ def write_word(text: str, *, seed: int, writer: int, page: int, sample: int) -> 
     hand = _hand(seed, writer)
     page_rng = _stream(seed, writer, page)
     sample_rng = _stream(seed, writer, page, sample)
-    style = sample_style(page_style(hand.style, page_rng), sample_rng)
+    style = drifted(drifted(hand.style, page_rng, "page"), sample_rng, "sample")
     strokes = trace_word(text, hand, style, sample_rng)
     return render(strokes, style, random_page_look(page_rng), sample_rng)
 

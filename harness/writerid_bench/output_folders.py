@@ -1,15 +1,14 @@
 """Replacing a command's output (a model, a report, the leaderboard) without losing a file.
 
-Every output is written in a scratch folder beside its destination, and `renamed_into_place` then
-moves it there. `written_folder` uses that for a folder that holds nothing but our files, and
-`replace_files` for a folder in which users may keep their own.
+Every output is written in a scratch folder beside its destination, and then renamed. Use
+`written_folder` for a folder that holds nothing but our files, and `replace_files` for a folder
+in which users may keep their own.
 
 A command locks its scratch folder, and even `kill -9` releases the lock. An unlocked scratch
 folder therefore belongs to a dead command, and the next command deletes it.
 """
 
 import ctypes
-import errno
 import fcntl
 import os
 import shutil
@@ -29,6 +28,7 @@ CONTENTS = ".writerid-bench.json"
 COPYING_SECONDS = 2
 """How far apart the modification times of files that were copied together may be."""
 AT_FDCWD, RENAME_EXCHANGE = -100, 2
+"""Arguments of Linux's `renameat2`, which swaps two paths and has no wrapper in Python."""
 
 
 class _Contents(Stored):
@@ -122,15 +122,15 @@ def replace_files(folder: Path, texts: Mapping[str, str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     delete_abandoned(folder)
     if folder != Path.cwd() and all(file.name in texts for file in folder.iterdir()):
-        # This fails outside Linux, on a mount point, and under a parent that cannot be written.
-        with suppress(OSError):
-            with renamed_into_place(folder, exchange=True) as new:
-                new.mkdir()
-                os.chown(new, folder.stat().st_uid, folder.stat().st_gid)
-                shutil.copystat(folder, new)
-                for name, text in texts.items():
-                    (new / name).write_text(text, "utf-8", newline="")
-            return
+        # This fails without `renameat2`, on a mount point, and under a read-only parent.
+        with suppress(OSError, AttributeError), temporary_folder(folder.parent) as new:
+            os.chown(new, folder.stat().st_uid, folder.stat().st_gid)
+            shutil.copystat(folder, new)
+            for name, text in texts.items():
+                (new / name).write_text(text, "utf-8", newline="")
+            paths = (AT_FDCWD, os.fsencode(new), AT_FDCWD, os.fsencode(folder))
+            if ctypes.CDLL(None).renameat2(*paths, RENAME_EXCHANGE) == 0:
+                return
     with ExitStack() as renames:
         for name, text in texts.items():
             new = renames.enter_context(renamed_into_place(folder / name))
@@ -138,17 +138,13 @@ def replace_files(folder: Path, texts: Mapping[str, str]) -> None:
 
 
 @contextmanager
-def renamed_into_place(target: Path, *, exchange: bool = False) -> Iterator[Path]:
+def renamed_into_place(target: Path) -> Iterator[Path]:
     """Give a block a private path for a new file or folder, which then replaces `target`.
 
-    Nothing is replaced if the block raises. Replacing a folder takes two renames, between which
-    it is missing. `exchange` swaps the two folders in one step instead, or raises OSError.
+    Nothing is replaced if the block raises. A folder is missing between its two renames.
     """
     with _scratch_folder(target.parent) as scratch:
         yield (new := scratch / "new")
-        if exchange:
-            _exchange(new, target)
-            return
         if target.exists():
             shutil.copymode(target, new)
             if new.is_dir():
@@ -156,14 +152,6 @@ def renamed_into_place(target: Path, *, exchange: bool = False) -> Iterator[Path
                 (scratch / "old").mkdir()
                 target.rename(scratch / "old" / target.name)
         new.replace(target)
-
-
-def _exchange(first: Path, second: Path) -> None:
-    """Swap two paths atomically, with a system call of Linux that Python does not wrap."""
-    renameat2 = getattr(ctypes.CDLL(None), "renameat2", None)
-    paths = (AT_FDCWD, os.fsencode(first), AT_FDCWD, os.fsencode(second))
-    if not renameat2 or renameat2(*paths, RENAME_EXCHANGE):
-        raise OSError(errno.ENOTSUP, "Cannot be exchanged in one step", second)
 
 
 @contextmanager

@@ -203,3 +203,16 @@ def test_an_axis_neither_magnifies_a_trifle_nor_leaves_0_to_100(workspace, score
     MadeUp(workspace).sweep("s", {"a": score})
     axis = plots_of(tables_of(workspace)[0], SiteFolder(Site.of(workspace).path).history)[-1].y
     assert 0 <= axis.low <= axis.high - 8 <= 92
+
+
+def test_leading_rows_keep_their_colours_and_later_rows_get_spare_ones_or_grey(workspace):
+    entries = {f"lead {rank}": 0.95 - rank / 12 for rank in range(8)}
+    entries |= {"topics": [{"test": 0.1, "topics": topics} for topics in (5, 10)]}
+    MadeUp(workspace).sweep("s", entries)
+    plots = plots_of(tables_of(workspace)[0], SiteFolder(Site.of(workspace).path).history)
+    assert {plot.title: [line.colour for line in plot.lines] for plot in plots} == {
+        "By word length": [*range(8)],
+        "By topic count": [7],
+        "Against compute": [*range(8), None],
+        "Over the nights": [*range(8)],
+    }

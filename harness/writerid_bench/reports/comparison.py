@@ -76,10 +76,6 @@ def compare(a: SweepEntry, b: SweepEntry, warp_name: str | None = None) -> Compa
     warp, of_a, of_b = _paired(a, b, warp_name)
     writers = WriterIndex(of_a)
     top1, top5 = ((writers.tally(of_a, top), writers.tally(of_b, top)) for top in (1, 5))
-    scores = [
-        EntryScores(entry.name, estimate(first), estimate(fifth), first.seeds, _is_current(folds))
-        for entry, folds, first, fifth in zip((a, b), (of_a, of_b), top1, top5, strict=True)
-    ]
     benchmark = max(a.record.benchmark, b.record.benchmark, key=lambda it: bool(it.shortfall))
     return Comparison(
         benchmark=benchmark.name,
@@ -87,8 +83,8 @@ def compare(a: SweepEntry, b: SweepEntry, warp_name: str | None = None) -> Compa
         folds=list(of_a),
         complete=len(of_a) == benchmark.folds,
         n=int(top1[0].sizes.sum()),
-        a=scores[0],
-        b=scores[1],
+        a=_scores(a, of_a, top1[0], top5[0]),
+        b=_scores(b, of_b, top1[1], top5[1]),
         difference=paired_difference(*top1),
         top5_difference=paired_difference(*top5),
         by_writer=_by_writer(writers, *top1),
@@ -117,8 +113,9 @@ def _paired(a: SweepEntry, b: SweepEntry, warp_name: str | None) -> tuple[Warp, 
     return warp, {fold: folds_a[fold] for fold in folds}, {fold: folds_b[fold] for fold in folds}
 
 
-def _is_current(folds: Folds) -> bool:
-    return all(result.info.code.is_current for seeds in folds.values() for result in seeds)
+def _scores(entry: SweepEntry, folds: Folds, top1: Tally, top5: Tally) -> EntryScores:
+    current = all(result.info.code.is_current for seeds in folds.values() for result in seeds)
+    return EntryScores(entry.name, estimate(top1), estimate(top5), top1.seeds, current)
 
 
 def _by_writer(writers: WriterIndex, of_a: Tally, of_b: Tally) -> list[WriterGap]:

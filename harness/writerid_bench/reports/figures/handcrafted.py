@@ -30,9 +30,8 @@ TITLES = {"hinge": "Contour hinge", "direction": "Contour direction", "run_lengt
 
 def handcrafted_features(data: ReportData) -> Iterator[CaptionedFigure]:
     """Draw the hinge, direction and run-length features of one word by a few writers."""
-    corpus, all_rows = data.corpus, data.all_rows
-    text, rows = "", all_rows
-    if words := shared_words(corpus, all_rows, times=2) or shared_words(corpus, all_rows):
+    corpus, rows, text = data.corpus, data.all_rows, ""
+    if words := shared_words(corpus, rows, times=2) or shared_words(corpus, rows):
         (text,) = words_of_varied_length(words, WRITERS, 1)
         rows = np.concatenate(list(words[text].values()))
     rows = rows[np.isin(corpus.writers[rows], np.unique(corpus.writers[rows])[:WRITERS])]
@@ -43,10 +42,10 @@ def handcrafted_features(data: ReportData) -> Iterator[CaptionedFigure]:
     fractions = {
         name: each / each.sum(axis=1, keepdims=True).clip(1) for name, each in counts.items()
     }
-    leading = [names[row] for row in first]
+    first_names = [names[row] for row in first]
 
     what = "One text" if text else "Writers share no text, so these are any samples"
-    surfaces = _surfaces(data, rows[first].tolist(), fractions["hinge"][first], leading)
+    surfaces = _surfaces(data, rows[first].tolist(), fractions["hinge"][first], first_names)
     surfaces.suptitle(short_label(text), fontsize=13)
     yield CaptionedFigure.of(
         "hinge-surfaces",
@@ -57,7 +56,7 @@ def handcrafted_features(data: ReportData) -> Iterator[CaptionedFigure]:
     yield CaptionedFigure.of(
         "feature-histograms",
         "The directions and run lengths of the same samples.",
-        _histograms({name: each[first] for name, each in fractions.items()}, leading),
+        _histograms({name: each[first] for name, each in fractions.items()}, first_names),
     )
     yield CaptionedFigure.of(
         "feature-similarity",

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -69,6 +68,7 @@ class ReportData:
         benchmark = reload_benchmark(found)[1]
         self.dataset: Dataset = benchmark.dataset
         self.corpus = Corpus.of(self.dataset.images, self.dataset.samples)
+        self.all_rows: Indices = np.arange(len(self.dataset.samples))
         self.fold_number = min(self.fold_results.folds)
         self.fold = benchmark.split.folds[self.fold_number]
         self.configuration = found.board.winners(found.entry)[self.fold_number]
@@ -85,11 +85,6 @@ class ReportData:
     def results_under(self, warp_index: int) -> FoldResults:
         """Return the fold winners' results under the sweep's test warp of that index."""
         return self.sweep_entry.board.of_entry(self.sweep_entry.entry, warp_index)
-
-    @cached_property
-    def all_rows(self) -> Indices:
-        """The row of every sample in the dataset."""
-        return np.arange(len(self.dataset.samples))
 
     def writer_label(self, number: int) -> str:
         """Return the name of the writer with that number, shortened for a figure."""

@@ -40,7 +40,7 @@ class _Map:
     """The samples that one t-SNE panel shows."""
 
     rows: Indices
-    shapes: dict[str, Sequence[int]] = field(default_factory=dict)
+    shapes: dict[str, list[int]] = field(default_factory=dict)
     """The rows that each marker stands for, by its label."""
     word: str = ""
     """The text that all of the map's samples hold, if they hold the same."""
@@ -96,11 +96,9 @@ def _by_word(data: ReportData) -> Iterator[_Map]:
     writers = list(next(iter(shared_words(corpus, test).values()), {}))
     for group in _writer_groups(writers):
         words = shared_words(corpus, test[np.isin(corpus.writers[test], group)])
-        shapes: dict[str, Sequence[int]] = {
-            short_label(word): [
-                row for own in words[word].values() for row in own[: REPETITIONS // 2]
-            ]
-            for word in list(words)[: len(MARKERS)]
+        shapes = {
+            short_label(word): [row for own in rows.values() for row in own[: REPETITIONS // 2]]
+            for word, rows in list(words.items())[: len(MARKERS)]
         }
         yield _Map(np.concatenate(list(shapes.values())), shapes)
 
@@ -114,7 +112,7 @@ def _by_page(data: ReportData) -> Iterator[_Map]:
         for own in (rows[corpus.writers[rows] == writer] for writer in group):
             for number, page in enumerate(np.unique(corpus.pages[own])[: len(MARKERS)], start=1):
                 shapes.setdefault(f"page {number}", []).extend(own[corpus.pages[own] == page])
-        yield _Map(np.concatenate(list(shapes.values())), dict(shapes))
+        yield _Map(np.concatenate(list(shapes.values())), shapes)
 
 
 def _writer_groups(writers: list[int]) -> list[list[int]]:
@@ -148,9 +146,8 @@ def _draw_map(axes: Axes, data: ReportData, shown: _Map, positions: Matrix) -> N
     writers, numbers = np.unique(data.corpus.writers[shown.rows], return_inverse=True)
     colours = np.array(COLOURS)[numbers]
     faces = np.where(np.isin(shown.rows, data.fold.test), colours, "white")
-    for marker, rows in zip(
-        MARKERS, [*shown.shapes.values()] or [shown.rows.tolist()], strict=False
-    ):
+    rows_by_marker = list(shown.shapes.values()) or [shown.rows.tolist()]
+    for marker, rows in zip(MARKERS, rows_by_marker, strict=False):
         at = np.isin(shown.rows, rows)
         across, up = positions[at].T
         axes.scatter(across, up, 24, marker=marker, fc=faces[at], ec=colours[at], alpha=0.85)

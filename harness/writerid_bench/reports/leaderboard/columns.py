@@ -10,7 +10,11 @@ from writerid_bench.imaging.warp import Warp
 from writerid_bench.reports.formatting import duration, percent
 from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable
 
-RETRIEVAL_SCORES = ("map", "eer", "auc")
+RETRIEVAL_SCORES = {
+    "map": "Mean average precision",
+    "eer": "Equal error rate",
+    "auc": "Area under the ROC curve",
+}
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Column:
     heading: str
     cell: Callable[[LeaderboardRow], Cell]
     tooltip: str
-    in_print: bool = True
+    in_latex: bool = True
     """Whether the LaTeX table, which has less room, includes the column."""
     ascending: bool = False
     """Whether a smaller value is better."""
@@ -46,29 +50,43 @@ class Column:
 
 def columns_of(table: LeaderboardTable) -> list[Column]:
     """Return the columns that follow the rank and the entry's name, starting with top-1."""
-    warped = "" if not table.warp.alpha else f", warp {table.warp}"
+
+    def top(k: int, row: LeaderboardRow) -> Cell:
+        if not row.scores or row.warp != table.warp:
+            return Cell()
+        estimate = row.scores.top1 if k == 1 else row.scores.top5
+        return Cell(percent(estimate.mean), estimate.mean, estimate)
+
+    def retrieval(name: str, row: LeaderboardRow) -> Cell:
+        return _score(row.retrieval.get(name) if row.warp == table.warp else None)
+
+    def under(warp: Warp, row: LeaderboardRow) -> Cell:
+        return _score(row.top1_by_warp.get(warp))
+
+    def in_fold(fold: int, row: LeaderboardRow) -> Cell:
+        scores = row.accuracy_by_fold.get(fold)
+        return _score(scores.top1 if scores and row.warp == table.warp else None)
+
+    warped = f", warp {table.warp}" if table.warp.alpha else ""
     columns = [
-        Column(f"Top-{top}{warped}", partial(_top, table, top), tooltip)
-        for top, tooltip in ((1, "The writer was first"), (5, "The writer was in the first five"))
+        Column(f"Top-1{warped}", partial(top, 1), "The writer was first"),
+        Column(f"Top-5{warped}", partial(top, 5), "The writer was in the first five"),
     ]
-    tooltips = ("Mean average precision", "Equal error rate", "Area under the ROC curve")
+    if table.benchmark.retrieval:
+        columns += [
+            Column(FURTHER_SCORES[name], partial(retrieval, name), meaning, ascending=name == "eer")
+            for name, meaning in RETRIEVAL_SCORES.items()
+        ]
     columns += [
-        Column(
-            FURTHER_SCORES[name], partial(_retrieval, table, name), tooltip, ascending=name == "eer"
-        )
-        for name, tooltip in zip(RETRIEVAL_SCORES, tooltips, strict=True)
-        if table.benchmark.retrieval
-    ]
-    columns += [
-        Column(f"Warp {warp}", partial(_warped, warp), f"Top-1, ink moved {warp.strength:.2g} px")
+        Column(f"Warp {warp}", partial(under, warp), f"Top-1, ink moved {warp.strength:.2g} px")
         for warp in table.warps
         if warp != table.warp
     ]
-    columns += [
-        Column(f"Fold {fold}", partial(_fold, table, fold), "Top-1", in_print=False)
-        for fold in range(table.benchmark.folds)
-        if table.benchmark.folds > 1
-    ]
+    if table.benchmark.folds > 1:
+        columns += [
+            Column(f"Fold {fold}", partial(in_fold, fold), "Top-1", in_latex=False)
+            for fold in range(table.benchmark.folds)
+        ]
     return columns + SEARCH_COLUMNS
 
 
@@ -76,29 +94,6 @@ def cells_of(table: LeaderboardTable, columns: Sequence[Column], row: Leaderboar
     """Return a row's cell in each column. The control leaves the search's columns blank."""
     blank = SEARCH_COLUMNS if row is table.control else []
     return [Cell() if column in blank else column.cell(row) for column in columns]
-
-
-def _top(table: LeaderboardTable, top: int, row: LeaderboardRow) -> Cell:
-    if not row.scores or row.warp != table.warp:
-        return Cell()
-    estimate = row.scores.top1 if top == 1 else row.scores.top5
-    return Cell(percent(estimate.mean), estimate.mean, estimate)
-
-
-def _retrieval(table: LeaderboardTable, name: str, row: LeaderboardRow) -> Cell:
-    return _score(row.retrieval.get(name) if row.warp == table.warp else None)
-
-
-def _warped(warp: Warp, row: LeaderboardRow) -> Cell:
-    return _score(row.top1_by_warp.get(warp))
-
-
-def _fold(table: LeaderboardTable, fold: int, row: LeaderboardRow) -> Cell:
-    return _score(
-        row.accuracy_by_fold[fold].top1
-        if fold in row.accuracy_by_fold and row.warp == table.warp
-        else None
-    )
 
 
 def _compute(row: LeaderboardRow) -> Cell:

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from writerid_bench.reports.formatting import for_latex, for_markdown, percent
+from writerid_bench.reports.leaderboard import wording
 from writerid_bench.reports.leaderboard.columns import (
     RETRIEVAL_SCORES,
     Column,
@@ -17,19 +18,12 @@ from writerid_bench.reports.leaderboard.columns import (
     columns_of,
 )
 from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable
-from writerid_bench.reports.leaderboard.wording import (
-    CONTROL,
-    METHOD,
-    PUBLISHED,
-    caveats_of,
-    facts_of,
-    rank_text,
-)
 from writerid_bench.spreadsheets import write_csv
 from writerid_bench.stored import FORMAT
 
 Fields = dict[str, Any]
-Lines = list[list[str]]
+Sections = list[list[list[str]]]
+"""The text of a table, by section, line and column. LaTeX draws a rule between sections."""
 
 # These are listed one by one, since a benchmark's record also names paths, samples and writers.
 PUBLIC_FIELDS = {
@@ -37,8 +31,7 @@ PUBLIC_FIELDS = {
     *("chance", "samples", "writers", "shortfall", "published"),
 }
 
-ROWS_IN_PRINT = 30
-PUBLISHED_HEADINGS = ["Published method", "Top-1", "Source", "Protocol"]
+MAX_LATEX_ROWS = 30
 LATEX_PREAMBLE = r"""% For \input. It needs no package, and looks best with booktabs and graphicx.
 % Other scripts print as code points, unless you first define \nonlatin{text}{code points}.
 \providecommand{\nonlatin}[2]{[#2]}
@@ -130,73 +123,64 @@ def _csv_lines(table: LeaderboardTable) -> Iterator[Fields]:
 
 def as_markdown(tables: Sequence[LeaderboardTable]) -> str:
     """Return `leaderboard.md`: a section for each benchmark, with scores in percent."""
-    blocks = ["# Writer identification leaderboard", for_markdown(METHOD)]
+    blocks = ["# Writer identification leaderboard", for_markdown(wording.SCORES_NOTE)]
     for table in tables:
-        columns = columns_of(table)
-        blocks += [f"## {for_markdown(table.benchmark.name)}", for_markdown(facts_of(table))]
-        blocks += [f"**{for_markdown(caveat)}**" for caveat in caveats_of(table)]
-        sections = _sections(table, columns, table.rows)
-        blocks.append(
-            _markdown_table([line for each in sections for line in each], _alignments(columns))
-        )
+        blocks += [f"## {for_markdown(table.benchmark.name)}", for_markdown(wording.summary(table))]
+        blocks += [f"**{for_markdown(caveat)}**" for caveat in wording.caveats(table)]
+        blocks.append(_markdown_table(*_ranking(table, columns_of(table), table.rows)))
         if table.benchmark.published:
-            blocks += [PUBLISHED, _markdown_table([PUBLISHED_HEADINGS, *_published(table)], "lrll")]
+            blocks += [wording.PUBLISHED_NOTE, _markdown_table(_published(table), "lrll")]
     return "\n\n".join(blocks) + "\n"
 
 
 def as_latex(tables: Sequence[LeaderboardTable]) -> str:
     """Return `leaderboard.tex`: each benchmark's leading rows, as a table for a paper."""
-    return "\n".join([LATEX_PREAMBLE, *(each for table in tables for each in _latex_tables(table))])
+    blocks = [LATEX_PREAMBLE]
+    for table in tables:
+        columns = [each for each in columns_of(table) if each.in_latex]
+        name, shown = table.benchmark.name, table.rows[:MAX_LATEX_ROWS]
+        notes = [wording.summary(table), *wording.caveats(table), wording.SCORES_NOTE]
+        if len(shown) < len(table.rows):
+            notes.insert(0, f"The first {len(shown)} of {len(table.rows):,} entries.")
+        blocks.append(_latex_table(name, " ".join(notes), *_ranking(table, columns, shown)))
+        if table.benchmark.published:
+            caption, note = f"Published figures beside {name}", wording.PUBLISHED_NOTE
+            blocks.append(_latex_table(caption, note, _published(table), "lrp{12em}p{16em}"))
+    return "\n".join(blocks)
 
 
-def _latex_tables(table: LeaderboardTable) -> Iterator[str]:
-    columns, name = [each for each in columns_of(table) if each.in_print], table.benchmark.name
-    shown, notes = table.rows[:ROWS_IN_PRINT], [facts_of(table), *caveats_of(table), METHOD]
-    if len(shown) < len(table.rows):
-        notes.insert(0, f"The first {len(shown)} of {len(table.rows):,} entries.")
-    yield _latex_table(name, _sections(table, columns, shown), _alignments(columns), notes)
-    if table.benchmark.published:
-        sections, alignments = [[PUBLISHED_HEADINGS], _published(table)], "lrp{12em}p{16em}"
-        yield _latex_table(f"Published figures beside {name}", sections, alignments, [PUBLISHED])
-
-
-def _sections(
+def _ranking(
     table: LeaderboardTable, columns: Sequence[Column], rows: Iterable[LeaderboardRow]
-) -> list[Lines]:
-    """Return a table's text in three parts: the headings, the entries, and the baselines."""
+) -> tuple[Sections, str]:
+    """Return the headings, the entries and the baselines, and each column's alignment."""
     headings = ["Rank", "Entry", *(column.heading for column in columns)]
     entries = [
         [
-            rank_text(row),
+            wording.rank_text(row),
             f"{row.name} ({'; '.join(row.notes)})" if row.notes else row.name,
             *map(str, cells_of(table, columns, row)),
         ]
         for row in rows
     ]
     baselines = [["", "Chance", percent(table.benchmark.chance), *[""] * (len(columns) - 1)]]
-    if table.control:
-        baselines.insert(0, ["", CONTROL, *map(str, cells_of(table, columns, table.control))])
-    return [[headings], entries, baselines]
+    if control := table.control:
+        baselines.insert(0, ["", wording.CONTROL, *map(str, cells_of(table, columns, control))])
+    return [[headings], entries, baselines], "ll" + "r" * len(columns)
 
 
-def _published(table: LeaderboardTable) -> Lines:
+def _published(table: LeaderboardTable) -> Sections:
     figures = table.benchmark.published
-    return [[each.method, f"{100 * each.top1:g}", each.source, each.protocol] for each in figures]
+    lines = [[each.method, f"{100 * each.top1:g}", each.source, each.protocol] for each in figures]
+    return [[["Published method", "Top-1", "Source", "Protocol"]], lines]
 
 
-def _alignments(columns: Sequence[Column]) -> str:
-    return "ll" + "r" * len(columns)
-
-
-def _markdown_table(lines: Lines, alignments: str) -> str:
-    cells = [list(map(for_markdown, line)) for line in lines]
+def _markdown_table(sections: Sections, alignments: str) -> str:
+    cells = [list(map(for_markdown, line)) for lines in sections for line in lines]
     cells.insert(1, ["---:" if alignment == "r" else "---" for alignment in alignments])
     return "\n".join(f"| {' | '.join(line)} |" for line in cells)
 
 
-def _latex_table(
-    caption: str, sections: Sequence[Lines], alignments: str, notes: Sequence[str]
-) -> str:
+def _latex_table(caption: str, note: str, sections: Sections, alignments: str) -> str:
     body = "\\midrule\n".join(
         "".join(" & ".join(map(for_latex, line)) + " \\\\\n" for line in lines)
         for lines in sections
@@ -205,6 +189,6 @@ def _latex_table(
         f"\\begin{{table}}[htbp]\n\\centering\\small\n\\caption{{{for_latex(caption)}}}\n"
         f"\\smallskip\\fitwidth{{\\begin{{tabular}}{{{alignments}}}\n"
         f"\\toprule\n{body}\\bottomrule\n\\end{{tabular}}}}\n\n"
-        f"\\smallskip\\parbox{{\\linewidth}}{{\\footnotesize {for_latex(' '.join(notes))}}}\n"
+        f"\\smallskip\\parbox{{\\linewidth}}{{\\footnotesize {for_latex(note)}}}\n"
         "\\end{table}\n"
     )

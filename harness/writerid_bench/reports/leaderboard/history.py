@@ -9,12 +9,9 @@ import numpy as np
 
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.statistics import ALPHA, Difference, Tally, paired_difference
-from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable
+from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable, SeriesKey
 from writerid_bench.stored import Frozen, Stored
 from writerid_bench.workspace.attempts import Attempt
-
-SeriesKey = tuple[str, str, str, str]
-"""What identifies a series of scores: the benchmark's key, the sweep, the entry and the warp."""
 
 
 class DailyScore(Frozen):
@@ -28,6 +25,10 @@ class DailyScore(Frozen):
     def tally(self, like: Tally) -> Tally:
         """Return the score as a tally, with the sample counts of `like`, on the same benchmark."""
         return Tally(np.array(self.hits), like.sizes, self.seeds)
+
+    def differs_from(self, now: Tally) -> bool:
+        """Return whether any writer fares differently in the tally than in this score."""
+        return self.tally(now).outcome != now.outcome
 
 
 class ScoreSeries(Frozen):
@@ -55,7 +56,6 @@ class History(Stored):
 
 NO_HISTORY = History(kind="writerid-bench leaderboard", series=[])
 
-
 Verdict = Literal[
     "regression",
     "below its best",
@@ -82,17 +82,12 @@ class ScoreChange:
     @property
     def name(self) -> str:
         """The entry's name, as `sweep/entry`."""
-        return "/".join(self.identity[1:3])
+        return self.identity.name
 
     @property
     def failed(self) -> bool:
         """Whether the change makes `--fail-on-regression` fail."""
         return self.verdict in ("regression", "below its best", "results lost")
-
-
-def series_key(table: LeaderboardTable, row: LeaderboardRow) -> SeriesKey:
-    """Return the key under which the history keeps a row's scores."""
-    return table.benchmark.key, row.sweep, row.entry.name, str(row.warp)
 
 
 def confirmed_on(row: LeaderboardRow, attempts: Mapping[str, Attempt]) -> date | None:
@@ -115,24 +110,25 @@ def update_history(
     its best, which finds a slow decline. `accepted` names the sweeps, or the entries as
     `sweep/entry`, whose earlier scores no longer count.
     """
-    rows = {series_key(table, row): (table, row) for table in tables for row in table.rows}
+    rows = {row.series_key: row for table in tables for row in table.rows}
+    benchmarks = {table.benchmark.key: table.benchmark.name for table in tables}
     reset = _entries_named(rows.keys(), accepted)
     absent = {each.identity: each for each in history.series}
     series, new = dict(absent), []
     from_recent: list[_ScorePair] = []
     from_best: list[_ScorePair] = []
-    for identity, (table, row) in rows.items():
+    for key, row in rows.items():
         if not row.scores:
             continue
-        last, tally = absent.pop(identity, None), row.scores.tally
+        last, tally = absent.pop(key, None), row.scores.tally
         score = DailyScore(day=today, hits=tally.hits.tolist(), seeds=tally.seeds)
-        kept = None if identity[:3] in reset else last
+        kept = None if key.any_warp in reset else last
         baselines = _baselines(kept.recent if kept else [], tally, today)
         earlier_best = [kept.best] if kept and kept.best else []
         best = _highest([*earlier_best, *baselines, score], tally)
-        series[identity] = each = ScoreSeries(
-            identity=identity,
-            benchmark=table.benchmark.name,
+        series[key] = each = ScoreSeries(
+            identity=key,
+            benchmark=benchmarks[key.benchmark_key],
             nights=_updated_nights(last, row, attempts, tally, today),
             recent=[*baselines, score],
             best=best,
@@ -140,20 +136,20 @@ def update_history(
         if baselines:
             from_recent.append((each, _highest(baselines, tally), tally))
         elif not last or (kept and len(each.nights) == 1):
-            new.append(ScoreChange(identity, each.benchmark, "new", now=tally.accuracy))
+            new.append(ScoreChange(key, each.benchmark, "new", now=tally.accuracy))
         from_best.append((each, best, tally))
 
-    changed = {change.identity: change for change in _tested_changes(from_recent, "regression")}
-    for change in _tested_changes(from_best, "below its best"):
-        if change.failed and not (change.identity in changed and changed[change.identity].failed):
-            changed[change.identity] = change
+    changed = _tested_changes(from_recent, "regression")
+    for key, change in _tested_changes(from_best, "below its best").items():
+        if change.failed and not (key in changed and changed[key].failed):
+            changed[key] = change
     changes = sorted(changed.values(), key=lambda change: (change.now or 0) - (change.before or 0))
 
-    for identity, each in absent.items():
-        if identity[:3] in reset:
-            series[identity] = absent[identity] = each.model_copy(update={"loss_accepted": True})
-    lost = _lost_results(rows, absent.values(), attempts)
-    dropped = [each for each in absent.values() if each.identity[:3] not in lost]
+    for key, each in absent.items():
+        if key.any_warp in reset:
+            series[key] = absent[key] = each.model_copy(update={"loss_accepted": True})
+    lost = _lost_results(rows, benchmarks, absent.values(), attempts)
+    dropped = [each for key, each in absent.items() if key.any_warp not in lost]
     changes = [*lost.values(), *changes, *_no_longer_scored(history, dropped, today), *new]
     return history.model_copy(update={"series": [series[key] for key in sorted(series)]}), changes
 
@@ -162,17 +158,13 @@ _ScorePair = tuple[ScoreSeries, DailyScore, Tally]
 """A series, one of its earlier scores, and the present tally to compare that score with."""
 
 
-def _entries_named(
-    identities: Collection[SeriesKey], names: Collection[str]
-) -> set[tuple[str, ...]]:
-    """Return the benchmark, sweep and entry of each row that `sweep` or `sweep/entry` names."""
-    found: set[tuple[str, ...]] = set()
+def _entries_named(keys: Collection[SeriesKey], names: Collection[str]) -> set[SeriesKey]:
+    """Return the key, for any warp, of each row that `sweep` or `sweep/entry` names."""
     for name in names:
-        if not (own := {it[:3] for it in identities if name in (it[1], "/".join(it[1:3]))}):
-            listed = "".join(sorted({f"\n  {it[1]}/{it[2]}" for it in identities}))
+        if not any(name in (key.sweep, key.name) for key in keys):
+            listed = "".join(sorted({f"\n  {key.name}" for key in keys}))
             raise InputError(f"--accept {name}: give a sweep's name, or one of:{listed}")
-        found |= own
-    return found
+    return {key.any_warp for key in keys if key.sweep in names or key.name in names}
 
 
 def _updated_nights(
@@ -189,7 +181,7 @@ def _updated_nights(
     day = confirmed_on(row, attempts)
     if not last:
         return {day or today: now.accuracy}
-    if row.sweep not in attempts or last.recent[-1].tally(now).outcome != now.outcome:
+    if row.sweep not in attempts or last.recent[-1].differs_from(now):
         day = today
     return last.nights | {day: now.accuracy} if day and day >= max(last.nights) else last.nights
 
@@ -198,23 +190,17 @@ def _highest(scores: Sequence[DailyScore], like: Tally) -> DailyScore:
     return max(scores, key=lambda score: score.tally(like).accuracy)
 
 
-def _tested_changes(candidates: Sequence[_ScorePair], drop: Verdict) -> list[ScoreChange]:
-    """Test the scores that differ, with Bonferroni's correction for their number.
-
-    `drop` is the verdict on a significant fall.
-    """
-    pairs = [(each, score.day, score.tally(now), now) for each, score, now in candidates]
-    pairs = [pair for pair in pairs if pair[2].outcome != pair[3].outcome]
-    comparisons = len({(before.outcome, now.outcome) for *_, before, now in pairs})
-    changes = []
-    for each, since, before, now in pairs:
-        gap = paired_difference(now, before)
+def _tested_changes(pairs: Sequence[_ScorePair], drop: Verdict) -> dict[SeriesKey, ScoreChange]:
+    """Test the scores that differ, with Bonferroni's correction. `drop` is a fall's verdict."""
+    pairs = [(each, score, now) for each, score, now in pairs if score.differs_from(now)]
+    comparisons = len({(score.tally(now).outcome, now.outcome) for _, score, now in pairs})
+    changes = {}
+    for each, score, now in pairs:
+        gap = paired_difference(now, before := score.tally(now))
         significant = gap.corrected(comparisons) < ALPHA
         verdict: Verdict = "within noise" if not significant else drop if gap.mean < 0 else "gain"
-        changes.append(
-            ScoreChange(
-                each.identity, each.benchmark, verdict, before.accuracy, now.accuracy, since, gap
-            )
+        changes[each.identity] = ScoreChange(
+            each.identity, each.benchmark, verdict, before.accuracy, now.accuracy, score.day, gap
         )
     return changes
 
@@ -222,25 +208,24 @@ def _tested_changes(candidates: Sequence[_ScorePair], drop: Verdict) -> list[Sco
 def _baselines(recent: Sequence[DailyScore], now: Tally, today: date) -> list[DailyScore]:
     """Return yesterday's last score and today's other scores, so regenerating hides no drop."""
     yesterday = [score for score in recent if score.day != today][-1:]
-    return yesterday + [
-        score for score in recent if score.day == today and score.tally(now).outcome != now.outcome
-    ]
+    return yesterday + [score for score in recent if score.day == today and score.differs_from(now)]
 
 
 def _lost_results(
-    rows: Mapping[SeriesKey, tuple[LeaderboardTable, LeaderboardRow]],
+    rows: Mapping[SeriesKey, LeaderboardRow],
+    benchmarks: Mapping[str, str],
     absent: Collection[ScoreSeries],
     attempts: Mapping[str, Attempt],
-) -> dict[tuple[str, ...], ScoreChange]:
+) -> dict[SeriesKey, ScoreChange]:
     """Find the entries that their sweeps still list, and that had a score but have none now."""
-    earlier = {each.identity[:3]: each for each in absent if not each.loss_accepted}
-    lost: dict[tuple[str, ...], ScoreChange] = {}
-    for identity, (table, row) in rows.items():
-        attempt, each = attempts.get(row.sweep), earlier.get(identity[:3])
+    earlier = {each.identity.any_warp: each for each in absent if not each.loss_accepted}
+    lost = {}
+    for key, row in rows.items():
+        attempt, each = attempts.get(row.sweep), earlier.get(key.any_warp)
         since, before = max(each.nights.items()) if each else (confirmed_on(row, attempts), None)
         if since and not row.scores and not (attempt and attempt.running):
-            name = table.benchmark.name
-            lost[identity[:3]] = ScoreChange(identity, name, "results lost", before, since=since)
+            name = benchmarks[key.benchmark_key]
+            lost[key.any_warp] = ScoreChange(key, name, "results lost", before, since=since)
     return lost
 
 

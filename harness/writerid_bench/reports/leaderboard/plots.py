@@ -5,37 +5,28 @@ matplotlib's locators, because the leaderboard must be quick and does not import
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
 from itertools import islice
 from typing import Any, Literal
 
 from writerid_bench.evaluation.metrics import accuracy, accuracy_by_length
 from writerid_bench.reports.formatting import duration
-from writerid_bench.reports.leaderboard.history import History, series_key
+from writerid_bench.reports.leaderboard.history import History
 from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable
 from writerid_bench.workspace.records import ConfigurationRecord
 
 MAX_TICKS = 6
 TIME_TICKS = {0.001: "1 ms", 0.01: "10 ms", 0.1: "0.1 s", 1: "1 s", 10: "10 s", 60: "1 min"}
 TIME_TICKS |= {600: "10 min", 3600: "1 h", 36_000: "10 h", 360_000: "100 h", 3.6e6: "1,000 h"}
-
 COLOURS = 8
+"""How many line colours `style.css` has, and so how many entries a plot can name."""
 MIN_SPAN = 8
 """The fewest points of top-1 that an axis spans, so that a tiny gap does not fill a plot."""
 DESCRIPTIVE_NOTE = (
     "Descriptive: it sets test scores side by side, so choose nothing by it. "
     "Within each value, the other parameters were chosen on validation."
 )
-
-
-PLOTTABLE: dict[str, Callable[[Any], bool]] = {
-    "topics": lambda value: isinstance(value, int) and value > 0,
-    "backbone": lambda value: isinstance(value, str),
-}
-"""Tests for the values that can be plotted. A user's method may give these names other uses."""
 
 
 @dataclass(frozen=True)
@@ -75,13 +66,6 @@ def _labelled_axis(
         if whole.position(value) >= free:
             ticks[value], free = labels[value], whole.position(value) + room
     return PlotAxis(title, whole.low, whole.high, ticks, scale)
-
-
-def _seconds_axis(title: str, values: Sequence[float]) -> PlotAxis:
-    low = max((each for each in TIME_TICKS if each <= min(values)), default=min(TIME_TICKS))
-    high = min((each for each in TIME_TICKS if each > max(values)), default=max(TIME_TICKS))
-    labels = {each: label for each, label in TIME_TICKS.items() if low <= each <= high}
-    return _labelled_axis(title, labels, math.log)
 
 
 @dataclass(frozen=True)
@@ -124,21 +108,12 @@ class Plot:
 
 def plots_of(table: LeaderboardTable, history: History) -> list[Plot]:
     """Return the plots under a table, leaving out those that would have nothing to compare."""
-    nights = {each.identity: each.nights for each in history.series}
-    leading = table.ranked[:COLOURS]
-    plots = [
-        _by_length(leading),
-        _by_warp(table),
-        _by_topics(table),
-        _by_backbone(table),
-        _by_compute(table),
-        _by_night({row: nights[series_key(table, row)] for row in leading}),
-    ]
-    return [plot for plot in plots if plot]
+    plots = [draw(table) for draw in (_by_length, _by_warp, _by_topics, _by_backbone, _by_compute)]
+    return [plot for plot in (*plots, _by_night(table, history)) if plot]
 
 
-def _by_length(rows: Sequence[LeaderboardRow]) -> Plot | None:
-    scores = {row: accuracy_by_length(row.fold_results.results) for row in rows}
+def _by_length(table: LeaderboardTable) -> Plot | None:
+    scores = {row: accuracy_by_length(row.fold_results.results) for row in table.ranked[:COLOURS]}
     labels = {float(at.shortest): f"{at}" for each in scores.values() for at in each}
     if not labels:
         return None
@@ -150,7 +125,7 @@ def _by_length(rows: Sequence[LeaderboardRow]) -> Plot | None:
         for row, each in scores.items()
     }
     note = "Rare lengths rest on few samples. Point at a dot for its count."
-    return Plot("By word length", note, _lines(points, rows), _labelled_axis("Characters", labels))
+    return Plot("By word length", note, _lines(table, points), _labelled_axis("Characters", labels))
 
 
 def _by_warp(table: LeaderboardTable) -> Plot | None:
@@ -163,11 +138,11 @@ def _by_warp(table: LeaderboardTable) -> Plot | None:
         return None
     axis = _round_axis("RMS displacement (px)", [at.x for each in points.values() for at in each])
     note = "The same models, on test images whose ink an elastic warp has moved."
-    return Plot("By warp strength", note, _lines(points, table.ranked), axis)
+    return Plot("By warp strength", note, _lines(table, points), axis)
 
 
 def _by_topics(table: LeaderboardTable) -> Plot | None:
-    scores = _by_parameter(table, "topics")
+    scores = _by_parameter(table, "topics", lambda value: isinstance(value, int) and value > 0)
     labels = {value: str(value) for each in scores.values() for value in each}
     if len(labels) < 2:
         return None
@@ -176,11 +151,11 @@ def _by_topics(table: LeaderboardTable) -> Plot | None:
         for row, each in scores.items()
     }
     axis = _labelled_axis("Topics (log scale)", labels, math.log)
-    return Plot("By topic count", DESCRIPTIVE_NOTE, _lines(points, table.ranked), axis)
+    return Plot("By topic count", DESCRIPTIVE_NOTE, _lines(table, points), axis)
 
 
 def _by_backbone(table: LeaderboardTable) -> Plot | None:
-    scores = _by_parameter(table, "backbone")
+    scores = _by_parameter(table, "backbone", lambda value: isinstance(value, str))
     if len({value for each in scores.values() for value in each}) < 2:
         return None
     points = {
@@ -188,23 +163,27 @@ def _by_backbone(table: LeaderboardTable) -> Plot | None:
         for row, each in scores.items()
     }
     axis = _round_axis("Top-1 (%)", [0, 100])
-    return Plot("By backbone", DESCRIPTIVE_NOTE, _lines(points, table.ranked), axis, "bars")
+    return Plot("By backbone", DESCRIPTIVE_NOTE, _lines(table, points), axis, "bars")
 
 
 def _by_compute(table: LeaderboardTable) -> Plot | None:
-    lines = []
-    for index, row in enumerate(table.ranked):
-        seconds, top1 = row.cost.seconds, row.top1_by_warp[row.warp]
-        colour = index if index < COLOURS else None
-        lines.append(PlotLine(row.name, colour, [PlotPoint(seconds, top1, duration(seconds))]))
-    if not lines:
+    if not (seconds := {row: row.cost.seconds for row in table.ranked}):
         return None
-    axis = _seconds_axis("Time (log scale)", [line.points[0].x for line in lines])
+    points = {
+        row: [PlotPoint(time, row.top1_by_warp[row.warp], duration(time))]
+        for row, time in seconds.items()
+    }
+    low = max((at for at in TIME_TICKS if at <= min(seconds.values())), default=min(TIME_TICKS))
+    high = min((at for at in TIME_TICKS if at > max(seconds.values())), default=max(TIME_TICKS))
+    labels = {at: label for at, label in TIME_TICKS.items() if low <= at <= high}
+    axis = _labelled_axis("Time (log scale)", labels, math.log)
     note = "Of each entry's whole search, features included, on the machines that ran it."
-    return Plot("Against compute", note, lines, axis)
+    return Plot("Against compute", note, _lines(table, points), axis)
 
 
-def _by_night(nights: Mapping[LeaderboardRow, Mapping[date, float]]) -> Plot | None:
+def _by_night(table: LeaderboardTable, history: History) -> Plot | None:
+    by_key = {each.identity: each.nights for each in history.series}
+    nights = {row: by_key[row.series_key] for row in table.ranked[:COLOURS]}
     labels = {float(day.toordinal()): f"{day:%b} {day.day}" for it in nights.values() for day in it}
     if not labels:
         return None
@@ -213,44 +192,41 @@ def _by_night(nights: Mapping[LeaderboardRow, Mapping[date, float]]) -> Plot | N
         for row, each in nights.items()
     }
     note = "Each day's last score, on this same data and these same folds."
-    axis = _labelled_axis("Day (UTC)", labels)
-    return Plot("Over the nights", note, _lines(points, list(nights)), axis)
+    return Plot("Over the nights", note, _lines(table, points), _labelled_axis("Day (UTC)", labels))
 
 
-def _by_parameter(table: LeaderboardTable, name: str) -> dict[LeaderboardRow, dict[Any, float]]:
-    """Return each entry's top-1 by the value of a parameter. Entries that vary it come first."""
-    groups: dict[LeaderboardRow, dict[Any, list[ConfigurationRecord]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
+def _by_parameter(
+    table: LeaderboardTable, name: str, plottable: Callable[[Any], bool]
+) -> dict[LeaderboardRow, dict[Any, float]]:
+    """Return each entry's top-1 by the value of a parameter. Entries that vary it come first.
+
+    A user's method may give the name another use, so only `plottable` values count.
+    """
+    groups: dict[LeaderboardRow, dict[Any, list[ConfigurationRecord]]] = {}
     for row in table.ranked:
         for configuration in row.entry.configurations:
-            # Without styles, the topic count is set and not used.
             value = configuration.params.get(name)
-            if PLOTTABLE[name](value) and configuration.params.get("styles") != "none":
-                groups[row][value].append(configuration)
-    rows = sorted(groups, key=lambda row: len(groups[row]) == 1)
-    scores = ((row, dict(_top1_by_value(row, groups[row]))) for row in rows)
-    return dict(islice((each for each in scores if each[1]), COLOURS))
-
-
-def _top1_by_value(
-    row: LeaderboardRow, groups: Mapping[Any, list[ConfigurationRecord]]
-) -> Iterable[tuple[Any, float]]:
-    """Yield each value's top-1 under nested selection, as if the entry had only that value."""
-    for value in sorted(groups):
-        narrowed = row.entry.model_copy(update={"configurations": groups[value]})
-        winners = row.board.of_entry(narrowed, row.board.record.test_warps.index(row.warp))
-        if winners.complete:
-            yield value, accuracy(winners.results).top1
+            # Without styles, the topic count is set and not used.
+            if plottable(value) and configuration.params.get("styles") != "none":
+                groups.setdefault(row, {}).setdefault(value, []).append(configuration)
+    scores: dict[LeaderboardRow, dict[Any, float]] = {}
+    for row in sorted(groups, key=lambda row: len(groups[row]) == 1):
+        for value, configurations in sorted(groups[row].items()):
+            # Each value gets its own nested selection, as if the entry had only that value.
+            narrowed = row.entry.model_copy(update={"configurations": configurations})
+            winners = row.board.of_entry(narrowed, row.board.record.test_warps.index(row.warp))
+            if winners.complete:
+                scores.setdefault(row, {})[value] = accuracy(winners.results).top1
+        if len(scores) == COLOURS:
+            break
+    return scores
 
 
 def _lines(
-    points: Mapping[LeaderboardRow, list[PlotPoint]], ranked: Sequence[LeaderboardRow]
+    table: LeaderboardTable, points: dict[LeaderboardRow, list[PlotPoint]]
 ) -> list[PlotLine]:
     """Colour the lines. A leading row has one colour in every plot, and others get spare ones."""
-    own = {row: colour for colour, row in enumerate(ranked[:COLOURS]) if row in points}
-    spare = [colour for colour in range(COLOURS) if colour not in own.values()]
-    return [
-        PlotLine(row.name, own[row] if row in own else spare.pop(), each)
-        for row, each in points.items()
-    ]
+    own = {row: colour for colour, row in enumerate(table.ranked[:COLOURS]) if row in points}
+    spare = [colour for colour in reversed(range(COLOURS)) if colour not in own.values()]
+    colours = own | dict(zip((row for row in points if row not in own), spare, strict=False))
+    return [PlotLine(row.name, colours.get(row), each) for row, each in points.items()]

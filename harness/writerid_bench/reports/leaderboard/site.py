@@ -4,7 +4,7 @@ import base64
 import errno
 import hashlib
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from datetime import date
 from importlib.resources import files
 from pathlib import Path
@@ -21,16 +21,16 @@ from writerid_bench.reports.leaderboard.history import (
     History,
     ScoreChange,
     confirmed_on,
-    series_key,
     update_history,
 )
 from writerid_bench.reports.leaderboard.plots import COLOURS, plots_of
-from writerid_bench.reports.leaderboard.table import LeaderboardTable, tables_of
+from writerid_bench.reports.leaderboard.table import tables_of
 from writerid_bench.reports.page import render
 from writerid_bench.workspace.attempts import Attempt
 from writerid_bench.workspace.workspace import Workspace
 
 HISTORY = "history.json"
+FORMATS = {"md": as_markdown, "csv": as_csv, "json": as_json, "tex": as_latex}
 
 Link = Callable[[str, str], str | None]
 """A function from the names of a sweep and an entry to the address of the entry's MLflow runs."""
@@ -51,14 +51,10 @@ class SiteFolder:
         try:
             # The history is renamed first and lists the old files too, so that a command which is
             # killed between two renames leaves no file that looks like the user's.
-            earlier = self._read_history()
-            checksums = {
-                name: [
-                    hashlib.sha256(text.encode()).hexdigest(),
-                    *self._old_checksums(name, earlier),
-                ]
-                for name, text in pages.items()
-            }
+            earlier, checksums = self._read_history(), {}
+            for name, text in pages.items():
+                new = hashlib.sha256(text.encode()).hexdigest()
+                checksums[name] = [new, *self._old_checksums(name, earlier)]
             stored = history.model_copy(update={"checksums": checksums}).model_dump_json()
             replace_files(self.path, {**pages, HISTORY: stored})
         except OSError as error:
@@ -114,39 +110,17 @@ def regenerate(
     sweeps or entries whose lower scores the user has accepted.
     """
     attempts = attempts or {}
-    if not (tables := tables_of(workspace)) and not any(a.failed for a in attempts.values()):
+    failed = {name: attempt for name, attempt in sorted(attempts.items()) if attempt.failed}
+    if not (tables := tables_of(workspace)) and not failed:
         raise InputError("There is no sweep to rank. Run one first.")
     history, changes = update_history(folder.history, tables, today, attempts, accepted)
-    folder.replace(
-        history,
-        {
-            "index.html": _page(tables, history, changes, attempts, today, link),
-            "leaderboard.md": as_markdown(tables),
-            "leaderboard.csv": as_csv(tables),
-            "leaderboard.json": as_json(tables),
-            "leaderboard.tex": as_latex(tables),
-        },
-    )
-    return changes
-
-
-def _page(
-    tables: Sequence[LeaderboardTable],
-    history: History,
-    changes: Sequence[ScoreChange],
-    attempts: Mapping[str, Attempt],
-    today: date,
-    link: Link,
-) -> str:
     script = files(__package__).joinpath("sorting.js").read_text("utf-8")
-    return render(
+    page = render(
         "leaderboard/index.html",
         tables=[(table, columns_of(table), plots_of(table, history)) for table in tables],
         changes={change.identity: change for change in changes},
-        first_night=all(
-            len(each.nights) == 1 and each.recent[0].day == today for each in history.series
-        ),
-        failed={name: attempt for name, attempt in sorted(attempts.items()) if attempt.failed},
+        first_night=all(len(it.nights) == 1 and it.recent[0].day == today for it in history.series),
+        failed=failed,
         confirmed_on=lambda row: confirmed_on(row, attempts),
         last_confirmation=wording.last_confirmation(attempts.values()),
         today=today,
@@ -154,8 +128,10 @@ def _page(
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         link=link,
         cells_of=cells_of,
-        series_key=series_key,
         colours=COLOURS,
         formatting=formatting,
         wording=wording,
     )
+    documents = {f"leaderboard.{ending}": write(tables) for ending, write in FORMATS.items()}
+    folder.replace(history, {"index.html": page} | documents)
+    return changes

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import fsum
+from typing import NamedTuple
 
 from writerid_bench.evaluation.metrics import Accuracy, accuracy, retrieval_scores, validation_top1
 from writerid_bench.evaluation.selection import FoldResults, Scoreboard
@@ -19,6 +20,25 @@ from writerid_bench.evaluation.statistics import (
 from writerid_bench.imaging.warp import NO_WARP, Warp, by_strength
 from writerid_bench.workspace.records import BenchmarkRecord, EntryRecord
 from writerid_bench.workspace.workspace import Workspace
+
+
+class SeriesKey(NamedTuple):
+    """The key under which the leaderboard's history keeps a row's scores."""
+
+    benchmark_key: str
+    sweep: str
+    entry: str
+    warp: str
+
+    @property
+    def name(self) -> str:
+        """The entry's name, as `sweep/entry`."""
+        return f"{self.sweep}/{self.entry}"
+
+    @property
+    def any_warp(self) -> "SeriesKey":
+        """The key without its warp, which is the same for all series of one entry."""
+        return self._replace(warp="")
 
 
 @dataclass(frozen=True)
@@ -64,6 +84,12 @@ class LeaderboardRow:
     def sweep(self) -> str:
         """The name of the entry's sweep."""
         return self.board.record.name
+
+    @property
+    def series_key(self) -> SeriesKey:
+        """The key of the row's scores in the history."""
+        record = self.board.record
+        return SeriesKey(record.benchmark.key, record.name, self.entry.name, str(self.warp))
 
     @property
     def fold_results(self) -> FoldResults:

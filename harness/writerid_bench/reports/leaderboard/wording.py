@@ -8,7 +8,7 @@ from writerid_bench.workspace.attempts import Attempt, Outcome
 
 CONTROL = "Pen and paper (control)"
 TIED = "\N{DAGGER}"
-METHOD = (
+SCORES_NOTE = (
     "Scores are in percent, for the configuration that won each fold's validation, with 95% "
     "intervals that resample writers. "
     f"{TIED} marks the rows that a paired test cannot tell from the leader, at the 5% level and "
@@ -16,7 +16,9 @@ METHOD = (
     "The control sees only grey levels, so its score comes from pen and paper, not the hand. "
     "Trials and compute count the whole search. With refit, the winner also trained on validation."
 )
-PUBLISHED = "Others measured these under their own protocols, so they are not ranked with ours."
+PUBLISHED_NOTE = (
+    "Others measured these under their own protocols, so they are not ranked with ours."
+)
 FAILURES: dict[Outcome, str] = {
     "unfinished": "It did not finish: it was killed, or is still running on another machine.",
     "interrupted": "It was interrupted.",
@@ -41,8 +43,8 @@ def rank_text(row: LeaderboardRow) -> str:
     return f"{row.rank or ''}{TIED * row.tied}"
 
 
-def facts_of(table: LeaderboardTable) -> str:
-    """Describe a table's benchmark: its task, its size, its split and what was left out."""
+def summary(table: LeaderboardTable) -> str:
+    """Return sentences on a table's benchmark: its task, size and split, and what was left out."""
     benchmark = table.benchmark
     task = "Retrieval among writers not trained on" if benchmark.retrieval else "Identification"
     folds = f"{benchmark.folds} fold" + "s" * (benchmark.folds > 1)
@@ -52,11 +54,11 @@ def facts_of(table: LeaderboardTable) -> str:
     return facts + "".join(f" {what} left out: {n:,}." for what, n in left_out.items() if n)
 
 
-def caveats_of(table: LeaderboardTable) -> list[str]:
+def caveats(table: LeaderboardTable) -> list[str]:
     """Return the warnings that a reader needs in order to interpret a table's scores."""
     benchmark, control, warped = table.benchmark, table.control, table.warp.alpha
     missing = benchmark.shortfall
-    caveats = {
+    possible = {
         f"Partial copy ({missing}): these are not scores on the full benchmark.": missing,
         "Pages shared: test pages occur in training, so scores also reflect ink and paper.": (
             benchmark.pages == "pages shared"
@@ -66,7 +68,7 @@ def caveats_of(table: LeaderboardTable) -> list[str]:
         "The control has not finished.": not control,
         "The control's score is from earlier code.": control and not control.current_code,
     }
-    shown = [caveat for caveat, applies in caveats.items() if applies]
+    shown = [caveat for caveat, applies in possible.items() if applies]
     if control and control.scores and warped:
         shown.append(f"The control's top-1 is {percent(control.scores.top1.mean)}, without a warp.")
     return shown

@@ -32,9 +32,15 @@ def answers(workspace):
     return found
 
 
+def experiments(client):
+    """The names by id, without the experiments that were left behind by a move."""
+    found = client.search_experiments()
+    return {it.experiment_id: it.name for it in found if "writerid.former_name" not in it.tags}
+
+
 def runs(workspace):
     client = client_of(workspace)
-    found = client.search_runs([each.experiment_id for each in client.search_experiments()])
+    found = client.search_runs(list(experiments(client)))
     by_name = {run.info.run_name: run for run in found}
     assert len(by_name) == len(found)
     return by_name

@@ -3,8 +3,8 @@ import pytest
 from tests.tracking.mirrors import answers, client_of, runs, update
 from writerid_bench.errors import InputError
 from writerid_bench.tracking.download import download_workspace
+from writerid_bench.tracking.sqlite_store import embedded_experiments
 from writerid_bench.tracking.sync import attach_files
-from writerid_bench.tracking.ui import embedded_experiments
 from writerid_bench.workspace.records import Failure
 from writerid_bench.workspace.workspace import Workspace
 

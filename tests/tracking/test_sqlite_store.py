@@ -1,21 +1,26 @@
+import os
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from mlflow import MlflowClient
 from mlflow.entities import ViewType
 from sqlalchemy import Engine, event
 
-from tests.tracking.mirrors import answers, client_of, runs, update
+from tests.tracking.mirrors import answers, client_of, experiments, runs, update
 from writerid_bench.errors import InputError
 from writerid_bench.tracking.download import download_workspace
+from writerid_bench.tracking.sqlite_store import embedded_experiments
 from writerid_bench.workspace.workspace import Workspace
 
 
 def shown(workspace):
     """All that a user sees of each run, but for the ids."""
     client, found = client_of(workspace), {}
-    experiments = {each.experiment_id: each.name for each in client.search_experiments()}
-    stored = client.search_runs(list(experiments), run_view_type=ViewType.ALL)
+    in_use = experiments(client)
+    stored = client.search_runs(list(in_use), run_view_type=ViewType.ALL)
     names = {run.info.run_id: run.info.run_name for run in stored}
     for run in stored:
         info, tags = run.info, dict(run.data.tags)
@@ -27,7 +32,7 @@ def shown(workspace):
         }
         files = [file.path for file in client.list_artifacts(info.run_id, "results")]
         state = (info.status, info.lifecycle_stage, info.start_time, info.end_time)
-        where = experiments[info.experiment_id]
+        where = in_use[info.experiment_id]
         found[info.run_name] = where, state, tags, run.data.params, history, files
     assert len(found) == len(stored)
     return found
@@ -56,7 +61,7 @@ def test_a_copy_shows_the_same_runs_and_leaves_the_original_alone(used, record, 
     assert answers(fetched) == answers(moved)
 
 
-@pytest.mark.parametrize("call", ["create_experiment", "set_terminated", "delete_experiment"])
+@pytest.mark.parametrize("call", ["create_experiment", "set_terminated", "restore_run"])
 def test_following_a_move_is_completed_after_a_failure(used, tmp_path, monkeypatch, call):
     def fail(*arguments):
         raise OSError("disk full")
@@ -68,6 +73,43 @@ def test_following_a_move_is_completed_after_a_failure(used, tmp_path, monkeypat
         with pytest.raises(InputError, match="disk full"):
             client_of(moved)
     assert shown(moved) == before
+
+
+def test_emptying_the_bin_of_a_copy_leaves_the_original_s_files(used, tmp_path):
+    client = client_of(used)
+    binned = client.create_experiment("binned", (used.root / "mlflow-artifacts/own").as_uri())
+    client.log_text(client.create_run(binned).info.run_id, "mine", "mine.txt")
+    client.delete_experiment(binned)
+    files = sorted(used.root.glob("mlflow-artifacts/**/*"))
+    copy = Workspace(shutil.copytree(used.root, tmp_path / "second"))
+    uri = client_of(copy).tracking_uri
+    gc = [sys.executable, "-m", "mlflow", "gc", "--backend-store-uri", uri]
+    subprocess.run(gc, env=os.environ | {"MLFLOW_TRACKING_URI": uri}, cwd=tmp_path, check=True)
+    assert sorted(used.root.glob("mlflow-artifacts/**/*")) == files
+    assert not list(copy.root.rglob("mine.txt"))
+
+
+def test_a_user_s_own_run_survives_a_move(used, tmp_path):
+    client = client_of(used)
+    run = client.create_run("1", run_name="mine").info.run_id
+    client.log_text(run, "mine", "results/mine.txt")
+    for time, value in enumerate((1.0, 2.0)):
+        client.log_metric(run, "no steps", value, timestamp=time + 1)
+    before = shown(used)
+    assert shown(Workspace(used.root.rename(tmp_path / "moved"))) == before
+
+
+def test_a_workspace_of_0_1_0_has_links_before_and_after_its_store_is_opened(tmp_path):
+    archive = Path(__file__).parents[1] / "formats/1/study.tar.xz"
+    shutil.unpack_archive(archive, tmp_path, filter="data")
+    records = (workspace := Workspace(tmp_path / "writerid-runs")).records()
+    earlier = embedded_experiments(workspace, records)
+    client = client_of(workspace)
+    later = embedded_experiments(workspace, records)
+    for record in records:
+        name = record.benchmark.name
+        assert client.get_experiment(earlier[record.name]).name.startswith(name)
+        assert client.get_experiment(later[record.name]).name == name
 
 
 def test_a_store_whose_creation_is_cut_short_is_not_there(tmp_path):

@@ -59,7 +59,8 @@ def write_leaderboard(
     from writerid_bench.reports.leaderboard.site import SiteFolder, regenerate
     from writerid_bench.reports.leaderboard.wording import last_confirmation
     from writerid_bench.tracking.address import Address
-    from writerid_bench.tracking.ui import embedded_experiments, entry_link
+    from writerid_bench.tracking.sqlite_store import embedded_experiments
+    from writerid_bench.tracking.ui import entry_link
     from writerid_bench.workspace.locks import using
     from writerid_bench.workspace.workspace import Workspace
 

@@ -109,7 +109,10 @@ class Client:
             found = mlflow.get_experiment_by_name(name)
             if not found:
                 kind = {"mlflow.experimentKind": "custom_model_development"}
-                return str(mlflow.create_experiment(name, self._artifact_location(name), kind))
+                created = mlflow.create_experiment(name, self._artifact_location(name), kind)
+                if not self.shared:
+                    sqlite_store.record_experiment_ids(mlflow, self._workspace)
+                return str(created)
         if found.lifecycle_stage != "active":
             raise InputError(
                 f"The experiment '{name}' has been deleted. To track into it again, set "
@@ -122,7 +125,8 @@ class Client:
         """Return the runs, even deleted ones, whose `tag` starts with `prefix`."""
         from mlflow.entities import ViewType
 
-        ids = [each.experiment_id for each in self._pages(lambda it: it.search_experiments)]
+        experiments = self._pages(lambda it: it.search_experiments)
+        ids = [each.experiment_id for each in experiments if tags.FORMER_NAME not in each.tags]
         runs = self._pages(
             lambda it: it.search_runs,
             experiment_ids=ids,
@@ -219,7 +223,11 @@ class Client:
 
         if self._file:
             with self.lock:
-                return sqlite_store.open_store(self._file, follow_move=not self.shared)
+                mlflow = sqlite_store.open_store(self._file)
+                if not self.shared:
+                    sqlite_store.follow_move(mlflow, self._file)
+                    sqlite_store.record_experiment_ids(mlflow, self._workspace)
+                return mlflow
         if self.address.is_server:
             return MlflowClient(self.address.public)
         from sqlalchemy import NullPool, create_engine

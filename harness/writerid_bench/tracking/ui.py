@@ -2,12 +2,11 @@
 
 import os
 import socket
-import sqlite3
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
-from contextlib import closing, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from urllib.parse import quote, urlencode
 
 import psutil
@@ -16,8 +15,7 @@ from writerid_bench.errors import InputError
 from writerid_bench.tracking import tags
 from writerid_bench.tracking.address import Address
 from writerid_bench.tracking.client import connected
-from writerid_bench.tracking.sqlite_store import ARTIFACTS, database_of
-from writerid_bench.workspace.records import SweepRecord
+from writerid_bench.tracking.sqlite_store import ARTIFACTS
 from writerid_bench.workspace.workspace import Workspace
 
 HOST = "127.0.0.1"
@@ -72,19 +70,6 @@ def entry_link(experiment: str, sweep: str, entry: str, uri: str | None = None) 
     site = address.public if address and address.is_server else DEFAULT_SITE
     search = f"tags.`{tags.ENTRIES}` LIKE '%{tags.entry_key(sweep, entry)}%'"
     return _table_link(site, experiment, searchFilter=search)
-
-
-def embedded_experiments(workspace: Workspace, records: Iterable[SweepRecord]) -> dict[str, str]:
-    """Return the id of each sweep's experiment in the workspace's own store, by sweep name.
-
-    This reads the file itself, since importing MLflow would take longer than a leaderboard does.
-    If the query ever fails, the leaderboard only loses its links.
-    """
-    uri, ids = f"{database_of(workspace).as_uri()}?mode=ro", {}
-    query = "SELECT name, experiment_id FROM experiments WHERE lifecycle_stage = 'active'"
-    with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as connection:
-        ids = dict(connection.execute(query))
-    return {r.name: str(ids[r.benchmark.name]) for r in records if r.benchmark.name in ids}
 
 
 def _table_link(site: str, experiment: str, **options: str) -> str:

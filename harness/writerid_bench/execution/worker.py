@@ -70,7 +70,7 @@ class WorkerCall:
 
     def run(self, **options: object) -> Any:
         """Call the function, and return its result or a `Failure`, so that the worker lives on."""
-        if not self.code.matches_installed:
+        if not self.code.is_current:
             # The node has joined, or the code has been edited, since the run began.
             return Failure(traceback=f"{_this_node()} has other code than this run started with.")
         try:

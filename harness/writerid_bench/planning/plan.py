@@ -104,7 +104,7 @@ def make_plan(
 
     def trial(configuration: Configuration, fold: int, seed: int) -> Trial:
         key = key_of((benchmark.key, configuration.key), fold, seed)
-        return Trial(key, configuration, fold, seed)
+        return Trial(key, configuration, fold, seed, benchmark.dataset.holds_words)
 
     def searches(entry: Entry) -> list[FoldSearch]:
         of_entry = partial(configure, entry.name, entry.varied)

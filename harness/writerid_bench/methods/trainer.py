@@ -25,7 +25,9 @@ type Step = Callable[..., dict[str, Tensor]]
 
 
 class Trainer(ABC):
-    """Trains networks on the visible device, with a checkpoint per epoch that resumes exactly.
+    """Trains networks on the visible device, with a checkpoint after each epoch.
+
+    On a CPU, a resumed fit gives exactly the model of an undisturbed one.
 
     A subclass says what each step trains on and computes its losses. On a GPU the step is replayed
     as a CUDA graph, so `step_losses` should neither read values back nor copy tensors over.

@@ -90,7 +90,7 @@ def _batches(
     """Yield tiles of one shape: their samples' numbers, their stacked darkness and their ink.
 
     A CPU takes one tile at a time. A GPU takes a fixed number of each shape, filled up with blank
-    tiles, because it chooses kernels for every new shape, and another kernel rounds otherwise.
+    tiles, because choosing kernels for a new shape takes longer than running them.
     """
 
     def capacity(shape: tuple[int, ...]) -> int:

@@ -222,7 +222,7 @@ def retire(client: Client, name: str) -> None:
 
 
 def _latest_runs(client: Client) -> dict[str, StoredRun]:
-    """A sweep has a run for each benchmark that it has run on. Deleted ones come last."""
+    """Of a sweep's runs, one per benchmark, take the latest, and a deleted one only if all are."""
     runs = client.search(tags.KIND, "sweep")
     whole = [run for run in runs if tags.WRITTEN in run.tags and tags.CONTENT in run.tags]
     whole.sort(key=lambda run: (not run.deleted, run.tags[tags.WRITTEN]))

@@ -80,7 +80,7 @@ class Client:
             FileLock(file.with_suffix(".lock")) if file else nullcontext()
         )
         """Keeps other drivers from writing. Only a SQLite store has a real lock."""
-        self._workspace, self._open = workspace, False
+        self.workspace, self._open = workspace, False
         self._request_start: float | None = None
 
     def __enter__(self) -> Self:
@@ -111,7 +111,7 @@ class Client:
                 kind = {"mlflow.experimentKind": "custom_model_development"}
                 created = mlflow.create_experiment(name, self._artifact_location(name), kind)
                 if not self.shared:
-                    sqlite_store.record_experiment_ids(mlflow, self._workspace)
+                    sqlite_store.record_experiment_ids(mlflow, self.workspace)
                 return str(created)
         if found.lifecycle_stage != "active":
             raise InputError(
@@ -226,7 +226,7 @@ class Client:
                 mlflow = sqlite_store.open_store(self._file)
                 if not self.shared:
                     sqlite_store.follow_move(mlflow, self._file)
-                    sqlite_store.record_experiment_ids(mlflow, self._workspace)
+                    sqlite_store.record_experiment_ids(mlflow, self.workspace)
                 return mlflow
         if self.address.is_server:
             return MlflowClient(self.address.public)
@@ -275,7 +275,7 @@ class Client:
         """A server chooses the folder of a new experiment's artifacts itself."""
         if self.address.is_server:
             return None
-        beside = self._file or sqlite_store.database_of(self._workspace)
+        beside = self._file or sqlite_store.database_of(self.workspace)
         chosen = None if self._file else os.environ.get("MLFLOW_DEFAULT_ARTIFACT_ROOT")
         root = chosen or sqlite_store.artifacts_of(beside).as_uri()
         return f"{root.rstrip('/')}/{key_of(experiment)}"

@@ -84,7 +84,7 @@ class SweepSync:
                 self._stored[self._identity] = replace(parent, tags=outdated)
 
     def _write_children(self, children: Sequence[WantedRun]) -> bool:
-        """Return whether there was time for them all."""
+        """Write the child runs, and return whether there was time for them all."""
         for _ in range(MAX_ROUNDS):
             parent, created = self._stored[self._identity].id, False
             for child in children:

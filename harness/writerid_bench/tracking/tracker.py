@@ -75,10 +75,8 @@ class Tracker:
         A shared store gets the unfinished `attempt`, which is all that it has of a killed run.
         If the block ends well, `meanwhile` is called while the last sync is under way.
         """
-        workspace = self._workspace
-        with driving(workspace) as driver, Client(self._address, workspace) as client:
-            thread = _SyncThread(client, workspace, driver, record, progress, live)
-            thread.attempt = attempt if self._address else None
+        with driving(self._workspace) as driver, Client(self._address, self._workspace) as client:
+            thread = _SyncThread(client, driver, record, progress, live, attempt)
             thread.start()
             status: Status = "KILLED"
             try:
@@ -93,22 +91,22 @@ class _SyncThread(threading.Thread):
     def __init__(
         self,
         client: Client,
-        workspace: Workspace,
         driver: DriverLock,
         record: Callable[[], SweepRecord],
         progress: Progress,
         live: bool,
+        attempt: Attempt | None,
     ) -> None:
         # A daemon, so that a request that hangs cannot keep the program from ending.
         super().__init__(daemon=True)
-        self._client, self._workspace, self._driver = client, workspace, driver
+        self._client, self._driver = client, driver
         self._record, self._progress, self._live = record, progress, live
         self._sweep_ended = threading.Event()
         self._status: Status = "RUNNING"
         self._deadline = inf
         """When the thread stops writing child runs, and only closes those that are open."""
         self._last_synced: object = None
-        self.attempt: Attempt | None = None
+        self._attempt = attempt if client.shared else None
         self.behind = False
 
     def run(self) -> None:
@@ -164,7 +162,7 @@ class _SyncThread(threading.Thread):
                 return
 
     def _sync(self, status: Status) -> None:
-        board = Scoreboard(self._record(), self._workspace)
+        board = Scoreboard(self._record(), self._client.workspace)
         state = (status, board.record, len(board.results), board.failures)
         if state == self._last_synced:
             return
@@ -176,9 +174,9 @@ class _SyncThread(threading.Thread):
             return time.monotonic() > max(self._deadline, earliest)
 
         SweepSync(self._client, board, self._driver, status, out_of_time).run()
-        if self.attempt and status == "RUNNING":
-            publish_attempts(self._client, [self.attempt])
-            self.attempt = None
+        if self._attempt and status == "RUNNING":
+            publish_attempts(self._client, [self._attempt])
+            self._attempt = None
         self._last_synced = state
 
     def _fall_behind(self, cause: str) -> None:

@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from filelock import FileLock, Timeout
 
@@ -47,19 +46,24 @@ class DriverLock:
         return True
 
 
-def _any_driver_alive(workspace: Workspace) -> bool:
-    # Trying a lock empties its file, and the folder may hold a user's own `yarn.lock`.
-    return any(
-        _is_held(FileLock(file)) for file in workspace.drivers.glob("[0-9a-f]" * 24 + ".lock")
-    )
-
-
 @contextmanager
 def driving(workspace: Workspace) -> Iterator[DriverLock]:
     """Mark this process as a live driver, and the workspace as in use, during the block."""
     workspace.create()
-    with using(workspace), _driver_lock(workspace.drivers) as driver:
-        yield driver
+    with using(workspace):
+        folder = workspace.drivers
+        with FileLock(folder / "family.lock"):
+            if not (file := folder / "family").exists():
+                with written_by_rename(file) as scratch:
+                    scratch.write_text(uuid.uuid4().hex)
+        # A copy of the workspace has the same file, but cannot see this one's locks.
+        prefix = key_of(file.read_bytes().hex(), file.stat().st_ino)[:12]
+        name = f"{prefix}-{uuid.uuid4().hex[:12]}"
+        try:
+            with (lock := _lock(folder, name)):
+                yield DriverLock(folder, prefix, name)
+        finally:
+            Path(lock.lock_file).unlink(missing_ok=True)
 
 
 @contextmanager
@@ -73,7 +77,7 @@ def using(workspace: Workspace, output: Path | None = None) -> Iterator[None]:
     with suppress(OSError), _exclusive_lock(workspace):
         _delete_leftovers(workspace, WRITTEN_TO)
     with ExitStack() as stack:
-        fcntl.flock(stack.enter_context(_marker(workspace, "rb")), fcntl.LOCK_SH)
+        fcntl.flock(stack.enter_context((workspace.root / MARKER).open("rb")), fcntl.LOCK_SH)
         if output:
             # A read-only workspace cannot keep the note.
             with suppress(OSError):
@@ -110,16 +114,14 @@ def pruning(workspace: Workspace) -> Iterator[None]:
 def _exclusive_lock(workspace: Workspace) -> Iterator[None]:
     """Raises BlockingIOError if another command is using the workspace."""
     # NFS grants an exclusive lock only on a file that is open for writing.
-    with _marker(workspace, "r+b") as marker:
+    with (workspace.root / MARKER).open("r+b") as marker:
         fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
         # Two runs that create a workspace at once may each lock a marker of their own.
-        if _any_driver_alive(workspace):
+        # Trying a lock empties its file, and the folder may hold a user's own `yarn.lock`.
+        locks = workspace.drivers.glob("[0-9a-f]" * 24 + ".lock")
+        if any(_is_held(FileLock(file)) for file in locks):
             raise BlockingIOError
         yield
-
-
-def _marker(workspace: Workspace, mode: str) -> IO[bytes]:
-    return (workspace.root / MARKER).open(mode)
 
 
 def _delete_leftovers(workspace: Workspace, folders: tuple[str, ...]) -> None:
@@ -128,23 +130,6 @@ def _delete_leftovers(workspace: Workspace, folders: tuple[str, ...]) -> None:
         note.unlink()
     for folder in folders:
         delete(list(workspace.root.glob(f"{folder}/.{UUID}.part")))
-
-
-@contextmanager
-def _driver_lock(folder: Path) -> Iterator[DriverLock]:
-    with FileLock(folder / "family.lock"):
-        if not (file := folder / "family").exists():
-            with written_by_rename(file) as scratch:
-                scratch.write_text(uuid.uuid4().hex)
-    # A copy of the workspace has the same file, but cannot see this one's locks.
-    prefix = key_of(file.read_bytes().hex(), file.stat().st_ino)[:12]
-    name = f"{prefix}-{uuid.uuid4().hex[:12]}"
-    lock = _lock(folder, name)
-    try:
-        with lock:
-            yield DriverLock(folder, prefix, name)
-    finally:
-        Path(lock.lock_file).unlink(missing_ok=True)
 
 
 def _is_held(lock: FileLock) -> bool:

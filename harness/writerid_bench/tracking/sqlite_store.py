@@ -147,7 +147,7 @@ def _copy_run(mlflow: "MlflowClient", run: "Run", into: str) -> None:
         metrics += [last] if single else mlflow.get_metric_history(info.run_id, last.key)
     params = [Param(*item) for item in run.data.params.items()]
     mlflow.log_batch(into, metrics, params, synchronous=True)
-    mlflow.log_inputs(into, run.inputs.dataset_inputs)
+    mlflow.log_inputs(into, run.inputs.dataset_inputs if run.inputs else None)
     if info.status != "RUNNING":
         mlflow.set_terminated(into, info.status, info.end_time)
     if info.lifecycle_stage != "active":

@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from benchmarks.speed.course import Course
+from benchmarks.speed.benchmark_data import BenchmarkData
 from benchmarks.speed.races import training_rates
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.methods.base import Method
@@ -30,15 +30,15 @@ RACED = [{}, {"diffusion_weight": 30}, {"backbone": "resnet18"}, {"batch_size": 
 TIMED_ON_CPU = 200
 
 
-def training(course: Course) -> None:
+def training(data: BenchmarkData) -> None:
     for changes in RACED:
-        theirs, ours = training_rates(course, **changes)
+        theirs, ours = training_rates(data, **changes)
         print(f"{changes}: {theirs:.0f} against {ours:.0f} images/s, {ours / theirs:.1f}x")
 
 
-def fusion(course: Course) -> None:
+def fusion(data: BenchmarkData) -> None:
     """Each device gets one CPU thread, as a stage's task does."""
-    images, folds = course.benchmark.dataset.images, course.benchmark.split.folds
+    images, folds = data.benchmark.dataset.images, data.benchmark.split.folds
     few = np.random.default_rng(0).permutation(folds[0].test)[:TIMED_ON_CPU]
     for precision in ("float32", "bfloat16"):
         method = Fusion(precision=precision)
@@ -51,7 +51,7 @@ def fusion(course: Course) -> None:
             with use_gpu(False):
                 on_cpu = describe(stages, images.take(few), files)
             cpu_rate = len(few) / (time.perf_counter() - start)
-        trial = trial_on(method, data_of(course, on_gpu), folds[0], 0, files)
+        trial = trial_on(method, parts_of(data, on_gpu), folds[0], 0, files)
         fit = trial.fit()
         top1 = np.mean(trial.test(fit, NO_WARP).ranking.ranks == 1)
         scores = trial.scores(fit.model, few)
@@ -68,13 +68,13 @@ def fusion(course: Course) -> None:
         )
 
 
-def train(course: Course, method: Method) -> str:
-    files, images = fetched_files(method), course.benchmark.dataset.images
-    data = data_of(course, describe(method.image_stages(), images, files))
+def train(data: BenchmarkData, method: Method) -> str:
+    files, images = fetched_files(method), data.benchmark.dataset.images
+    parts = parts_of(data, describe(method.image_stages(), images, files))
     ranks, start = [], time.perf_counter()
     torch.cuda.reset_peak_memory_stats()
-    for fold in course.benchmark.split.folds:
-        trial = trial_on(method, data, fold, 0, files)
+    for fold in data.benchmark.split.folds:
+        trial = trial_on(method, parts, fold, 0, files)
         ranks.append(trial.test(trial.fit(), NO_WARP).ranking.ranks)
     seconds, pooled = (time.perf_counter() - start) / len(ranks), np.concatenate(ranks)
     return (
@@ -83,22 +83,22 @@ def train(course: Course, method: Method) -> str:
     )
 
 
-def data_of(course: Course, described: dict[str, np.ndarray]) -> TrialData:
-    dataset = course.benchmark.dataset
+def parts_of(data: BenchmarkData, described: dict[str, np.ndarray]) -> TrialData:
+    dataset = data.benchmark.dataset
     return TrialData(Corpus.of(dataset.images, dataset.samples), {NO_WARP: described})
 
 
 def main(sweep: str, *jobs: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        course = Course(sweep, Path(scratch))
-        print(f"{course.benchmark.name}, {torch.cuda.get_device_name()}, torch {torch.__version__}")
+        data = BenchmarkData(sweep, Path(scratch))
+        print(f"{data.benchmark.name}, {torch.cuda.get_device_name()}, torch {torch.__version__}")
         for job in jobs or ("training", "fusion"):
             if job.startswith("{"):
                 parameters = json.loads(job)
                 method = METHODS[parameters.pop("method")](**parameters).for_machine()
-                print(f"{job}: {train(course, method)}")
+                print(f"{job}: {train(data, method)}")
             else:
-                {"training": training, "fusion": fusion}[job](course)
+                {"training": training, "fusion": fusion}[job](data)
 
 
 if __name__ == "__main__":

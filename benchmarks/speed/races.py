@@ -16,9 +16,9 @@ import torch
 from sklearn.decomposition import LatentDirichletAllocation
 from threadpoolctl import threadpool_limits
 
+from benchmarks.speed.benchmark_data import BenchmarkData
 from benchmarks.speed.by_hand import encoder as plain
 from benchmarks.speed.by_hand.features import four_features
-from benchmarks.speed.course import Course
 from benchmarks.speed.timing import timed
 from writerid_bench.arrays import evenly_spaced_rows
 from writerid_bench.features.histograms import FEATURES, count_features
@@ -46,17 +46,17 @@ class NoRace(Exception):
     """Why no ratio would be fair."""
 
 
-def sweep(course: Course) -> Row:
-    script = by_hand("sweep", course.table)
+def sweep(data: BenchmarkData) -> Row:
+    script = by_hand("sweep", data.table)
     grids = {"topics": {"grid": [5, 10, 20, 40]}, "C": {"grid": [1, 3, 10, 30]}}
     warps = [{"alpha": 0}, {"alpha": 30, "sigma": 5}, {"alpha": 36, "sigma": 7}]
-    seconds, top1, _ = course.run(methods=[{"method": "style_svm"} | grids], test_warp=warps)
+    seconds, top1, _ = data.run(methods=[{"method": "style_svm"} | grids], test_warp=warps)
     theirs, ours = (", ".join(f"{x:.2%}" for x in each) for each in (script[1], top1))
     return script[0], seconds, f"top-1 under each warp {theirs} against {ours}"
 
 
-def lda(course: Course) -> Row:
-    fold, images = course.benchmark.split.folds[0], course.benchmark.dataset.images
+def lda(data: BenchmarkData) -> Row:
+    fold, images = data.benchmark.split.folds[0], data.benchmark.dataset.images
     rows = fold.fitted[evenly_spaced_rows(len(fold.fitted), LDA_DOCUMENTS)]
     train, test = (count_features(images.take(r), ["angles"])["angles"] for r in (rows, fold.test))
     train, test = train.astype(float), test.astype(float)
@@ -74,8 +74,8 @@ def lda(course: Course) -> Row:
     return *seconds, outcome
 
 
-def features(course: Course) -> Row:
-    store = course.benchmark.dataset.images
+def features(data: BenchmarkData) -> Row:
+    store = data.benchmark.dataset.images
     images = [image.copy() for image in store.take(evenly_spaced_rows(len(store), 500))]
     cv2.setNumThreads(1)
     theirs = fastest(lambda: list(map(four_features, images)))
@@ -85,14 +85,14 @@ def features(course: Course) -> Row:
     return theirs / len(images), ours / len(images), f"an image; equal counts: {same}"
 
 
-def encoder(course: Course) -> Row:
+def encoder(data: BenchmarkData) -> Row:
     """Ours trains for ever more epochs, each time from cold, until it validates as well."""
-    if not course.benchmark.dataset.holds_words:
+    if not data.benchmark.dataset.holds_words:
         raise NoRace("the script fits each image to one frame, which suits only words")
-    theirs, (their_validation, target) = by_hand("encoder", course.table)
+    theirs, (their_validation, target) = by_hand("encoder", data.table)
     for epochs in (1, 2, 3, 4, 6, 8, 12, 16, 24):
         entry = {"method": "diffusion_encoder", "epochs": epochs, "diffusion_weight": 1} | ENCODER
-        ours, (top1,), validation = course.run("--folds", "0", methods=[entry])
+        ours, (top1,), validation = data.run("--folds", "0", methods=[entry])
         if validation >= their_validation:
             break
     reached = f"top-1 {target:.2%} in {plain.EPOCHS} epochs against {top1:.2%} in {epochs}"
@@ -101,18 +101,18 @@ def encoder(course: Course) -> Row:
     return theirs, ours, reached
 
 
-def trials(course: Course) -> Row:
+def trials(data: BenchmarkData) -> Row:
     """What each further empty trial adds to the whole process."""
     method = f"{Path(__file__).with_name('empty.py')}:Empty"
 
     def ours(count: int) -> float:
-        numbers = list(range(count // len(course.benchmark.split.folds)))
+        numbers = list(range(count // len(data.benchmark.split.folds)))
         entry = {"method": method, "number": {"grid": numbers}}
-        return course.run(methods=[entry])[0]
+        return data.run(methods=[entry])[0]
 
     def theirs(count: int) -> float:
-        (course.scratch / "mlflow.db").unlink(missing_ok=True)
-        return by_hand("sweep", course.table, count)[0]
+        (data.scratch / "mlflow.db").unlink(missing_ok=True)
+        return by_hand("sweep", data.table, count)[0]
 
     def each(seconds: Callable[[int], float], count: int) -> float:
         return (seconds(count) - seconds(SHORTEST_RUNS)) / (count - SHORTEST_RUNS)
@@ -120,16 +120,16 @@ def trials(course: Course) -> Row:
     return each(theirs, SCRIPT_TRIALS), each(ours, OUR_TRIALS), "an empty trial"
 
 
-def throughput(course: Course) -> Row:
+def throughput(data: BenchmarkData) -> Row:
     """One model in both loops, on a GPU if there is one."""
-    theirs, ours = training_rates(course)
+    theirs, ours = training_rates(data)
     return 1 / theirs, 1 / ours, f"{theirs:.0f} against {ours:.0f} images/s on {plain.DEVICE}"
 
 
-def training_rates(course: Course, **changes: object) -> tuple[float, float]:
+def training_rates(data: BenchmarkData, **changes: object) -> tuple[float, float]:
     """The images a second of the plain loop and of our trainer, in the better of two epochs."""
     method = DiffusionEncoder(framing="box", handcrafted=(), **ENCODER | changes)
-    dataset, rows = course.benchmark.dataset, course.benchmark.split.folds[0].train
+    dataset, rows = data.benchmark.dataset, data.benchmark.split.folds[0].train
     corpus = Corpus.of(dataset.images, dataset.samples)
     train = TrialData(corpus, {NO_WARP: {}}).labelled(rows, np.unique(corpus.writers))
     trainer = EncoderTrainer(method, Fitting(train, files=fetched_files(method)))
@@ -137,7 +137,7 @@ def training_rates(course: Course, **changes: object) -> tuple[float, float]:
     ours = len(rows) / fastest(lambda: trainer.train_epoch(0, step), 2)
 
     model, diffusion = trainer.encoder, trainer.diffusion
-    batches = plain.loader(plain.read_table(course.table), "train", method.batch_size)
+    batches = plain.loader(plain.read_table(data.table), "train", method.batch_size)
     optimiser = torch.optim.AdamW(trainer.networks.parameters(), fused=True)
 
     def loss_of(ink: torch.Tensor, writers: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
@@ -177,12 +177,12 @@ RACES = {race.__name__: race for race in (sweep, lda, features, encoder, trials,
 
 def main(name: str, *races: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        course = Course(name, Path(scratch))
-        print(f"{course.benchmark.name}\n\n| race | script | ours | ratio | outcome |")
+        data = BenchmarkData(name, Path(scratch))
+        print(f"{data.benchmark.name}\n\n| race | script | ours | ratio | outcome |")
         print("| --- | ---: | ---: | ---: | --- |", flush=True)
         for race in races or RACES:
             try:
-                theirs, ours, outcome = RACES[race](course)
+                theirs, ours, outcome = RACES[race](data)
             except NoRace as reason:
                 print(f"| {race} | | | | {reason} |", flush=True)
                 continue

@@ -115,7 +115,7 @@ def test_stages_that_the_workspace_holds_are_not_computed_again(workspace, monke
 
 def test_a_large_dataset_keeps_some_samples_of_every_writer(workspace, monkeypatch):
     fill(workspace, {0}, methods=SVM)
-    monkeypatch.setattr(training, "MOST_EMBEDDING_VALUES", 36 * 20)
+    monkeypatch.setattr(training, "MAX_EMBEDDING_VALUES", 36 * 20)
     assert np.bincount(trained(workspace).known.writers).tolist() == [3] * 6
 
 

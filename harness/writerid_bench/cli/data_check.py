@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from writerid_bench.data.samples import Sample
     from writerid_bench.protocols.fold import Split
 
-MOST_EXAMPLES = 5
+MAX_EXAMPLES = 5
 
 Facts = dict[str, Any]
 """What the check finds, in the form that `--format json` prints."""
@@ -178,9 +178,9 @@ def _print_left_out(facts: Facts, dataset: "Dataset") -> None:
     _print_reasons("Images left out", ((each.path, each.reason) for each in dataset.skipped))
     _print_groups("identical images", facts["duplicates"], "At most one image of each is used")
     _print_groups("near-copies", facts["near_copies"], "No split parts a group")
-    for group in facts["near_copies"][:MOST_EXAMPLES]:
+    for group in facts["near_copies"][:MAX_EXAMPLES]:
         print_line(f"  {_examples(group['paths'])}")
-    if len(facts["near_copies"]) > MOST_EXAMPLES:
+    if len(facts["near_copies"]) > MAX_EXAMPLES:
         print_line("  and more in --format json")
 
 
@@ -214,5 +214,5 @@ def _print_reasons(title: str, items: Iterable[tuple[str, str]]) -> None:
 
 
 def _examples(names: Sequence[str]) -> str:
-    more = ", and more in --format json" if len(names) > MOST_EXAMPLES else ""
-    return ", ".join(names[:MOST_EXAMPLES]) + more
+    more = ", and more in --format json" if len(names) > MAX_EXAMPLES else ""
+    return ", ".join(names[:MAX_EXAMPLES]) + more

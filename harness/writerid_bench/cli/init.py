@@ -22,7 +22,7 @@ def init(
     ] = "starter",
     workspace: UnusedWorkspace = DEFAULT_WORKSPACE,
 ) -> None:
-    """Write a sweep file to start from."""
+    """Copy a ready sweep into a file that you can edit."""
     from writerid_bench.config.loading import find_sweep, ready_sweeps
 
     content = (original := find_sweep(source)).read_bytes()

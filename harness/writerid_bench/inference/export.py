@@ -35,8 +35,8 @@ from writerid_bench.trials.runner import TrialRunner
 from writerid_bench.trials.stages import local_trial
 from writerid_bench.workspace.writer import stored_fit
 
-MOST_CALIBRATION_SAMPLES = 5_000
-MOST_EMBEDDING_VALUES = 50_000_000
+MAX_CALIBRATION_SAMPLES = 5_000
+MAX_EMBEDDING_VALUES = 50_000_000
 """The most embedding values that a model keeps of its known samples, which is 100 MB."""
 REFERENCE_IMAGES = 3
 
@@ -112,7 +112,7 @@ def _fold_of_all_samples(samples: Sequence[Sample], split: str) -> Fold:
 
 def _calibrate(trial: TrialRunner, model: Arrays) -> tuple[Calibration, ValidationSummary]:
     held = trial.fold.validation
-    rows = held[evenly_spaced_rows(len(held), MOST_CALIBRATION_SAMPLES)]
+    rows = held[evenly_spaced_rows(len(held), MAX_CALIBRATION_SAMPLES)]
     scores, writers = trial.scores(model, rows), trial.parts.corpus.writers[rows]
     ranks = rank(scores, writers, np.arange(scores.shape[1])).ranks
     known, _ = _known_samples(trial, model, trial.fold.train)
@@ -126,7 +126,7 @@ def _known_samples(
 ) -> tuple[KnownSamples, Indices]:
     """Embed the rows, or an even subsample if they are too many. Also return the rows kept."""
     method, parts, corpus = trial.method, trial.parts, trial.parts.corpus
-    capacity = MOST_EMBEDDING_VALUES // method.embed(model, parts.batch(rows[:1])).shape[1]
+    capacity = MAX_EMBEDDING_VALUES // method.embed(model, parts.batch(rows[:1])).shape[1]
     each = capacity if len(rows) <= capacity else max(1, capacity // len(corpus.writer_names))
     kept = spread_by_writer(rows, corpus.writers, each)
     return KnownSamples.of(method.embed(model, parts.batch(kept)), corpus.writers[kept]), kept

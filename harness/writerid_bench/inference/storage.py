@@ -40,9 +40,9 @@ TOLERANCE = 0.15
 EDITED_CODE_TOLERANCE = 1e-4
 """The relative change allowed if a user's method has been edited since the export."""
 
-MOST_VALUES_IN_0_1_0 = 50_000_000
+MAX_VALUES_IN_0_1_0 = 50_000_000
 """Version 0.1.0 kept every sample's embedding, up to this many values in all."""
-MOST_RELABELLED = 0.1
+MAX_RELABELLED = 0.1
 """The fraction of samples that a manifest may credit to another writer than their folder's."""
 
 
@@ -161,12 +161,12 @@ def _inconsistency(model: Model) -> str | None:
     trained = card.training.samples
     if known.writers[-1] + 1 != len(card.writers):
         return "they hold different numbers of writers"
-    subsampled = samples < trained and trained * dimensions > MOST_VALUES_IN_0_1_0
+    subsampled = samples < trained and trained * dimensions > MAX_VALUES_IN_0_1_0
     if len(names) != samples or not (samples == trained or subsampled):
         return "they hold different numbers of samples"
     if card.binarise != (len(np.unique(model.reference_outputs["images"])) <= 2):
         return "only one of them binarises its images"
-    if _relabelled_fraction(card.writers, names, known) > MOST_RELABELLED:
+    if _relabelled_fraction(card.writers, names, known) > MAX_RELABELLED:
         return "they give the samples to different writers"
     return None
 

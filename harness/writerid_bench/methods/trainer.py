@@ -67,7 +67,7 @@ class Trainer(ABC):
         """Compute the losses of one step from its planned indices, which are on the device."""
 
     @abstractmethod
-    def learning_rate(self, progress: float) -> float:
+    def scheduled_learning_rate(self, progress: float) -> float:
         """Return the scheduled learning rate once this fraction of all steps is done."""
 
     @abstractmethod
@@ -130,9 +130,9 @@ class Trainer(ABC):
     def _set_learning_rate(self, progress: float) -> None:
         (group,) = self._optimiser.param_groups
         if self._graphed:
-            group["lr"].fill_(self.learning_rate(progress))
+            group["lr"].fill_(self.scheduled_learning_rate(progress))
         else:
-            group["lr"] = self.learning_rate(progress)
+            group["lr"] = self.scheduled_learning_rate(progress)
 
     def _validate(self) -> dict[str, float]:
         if (validation := self.fitting.validation) is None:

@@ -18,10 +18,10 @@ from writerid_bench.keys import key_of_bytes
 from writerid_bench.output_folders import renamed_into_place
 from writerid_bench.protocols.groups import by_writer, group
 
-MOST_WRITERS = 24
+MAX_WRITERS = 24
 WIDTH, GAP, CAPTION = 1600, 8, 20
-MOST_COLUMNS, FEWEST_COLUMNS = 8, 3
-LOWEST_ROW, HIGHEST_ROW = 48, 280
+MAX_COLUMNS, MIN_COLUMNS = 8, 3
+MIN_ROW_HEIGHT, MAX_ROW_HEIGHT = 48, 280
 BACKGROUND = (205, 215, 230)
 """The background is not grey, so that each image's edges and the tone of its paper show."""
 CHECKSUM = "writerid-bench contact sheet"
@@ -75,7 +75,7 @@ def _checksum(sheet: Image.Image) -> str:
 
 def _drawn(dataset: Dataset) -> Image.Image:
     rows_of = group(dataset.samples, by_writer)
-    writers = _spaced(natural_sorted(rows_of), MOST_WRITERS)
+    writers = _spaced(natural_sorted(rows_of), MAX_WRITERS)
     columns, width, height = _cells(dataset)
     row_height = CAPTION + height + GAP
     sheet = Image.new("RGB", (WIDTH, GAP + len(writers) * row_height), BACKGROUND)
@@ -95,9 +95,9 @@ def _drawn(dataset: Dataset) -> Image.Image:
 def _cells(dataset: Dataset) -> tuple[int, int, int]:
     """Return the number of columns and each cell's width and height, to suit the images' shape."""
     _, height, width = np.quantile(dataset.images.boxes, 0.75, axis=0)
-    columns = int(np.clip(WIDTH / (LOWEST_ROW * width / height), FEWEST_COLUMNS, MOST_COLUMNS))
+    columns = int(np.clip(WIDTH / (MIN_ROW_HEIGHT * width / height), MIN_COLUMNS, MAX_COLUMNS))
     cell = (WIDTH - GAP) // columns - GAP
-    return columns, cell, int(np.clip(min(1, cell / width) * height, LOWEST_ROW, HIGHEST_ROW))
+    return columns, cell, int(np.clip(min(1, cell / width) * height, MIN_ROW_HEIGHT, MAX_ROW_HEIGHT))
 
 
 def _spaced[Item](items: Sequence[Item], most: int) -> list[Item]:

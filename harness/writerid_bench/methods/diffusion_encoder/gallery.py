@@ -14,7 +14,7 @@ SHRINKAGE = 0.15
 WORD_PRIOR = 20
 """A word seen this often has half of its mean put down to the word rather than to its writers."""
 NEIGHBOURS = 3
-MOST_PER_WRITER = 200
+MAX_PER_WRITER = 200
 QUERIES_AT_ONCE = 1024
 
 
@@ -77,7 +77,7 @@ def _means(points: Tensor, groups: Tensor, prior: float = 0) -> Tensor:
 
 
 def _thinned(rows: Tensor) -> Tensor:
-    return rows[:: -(-len(rows) // MOST_PER_WRITER)]
+    return rows[:: -(-len(rows) // MAX_PER_WRITER)]
 
 
 def _standardised(scores: Tensor) -> Tensor:

@@ -97,7 +97,7 @@ class EncoderTrainer(Trainer):
             found["denoising_loss"] = params.diffusion_weight, denoising
         return found
 
-    def learning_rate(self, progress: float) -> float:
+    def scheduled_learning_rate(self, progress: float) -> float:
         """Return the learning rate of a schedule with a linear warm-up and a linear decay to 0."""
         return self._params.learning_rate * min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
 

@@ -12,7 +12,7 @@ from writerid_bench.arrays import Image, even_slices
 from writerid_bench.imaging.ink import cut_to_ink
 from writerid_bench.methods.word_networks.methods import WordParameters
 
-LEAST_INK = 0.2
+MIN_INK = 0.2
 """A piece is left out if it has less than this fraction of the ink of its sample's fullest."""
 
 
@@ -47,7 +47,7 @@ def pieces_of(image: Image, params: WordParameters) -> list[Image]:
     columns = _spans(image.shape[1], params.piece_width)
     cells = [(row, column) for row in rows for column in columns]
     amounts = np.array([np.count_nonzero(inked[cell]) for cell in cells])
-    return [image[cells[kept]] for kept in np.flatnonzero(amounts >= LEAST_INK * amounts.max())]
+    return [image[cells[kept]] for kept in np.flatnonzero(amounts >= MIN_INK * amounts.max())]
 
 
 def stacked(frames: Iterable[Frame]) -> tuple[Tensor, Tensor, Tensor]:

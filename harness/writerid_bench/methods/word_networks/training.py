@@ -57,7 +57,7 @@ class WordTrainer(Trainer):
         loss = cross_entropy(logits.flatten(0, 1), writers, label_smoothing=smoothing)
         return {"loss": (1, loss)}
 
-    def learning_rate(self, progress: float) -> float:
+    def scheduled_learning_rate(self, progress: float) -> float:
         """Return the learning rate of the network's stepped schedule."""
         schedule = self._params.schedule
         return self._params.learning_rate * schedule[max(at for at in schedule if at <= progress)]

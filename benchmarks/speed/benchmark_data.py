@@ -17,7 +17,7 @@ from writerid_bench.protocols.benchmark import Benchmark, load_benchmark
 
 
 @dataclass(frozen=True)
-class Course:
+class BenchmarkData:
     sweep: str
     scratch: Path
 

@@ -97,7 +97,8 @@ def _cells(dataset: Dataset) -> tuple[int, int, int]:
     _, height, width = np.quantile(dataset.images.boxes, 0.75, axis=0)
     columns = int(np.clip(WIDTH / (MIN_ROW_HEIGHT * width / height), MIN_COLUMNS, MAX_COLUMNS))
     cell = (WIDTH - GAP) // columns - GAP
-    return columns, cell, int(np.clip(min(1, cell / width) * height, MIN_ROW_HEIGHT, MAX_ROW_HEIGHT))
+    row_height = np.clip(min(1, cell / width) * height, MIN_ROW_HEIGHT, MAX_ROW_HEIGHT)
+    return columns, cell, int(row_height)
 
 
 def _spaced[Item](items: Sequence[Item], most: int) -> list[Item]:

@@ -1,6 +1,7 @@
 """Syncing in the test's own process, and reading back with MLflow's own client."""
 
 from mlflow import MlflowClient
+from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.tracking.address import Address
@@ -18,6 +19,8 @@ def client_of(workspace):
     """Opens the workspace's store as a command does, so it is created, or follows a move."""
     with connected(None, workspace) as client:
         client.connect()
+    # A new process would not remember where a run's artifacts lay before a move.
+    _artifact_repos_cache.clear()
     return MlflowClient(client.address.uri)
 
 
@@ -33,9 +36,7 @@ def answers(workspace):
 
 
 def experiments(client):
-    """The names by id, without the experiments that were left behind by a move."""
-    found = client.search_experiments()
-    return {it.experiment_id: it.name for it in found if "writerid.former_name" not in it.tags}
+    return {each.experiment_id: each.name for each in client.search_experiments()}
 
 
 def runs(workspace):

@@ -5,33 +5,32 @@ import sys
 from pathlib import Path
 
 import pytest
-from mlflow import MlflowClient
 from mlflow.entities import ViewType
 from sqlalchemy import Engine, event
 
 from tests.tracking.mirrors import answers, client_of, experiments, runs, update
 from writerid_bench.errors import InputError
+from writerid_bench.tracking import sqlite_store
 from writerid_bench.tracking.download import download_workspace
 from writerid_bench.tracking.sqlite_store import embedded_experiments
 from writerid_bench.workspace.workspace import Workspace
 
 
 def shown(workspace):
-    """All that a user sees of each run, but for the ids."""
+    """All that a user sees of each run."""
     client, found = client_of(workspace), {}
     in_use = experiments(client)
     stored = client.search_runs(list(in_use), run_view_type=ViewType.ALL)
     names = {run.info.run_id: run.info.run_name for run in stored}
     for run in stored:
         info, tags = run.info, dict(run.data.tags)
-        tags.pop("writerid.former_id", None)
         tags["mlflow.parentRunId"] = names[tags.get("mlflow.parentRunId", info.run_id)]
         history = {
             name: sorted((m.step, m.value) for m in client.get_metric_history(info.run_id, name))
             for name in run.data.metrics
         }
         files = [file.path for file in client.list_artifacts(info.run_id, "results")]
-        state = (info.status, info.lifecycle_stage, info.start_time, info.end_time)
+        state = (info.run_id, info.status, info.lifecycle_stage, info.start_time, info.end_time)
         where = in_use[info.experiment_id]
         found[info.run_name] = where, state, tags, run.data.params, history, files
     assert len(found) == len(stored)
@@ -61,15 +60,15 @@ def test_a_copy_shows_the_same_runs_and_leaves_the_original_alone(used, record, 
     assert answers(fetched) == answers(moved)
 
 
-@pytest.mark.parametrize("call", ["create_experiment", "set_terminated", "restore_run"])
-def test_following_a_move_is_completed_after_a_failure(used, tmp_path, monkeypatch, call):
-    def fail(*arguments):
+def test_following_a_move_is_completed_after_a_failure(used, tmp_path, monkeypatch):
+    def fail(*arguments, replace=sqlite_store._replace_paths):
+        replace(*arguments)
         raise OSError("disk full")
 
     before = shown(used)
     moved = Workspace(used.root.rename(tmp_path / "moved"))
     with monkeypatch.context() as patch:
-        patch.setattr(MlflowClient, call, fail)
+        patch.setattr(sqlite_store, "_replace_paths", fail)
         with pytest.raises(InputError, match="disk full"):
             client_of(moved)
     assert shown(moved) == before
@@ -97,6 +96,20 @@ def test_a_user_s_own_run_survives_a_move(used, tmp_path):
         client.log_metric(run, "no steps", value, timestamp=time + 1)
     before = shown(used)
     assert shown(Workspace(used.root.rename(tmp_path / "moved"))) == before
+
+
+def test_models_and_default_runs_follow_a_move(tmp_path):
+    (first := Workspace(tmp_path / "first")).create()
+    client = client_of(first)
+    run = client.create_run("0").info
+    client.log_text(run.run_id, "mine", "model/mine.txt")
+    logged = client.create_logged_model("0").model_id
+    client.create_registered_model("mine")
+    client.create_model_version("mine", f"{run.artifact_uri}/model", run.run_id)
+    client = client_of(moved := Workspace(first.root.rename(tmp_path / "moved")))
+    assert client.list_artifacts(run.run_id, "model")
+    assert client.get_logged_model(logged).artifact_location.startswith(moved.root.as_uri())
+    assert client.get_model_version_download_uri("mine", "1").startswith(moved.root.as_uri())
 
 
 def test_a_workspace_of_0_1_0_has_links_before_and_after_its_store_is_opened(tmp_path):

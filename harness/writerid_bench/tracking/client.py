@@ -19,6 +19,7 @@ from urllib.parse import unquote, urlsplit
 from filelock import FileLock
 
 from writerid_bench.errors import InputError
+from writerid_bench.files import written_by_rename
 from writerid_bench.keys import key_of
 from writerid_bench.tracking import sqlite_store, tags
 from writerid_bench.tracking.address import Address, wait_for_credentials
@@ -125,8 +126,7 @@ class Client:
         """Return the runs, even deleted ones, whose `tag` starts with `prefix`."""
         from mlflow.entities import ViewType
 
-        experiments = self._pages(lambda it: it.search_experiments)
-        ids = [each.experiment_id for each in experiments if tags.FORMER_NAME not in each.tags]
+        ids = [each.experiment_id for each in self._pages(lambda it: it.search_experiments)]
         runs = self._pages(
             lambda it: it.search_runs,
             experiment_ids=ids,
@@ -189,17 +189,21 @@ class Client:
             mlflow.delete_run(run.id)
 
     def upload(self, run: StoredRun, files: Files) -> None:
-        """Store files among a run's artifacts. A `Path` must have the name it is stored under."""
+        """Store files among a run's artifacts."""
         self._require_reachable_artifacts(run)
+        location = urlsplit(run.artifact_uri)
         for path, file in files.items():
-            with ExitStack() as stack:
-                folder, _, name = path.rpartition("/")
-                if isinstance(file, bytes):
-                    copy = Path(stack.enter_context(TemporaryDirectory()), name)
-                    copy.write_bytes(file)
-                    file = copy
-                with self._request() as mlflow:
-                    mlflow.log_artifact(run.id, str(file), folder or None)
+            content = file if isinstance(file, bytes) else file.read_bytes()
+            with self._request() as mlflow:
+                if self._file and location.scheme == "file":
+                    # MLflow would use the folder it remembers for this id, from before a move.
+                    with written_by_rename(Path(unquote(location.path), path)) as scratch:
+                        scratch.write_bytes(content)
+                    continue
+                with TemporaryDirectory() as temporary:
+                    folder, _, name = path.rpartition("/")
+                    (copy := Path(temporary, name)).write_bytes(content)
+                    mlflow.log_artifact(run.id, str(copy), folder or None)
 
     def read(self, run: StoredRun, path: str) -> bytes:
         """Return the content of one of a run's artifacts."""

@@ -18,7 +18,6 @@ from writerid_bench.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities import Experiment, Run
 
 ARTIFACTS = "mlflow-artifacts"
 EXPERIMENT_IDS = f"{ARTIFACTS}/experiments.json"
@@ -53,12 +52,13 @@ def follow_move(mlflow: "MlflowClient", file: Path) -> None:
     """Point a store that has been moved or copied to `file` at the artifacts beside it."""
     from mlflow.entities import ViewType
 
-    for experiment in mlflow.search_experiments(ViewType.ALL):
-        root = experiment.artifact_location.rpartition("/")[0]
-        moved = root.endswith(f"/{ARTIFACTS}") and root != artifacts_of(file).as_uri()
-        # No sweep uses MLflow's default experiment.
-        if moved and experiment.experiment_id != "0" and tags.COPIED not in experiment.tags:
-            _recreate_experiment(mlflow, experiment, artifacts_of(file))
+    experiments, new = mlflow.search_experiments(ViewType.ALL), artifacts_of(file).as_uri()
+    roots = {each.artifact_location.rpartition("/")[0] for each in experiments}
+    # One transaction, so that an interruption changes nothing.
+    with closing(sqlite3.connect(file, timeout=60)) as connection, connection:
+        for old in roots - {new}:
+            if old.endswith(f"/{ARTIFACTS}"):
+                _replace_paths(connection, old, new)
 
 
 def record_experiment_ids(mlflow: "MlflowClient", workspace: Workspace) -> None:
@@ -91,73 +91,28 @@ def _create(file: Path) -> None:
 
     memory = f"file:{uuid.uuid4().hex}?mode=memory&cache=shared"
     with closing(sqlite3.connect(memory, uri=True)) as connection:
-        MlflowClient(f"sqlite:///{quote(memory)}?uri=true")
+        default = MlflowClient(f"sqlite:///{quote(memory)}?uri=true").get_experiment("0")
+        # MLflow puts its default experiment's artifacts in the working directory.
+        with connection:
+            old = default.artifact_location.rpartition("/")[0]
+            _replace_paths(connection, old, artifacts_of(file).as_uri())
         with written_by_rename(file) as scratch:
             scratch.write_bytes(connection.serialize())
 
 
-def _recreate_experiment(mlflow: "MlflowClient", old: "Experiment", artifacts: Path) -> None:
-    """Copy an experiment to one whose artifacts lie in `artifacts`. Every step can be repeated.
+def _replace_paths(connection: sqlite3.Connection, old: str, new: str) -> None:
+    """Rewrite every stored value that is a path in the folder `old` to one in `new`.
 
-    MLflow has no call to change where artifacts lie. So nothing of the old experiment may stay in
-    the bin, where `mlflow gc` would delete the files of the workspace that this one is a copy of.
+    This is the only write that bypasses MLflow's client, which has no call to change a path. It
+    names no table or column of MLflow's, so it does not depend on MLflow's version.
     """
-    if old.lifecycle_stage != "active":
-        mlflow.restore_experiment(old.experiment_id)
-        mlflow.set_experiment_tag(old.experiment_id, tags.WAS_DELETED, "true")
-        old = mlflow.get_experiment(old.experiment_id)
-    name = old.tags.get(tags.FORMER_NAME, old.name)
-    mlflow.set_experiment_tag(old.experiment_id, tags.FORMER_NAME, name)
-    mlflow.rename_experiment(old.experiment_id, f"{name} (before move {old.experiment_id})")
-    folder = artifacts / old.artifact_location.rpartition("/")[2]
-    if not (new := mlflow.get_experiment_by_name(name)):
-        kept = {k: v for k, v in old.tags.items() if k not in (tags.FORMER_NAME, tags.WAS_DELETED)}
-        new = mlflow.get_experiment(mlflow.create_experiment(name, folder.as_uri(), kept))
-    if new.lifecycle_stage == "active":
-        _copy_runs(mlflow, old.experiment_id, new.experiment_id, folder)
-        if tags.WAS_DELETED in old.tags:
-            mlflow.delete_experiment(new.experiment_id)
-    mlflow.set_experiment_tag(old.experiment_id, tags.COPIED, "true")
-
-
-def _copy_runs(mlflow: "MlflowClient", old: str, new: str, folder: Path) -> None:
-    copies = {run.data.tags.get(tags.FORMER_ID): run for run in _all_runs(mlflow, new)}
-    # Parents first, since their children name them.
-    for run in sorted(_all_runs(mlflow, old), key=lambda run: tags.PARENT in run.data.tags):
-        run_id, run_tags = run.info.run_id, run.data.tags | {tags.FORMER_ID: run.info.run_id}
-        if tags.PARENT in run_tags and (parent := copies.get(run_tags[tags.PARENT])):
-            run_tags[tags.PARENT] = parent.info.run_id
-        if run_id not in copies:
-            copies[run_id] = mlflow.create_run(new, run.info.start_time, run_tags)
-        with suppress(FileNotFoundError):
-            (folder / run_id).rename(folder / copies[run_id].info.run_id)
-        if copies[run_id].info.lifecycle_stage == "active":
-            _copy_run(mlflow, run, copies[run_id].info.run_id)
-        if run.info.lifecycle_stage != "active":
-            mlflow.restore_run(run_id)
-
-
-def _copy_run(mlflow: "MlflowClient", run: "Run", into: str) -> None:
-    from mlflow.entities import Metric, Param
-
-    info, metrics = run.info, []
-    for last in map(Metric.from_proto, run.data.to_proto().metrics):
-        # A user's metric may have several values at step 0.
-        single = not last.step and last.key.startswith(("test/", "val/"))
-        metrics += [last] if single else mlflow.get_metric_history(info.run_id, last.key)
-    params = [Param(*item) for item in run.data.params.items()]
-    mlflow.log_batch(into, metrics, params, synchronous=True)
-    mlflow.log_inputs(into, run.inputs.dataset_inputs if run.inputs else None)
-    if info.status != "RUNNING":
-        mlflow.set_terminated(into, info.status, info.end_time)
-    if info.lifecycle_stage != "active":
-        mlflow.delete_run(into)
-
-
-def _all_runs(mlflow: "MlflowClient", experiment: str) -> list["Run"]:
-    from mlflow.entities import ViewType
-
-    runs = list(page := mlflow.search_runs([experiment], "", ViewType.ALL))
-    while page.token:
-        runs += (page := mlflow.search_runs([experiment], "", ViewType.ALL, page_token=page.token))
-    return runs
+    columns = connection.execute(
+        "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c "
+        "WHERE t.type = 'table'"
+    )
+    for table, column in columns.fetchall():
+        connection.execute(
+            f"UPDATE `{table}` SET `{column}` = :new || substr(`{column}`, length(:old) + 1) "
+            f"WHERE instr(`{column}`, :old) = 1",
+            {"old": f"{old}/", "new": f"{new}/"},
+        )

@@ -17,6 +17,11 @@ def key_of_bytes(content: bytes | memoryview) -> str:
     return hashlib.sha256(content).hexdigest()[:24]
 
 
+def wording(text: str) -> str:
+    """Return text that only error messages quote. This package's code keys leave it out."""
+    return text
+
+
 def seed_of(*parts: object) -> int:
     """Return a 32-bit seed that depends on the parts alone, in any process or library version."""
     return int(key_of(*parts)[:8], 16)

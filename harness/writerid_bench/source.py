@@ -1,6 +1,7 @@
 """Finding and reading whole modules, of this package or of a user, and keying their source.
 
-Trials are keyed more finely, by `trials/code_key.py`.
+These keys keep error messages: the image cache stores some, and exported models hold such a key.
+Trials are keyed by definition and without messages, by `trials/code_key.py`.
 """
 
 import ast
@@ -25,7 +26,7 @@ ROOT = Path(__file__).parent.parent
 
 
 @dataclass(frozen=True)
-class _Module:
+class _ParsedFile:
     code: str
     """The source without comments and docstrings."""
     imports: list[str]
@@ -54,13 +55,13 @@ class SourceFile:
         return (self.path or "").endswith((*EXTENSION_SUFFIXES, ".pyc"))
 
     @cached_property
-    def parsed(self) -> _Module:
+    def parsed(self) -> _ParsedFile:
         """The module's code and imports."""
         try:
             return _parsed(self.content, self.package)
         except (SyntaxError, ValueError):
             # Python reports a mistake in it if it is ever imported.
-            return _Module(key_of_bytes(self.content), [], [], [])
+            return _ParsedFile(key_of_bytes(self.content), [], [], [])
 
 
 @dataclass(frozen=True)
@@ -85,9 +86,8 @@ class OwnSource:
 
     def used_by(self, module: str) -> "OwnSource":
         """Return the part of this source that one of its modules may use."""
-        parsed = {name: file.parsed for name, file in self.files.items()}
-        found = _closure([*sorted(self.computed), *with_parents(module)], parsed.get)
-        return OwnSource({name: self.files[name] for name in found}, self.computed)
+        found = _closure([*sorted(self.computed), *with_parents(module)], self.files.get)
+        return OwnSource(found, self.computed)
 
 
 loaded_sources: dict[str, OwnSource] = {}
@@ -97,7 +97,8 @@ loaded_sources: dict[str, OwnSource] = {}
 @cache
 def source_key(*modules: str) -> str:
     """Return a key of whole modules of this package and of all that they import from it."""
-    return key_of({name: module.code for name, module in _closure(modules, _ours).items()})
+    found = _closure(modules, package_file)
+    return key_of({name: file.parsed.code for name, file in found.items()})
 
 
 def own_source(module: str) -> OwnSource:
@@ -107,10 +108,10 @@ def own_source(module: str) -> OwnSource:
         path, package = loaded.__file__ or "", loaded.__package__ or ""
         files = {module: SourceFile(path, Path(path).read_bytes(), package)}
 
-        def read(name: str) -> _Module | None:
+        def read(name: str) -> SourceFile | None:
             if name not in files and (file := find_own(name, files, module)):
                 files[name] = file
-            return files[name].parsed if name in files else None
+            return files.get(name)
 
         _closure(reversed(with_parents(module)), read)
         loaded_sources[module] = OwnSource(files)
@@ -181,38 +182,42 @@ def is_ours(module: str) -> bool:
 
 def package_version() -> str:
     """Return the version number with a key of all the package's code, to compare nodes by."""
-    stems = (path.relative_to(ROOT).with_suffix("") for path in (ROOT / PACKAGE).rglob("*.py"))
-    modules = sorted(".".join(stem.parts).removesuffix(".__init__") for stem in stems)
-    return f"{__version__} (code {source_key(*modules)[:8]})"
+    return f"{__version__} (code {source_key(*package_modules())[:8]})"
 
 
-def _closure(names: Iterable[str], read: Callable[[str], _Module | None]) -> dict[str, _Module]:
-    found: dict[str, _Module] = {}
+def _closure(
+    names: Iterable[str], read: Callable[[str], SourceFile | None]
+) -> dict[str, SourceFile]:
+    """Read the named modules and all that they import, as far as `read` finds them."""
+    found: dict[str, SourceFile] = {}
     waiting = list(names)
     while waiting:
         name = waiting.pop()
-        if name not in found and (module := read(name)):
-            found[name] = module
-            waiting += module.imports
+        if name not in found and (file := read(name)):
+            found[name] = file
+            waiting += file.parsed.imports
     return found
 
 
 @cache
 def package_file(name: str) -> SourceFile | None:
     """Read a module of this package, or return None if the name is not one."""
-    stem = ROOT.joinpath(*name.split("."))
-    for file in (stem.with_suffix(".py"), stem / "__init__.py") if is_ours(name) else ():
-        if file.is_file():
-            package = ".".join(file.parent.relative_to(ROOT).parts)
-            return SourceFile(str(file), file.read_bytes(), package)
-    return None
+    if not (path := package_modules().get(name)):
+        return None
+    package = name if path.stem == "__init__" else name.rpartition(".")[0]
+    return SourceFile(str(path), path.read_bytes(), package)
 
 
-def _ours(name: str) -> _Module | None:
-    return file.parsed if (file := package_file(name)) else None
+@cache
+def package_modules() -> dict[str, Path]:
+    """Return the path of each module of this package, by its dotted name."""
+    paths = {
+        path.relative_to(ROOT).with_suffix(""): path for path in (ROOT / PACKAGE).rglob("*.py")
+    }
+    return {".".join(stem.parts).removesuffix(".__init__"): path for stem, path in paths.items()}
 
 
-def _parsed(content: bytes, package: str) -> _Module:
+def _parsed(content: bytes, package: str) -> _ParsedFile:
     tree = ast.parse(content)
     names: list[str] = []
     origins: list[str] = []
@@ -231,10 +236,12 @@ def _parsed(content: bytes, package: str) -> _Module:
                 for name, whole in _imported_by_call(node, package):
                     (names if whole else prefixes).append(name)
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            node.body = [statement for statement in node.body if not _is_docstring(statement)]
+            node.body = [each for each in node.body if not _is_docstring(each)]
     # This package's `__init__` files compute nothing, and one holds the version number.
     imports = [each for name in names for each in ([name] if is_ours(name) else with_parents(name))]
-    return _Module(ast.unparse(tree), imports, list(Counter(names) - Counter(origins)), prefixes)
+    return _ParsedFile(
+        ast.unparse(tree), imports, list(Counter(names) - Counter(origins)), prefixes
+    )
 
 
 def _imported_by_call(function: ast.AST, package: str) -> Iterator[tuple[str, bool]]:

@@ -12,12 +12,14 @@ from textwrap import dedent
 
 import pytest
 
-from tests.fitting import trial_of
+from tests.fitting import plan_of, trial_of
 from tests.methods.test_contract import QUICK
 from writerid_bench import source
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.methods.base import Batch
 from writerid_bench.methods.registry import METHODS
+from writerid_bench.planning import pending_work
+from writerid_bench.planning.pending_work import pending_work_of
 from writerid_bench.trials import code_key, keys
 from writerid_bench.trials.stages import StageJob, image_jobs
 
@@ -57,6 +59,7 @@ class Copy:
 
 
 def forget():
+    source.package_modules.cache_clear()
     for cached in (code_key.code_key, code_key._read_module, source.package_file):
         cached.cache_clear()
 
@@ -135,6 +138,22 @@ def test_a_stage_s_device_is_not_in_its_key():
     assert len({StageJob(replace(stage, gpu=gpu), {}, "").key() for gpu in (False, True)}) == 1
 
 
+def test_a_stage_s_key_tells_which_file_has_which_name(tmp_path):
+    (first := tmp_path / "first").write_text("1")
+    (second := tmp_path / "second").write_text("2")
+    stage, orders = METHODS[SVM]().image_stages()[0], ("ab", "ba")
+    files = (dict(zip(names, (first, second), strict=True)) for names in orders)
+    assert len({StageJob(stage, each, "").key() for each in files}) == 2
+
+
+def test_a_fold_stage_s_key_follows_the_rows_that_it_learns_from(workspace, monkeypatch):
+    plan = plan_of(workspace, [0], methods=[{"method": SVM, "styles": "lda"}])
+    before = pending_work_of(plan, workspace).fold_stages.keys()
+    monkeypatch.setattr(pending_work, "fitted_rows", lambda fold, refit: [fold.train[1:]])
+    assert before
+    assert before.isdisjoint(pending_work_of(plan, workspace).fold_stages)
+
+
 @pytest.mark.parametrize("file", ["trials/ranking.py", "workspace/results.py"])
 def test_an_edit_to_scoring_changes_only_the_scoring_key(copy, file):
     before, code = all_keys(), keys.code_of(METHODS[SVM]())
@@ -157,6 +176,8 @@ def test_rewording_every_message_and_docstring_at_once_changes_no_key(copy):
     before = all_keys(), keys.scoring_key()
     copy.edit("errors.py", "Did you mean", "Perhaps you meant")
     copy.edit("arrays.py", "must give numeric arrays", "has to give numeric arrays")
+    copy.edit("trials/runner.py", "its result", "what it returned")
+    copy.edit("trials/fit.py", "the checkpoint of journal.epoch", "a checkpoint")
     copy.edit("methods/base.py", "\nfrom ", "\n# A comment.\nfrom ")
     assert copy.transform("**/*.py", reword) > 100
     assert (all_keys(), keys.scoring_key()) == before
@@ -235,6 +256,7 @@ KEYED = {
     "the condition of an error": "def root(n):\n    if n > {}: raise ValueError('no')",
     "the class of an error": "def root(): raise Error{}('no')",
     "text that is also returned": "def root(n):\n  t = 'a{}'\n  if n: raise E(t)\n  return t",
+    "a label that is computed": "def root(n): check(n, wording(step({})))",
     "a call that an error quotes": "def root(n):\n  got = step({})\n  if n: raise E(got)",
 }
 NOT_KEYED = {
@@ -246,6 +268,7 @@ NOT_KEYED = {
     "a message in a constant": "TEXT = 'a{}'\ndef root(): raise ValueError(TEXT)",
     "a message in variables": "def root(n):\n  a = 'a{}'\n  b = a + 'b'\n  if n: raise E(b)",
     "advice in a variable": "def root():\n  a = advice({})\n  raise E(a)",
+    "a label for messages": "def root(n): check(n, wording('a{}'))",
     "an assertion's message": "def root(n): assert n, 'a{}'",
     "a warning": "def root(): warnings.warn('a{}', UserWarning)",
 }

@@ -5,7 +5,8 @@ from tests.fitting import trial_of
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.methods.base import Method
 from writerid_bench.methods.style_svm.method import StyleSvm
-from writerid_bench.trials.fit import Fit, FitJournal, Notes
+from writerid_bench.trials import runner
+from writerid_bench.trials.fit import OUTDATED, Fit, FitJournal, Notes
 
 
 @pytest.mark.parametrize("refit", [False, True])
@@ -39,6 +40,30 @@ def test_a_stored_fit_scores_a_new_warp_as_a_fresh_one_does(dataset, workspace):
         trial.test(fit, warp).ranking.ranks, trial.test(fit, NO_WARP).ranking.ranks
     )
     assert stored.notes == fit.notes
+
+
+@pytest.mark.parametrize(
+    ("refit", "padding", "kept"),
+    [(False, 0, []), (True, 0, ["model/best", "model/padding"]), (True, 10_000, ["outputs"])],
+)
+def test_a_large_validation_part_is_ranked_again_from_the_least_that_can_be_stored(
+    dataset, monkeypatch, refit, padding, kept
+):
+    class Favourite(Method):
+        def fit(self, fitting):
+            return {"best": np.array(0 if fitting.validation else 1), "padding": np.zeros(padding)}
+
+        def score(self, model, batch):
+            return np.eye(8)[np.full(len(batch), model["best"])]
+
+    monkeypatch.setattr(runner, "SMALL_VALIDATION", 10)
+    trial = trial_of(Favourite(refit=refit), dataset)
+    fit = trial.fit()
+    assert list(fit.first_fit) == kept
+    stored = fit.as_arrays() | {"validation/ranks": np.array([-1])}
+    assert trial.load_fit(stored).validation.ranks.tolist() == [-1]
+    again = trial.load_fit(stored | {OUTDATED: np.empty(0)})
+    assert np.array_equal(again.validation.ranks, fit.validation.ranks)
 
 
 def test_a_curve_skips_values_that_could_not_be_stored():

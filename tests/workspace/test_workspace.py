@@ -31,6 +31,17 @@ def test_results_from_earlier_code_stay_readable_and_are_marked(workspace, monke
     assert result_rows(workspace) == [before | {"current_code": False}]
 
 
+@pytest.mark.parametrize(("small", "clean"), [(1000, False), (1, True)])
+def test_a_stored_fit_waits_for_clean_features_only_if_its_validation_is_large(
+    workspace, monkeypatch, small, clean
+):
+    fill(workspace, folds=[0])
+    monkeypatch.setattr("writerid_bench.planning.pending_work.SMALL_VALIDATION", small)
+    plan = plan_of(workspace, [0], test_warp=[{"alpha": 30, "sigma": 5}])
+    (job,) = pending_work_of(plan, workspace).trials
+    assert (job.fitted, len(job.described)) == (True, 1 + clean)
+
+
 def test_results_that_no_record_lists_are_shown_on_request(workspace):
     for C in (1, 2):
         fill(workspace, folds=[0], methods=[{"method": "style_svm", "C": C}])

@@ -44,9 +44,8 @@ def find_source(source: Source, method: Method, benchmark: Benchmark, workspace:
             f"{workspace.result_path(trial.results[0])} and run the sweep {record.name}."
         )
     tested = np.concatenate([fold.test for fold in benchmark.split.folds])
-    seen = np.isin(benchmark.dataset.sample_hashes[tested], hashes_seen(workspace, trial.key)).any(
-        axis=1
-    )
+    hashes = benchmark.dataset.sample_hashes[tested]
+    seen = np.isin(hashes, hashes_seen(workspace, trial.key)).any(axis=1)
     if seen.any():
         raise InputError(
             f"{where}: it was trained on {seen.sum():,} of this benchmark's test images or on "

@@ -7,6 +7,7 @@ from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.keys import key_of, key_of_bytes
 from writerid_bench.planning.plan import Plan
 from writerid_bench.trials.keys import Configuration, Trial
+from writerid_bench.trials.runner import SMALL_VALIDATION
 from writerid_bench.trials.stages import Descriptions, FoldJob, ImageJob, image_jobs
 from writerid_bench.trials.trial_data import fitted_rows
 from writerid_bench.workspace.records import Failure
@@ -24,7 +25,7 @@ class TrialJob:
     shared: list[str]
     """The keys of its fold stage for each fit."""
     fitted: bool
-    """Whether its fit is stored. It then has only the stages that its test warps need."""
+    """Whether its fit is stored. It then has only the stages that scoring needs."""
     counted: bool
     """Whether an entry asks for it."""
     control: bool
@@ -63,7 +64,9 @@ class PendingWork:
             training = configuration.method.training_warps()
             described = {warp: self._add_image_stages(configuration, warp) for warp in training}
             shared = self._add_fold_stages(trial, described)
-        for warp in warps if fitted else (NO_WARP, *warps):
+        # New scoring code may have to score a large validation part again.
+        large = len(self.plan.benchmark.split.folds[trial.fold].validation) > SMALL_VALIDATION
+        for warp in warps if fitted and not large else (NO_WARP, *warps):
             described = described | {warp: self._add_image_stages(configuration, warp)}
         self.trials.append(TrialJob(trial, warps, described, shared, fitted, counted, control))
 

@@ -15,7 +15,7 @@ from importlib.util import resolve_name
 from threading import Lock
 
 from writerid_bench.keys import key_of
-from writerid_bench.source import PACKAGE, OwnSource, is_ours, package_file, with_parents
+from writerid_bench.source import PACKAGE, OwnSource, package_file, package_modules, with_parents
 
 ON_IMPORT = "<on import>"
 """The name of the definition that holds a module's statements with side effects."""
@@ -53,9 +53,10 @@ def reachable_code(*roots: str, without: str | None = None) -> dict[str, list[st
             if (reference := waiting.pop()) in seen:
                 continue
             seen.add(reference)
-            module, path = _locate(reference)
-            if not module or module.name == without:
+            if not (module_name := _module_name(reference)) or module_name == without:
                 continue
+            module = _read_module(module_name)
+            path = reference.split(".")[module_name.count(".") + 1 :]
             waiting += module.imported
             for name, attributes in module.select(path):
                 for statement in module.definitions[name]:
@@ -70,11 +71,8 @@ def key_without_messages(own: OwnSource) -> str:
     Code that reads an exception that it has caught may compute with it, so it keeps its messages.
     """
     sources = [_without_messages(file.content) for file in own.files.values() if file.path]
-    return (
-        own.key
-        if None in sources
-        else key_of(sources, [name.rpartition(".")[2] for name in sorted(own.computed)])
-    )
+    computed = [name.rpartition(".")[2] for name in sorted(own.computed)]
+    return own.key if None in sources else key_of(sources, computed)
 
 
 @cache
@@ -131,13 +129,15 @@ class _Statement:
 class _Module:
     """One module of this package, as its top-level statements by the names that they bind."""
 
-    def __init__(self, name: str, content: bytes, package: str) -> None:
-        self.name, self.package = name, package
+    def __init__(self, name: str) -> None:
+        file = package_file(name)
+        assert file
+        self.name, self.package = name, file.package
         self.definitions: defaultdict[str, list[_Statement]] = defaultdict(list)
         # The root's `__init__` holds the version number and the telemetry switches.
         self.imported = [f"{each}.{ON_IMPORT}" for each in with_parents(name)[1:]]
         """The side effects of importing this module: its own, and those of what it imports."""
-        self._tree = ast.parse(content)
+        self._tree = ast.parse(file.content)
         for node in self._tree.body:
             self._add(node)
 
@@ -181,21 +181,12 @@ class _Module:
         return [ON_IMPORT]
 
 
-def _locate(reference: str) -> tuple[_Module | None, list[str]]:
-    """Split a dotted name into a module of this package and the attributes that follow."""
-    if not (name := _module_name(reference)):
-        return None, []
-    return _read_module(name), reference.split(".")[name.count(".") + 1 :]
+_read_module = cache(_Module)
 
 
 def _module_name(reference: str) -> str | None:
-    names = reversed(with_parents(reference)) if is_ours(reference) else ()
-    return next(filter(package_file, names), None)
-
-
-@cache
-def _read_module(name: str) -> _Module | None:
-    return _Module(name, file.content, file.package) if (file := package_file(name)) else None
+    """Return the module of this package that a dotted name lies in, if there is one."""
+    return next((n for n in reversed(with_parents(reference)) if n in package_modules()), None)
 
 
 def _imports(node: ast.Import | ast.ImportFrom, package: str) -> Iterator[tuple[str, str]]:
@@ -211,7 +202,7 @@ def _imports(node: ast.Import | ast.ImportFrom, package: str) -> Iterator[tuple[
 
 
 class _NameFinder(ast.NodeVisitor):
-    """Collects the dotted names and the imports in a statement, and drops functions' annotations.
+    """Collects a statement's dotted names and imports, and drops its annotations and `wording`.
 
     An annotation computes nothing, but it names the class whose methods the function calls.
     """
@@ -227,6 +218,8 @@ class _NameFinder(ast.NodeVisitor):
                 self.names.add(name)
             case ast.Attribute(ast.Name(name), attribute):
                 self.names.add(f"{name}.{attribute}")
+            case ast.Call(ast.Name("wording"), [ast.Constant()]):
+                node.args = []
             case ast.Import() | ast.ImportFrom():
                 self.imports += _imports(node, self._package)
             case ast.arg(annotation=ast.expr() as annotation):
@@ -244,7 +237,8 @@ class _NameFinder(ast.NodeVisitor):
 
     def _add_annotation(self, annotation: ast.expr) -> None:
         """Read the annotation as text, so that quoted names count too."""
-        self.names.update(re.findall(r"[^\W\d][\w.]*", ast.unparse(annotation)))
+        text = annotation.id if isinstance(annotation, ast.Name) else ast.unparse(annotation)
+        self.names.update(re.findall(r"[^\W\d][\w.]*", text))
 
 
 class _MessageRemover(ast.NodeTransformer):
@@ -277,8 +271,7 @@ class _MessageRemover(ast.NodeTransformer):
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         outer, self._in_messages = self._in_messages, set()
         self.generic_visit(node)
-        before = self._in_messages and self._in_messages | _names_read(node)
-        self._in_messages |= outer
+        before, self._in_messages = self._in_messages, self._in_messages | outer
         while before and (unread := before - (after := _names_read(node))):
             before = after
             for parent in ast.walk(node):
@@ -288,8 +281,9 @@ class _MessageRemover(ast.NodeTransformer):
         return node
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
-        # An expression holds no statement.
-        return node if isinstance(node, ast.expr) else super().generic_visit(node)
+        # Only compound statements hold statements, and the rest are most of a tree.
+        compound = not isinstance(node, ast.expr) and {"body", "cases"} & {*node._fields}
+        return super().generic_visit(node) if compound else node
 
 
 def _without_message_variables(block: list[ast.stmt], unread: Iterable[str]) -> Iterator[ast.stmt]:

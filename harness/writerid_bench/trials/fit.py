@@ -10,12 +10,15 @@ from numbers import Integral
 import numpy as np
 from pydantic import BaseModel
 
-from writerid_bench.arrays import Arrays, Image, Matrix, checked_arrays, nested, prefixed
+from writerid_bench.arrays import Arrays, Image, checked_arrays, nested, prefixed
+from writerid_bench.keys import wording
 from writerid_bench.methods.base import Journal
 from writerid_bench.trials.ranking import Ranking
 
 CURVE_NAME = re.compile(r"(?=.{1,200}$)(?!(.*/)?\.\.?(/|$))[\w.\- :]+(/[\w.\- :]+)*")
 """The names that MLflow accepts for a metric. One bad name would cost a run all its metrics."""
+OUTDATED = "outdated"
+"""An array of this name marks a stored fit whose validation ranks other scoring code computed."""
 LONGEST_PICTURE_NAME = 200
 LONGEST_PICTURE_SIDE = 1_000_000
 """The longest side that libpng writes, in pixels."""
@@ -47,23 +50,21 @@ class Fit:
     validation: Ranking
     notes: Notes
     pictures: Arrays = field(default_factory=dict)
-    validation_outputs: Matrix = field(default_factory=lambda: np.empty((0, 0)))
-    """The first model's scores or embeddings of the validation part. A refit replaces that model,
-    so these are what new scoring code ranks. Version 0.1.0 stored none."""
+    first_fit: Arrays = field(default_factory=dict)
+    """What new scoring code needs to rank the validation part: its `outputs`, or the `model/...`
+    from before a refit. With neither, the fit's own model scores that part again."""
 
     def as_arrays(self) -> Arrays:
         """Return the whole fit as named arrays, which safetensors can store."""
-        groups = prefixed(
-            model=self.model, validation=vars(self.validation), pictures=self.pictures
-        )
-        return {**groups, **self.notes.as_arrays(), "validation_outputs": self.validation_outputs}
+        groups = {"model": self.model, "pictures": self.pictures, "first_fit": self.first_fit}
+        return {**prefixed(**groups, validation=vars(self.validation)), **self.notes.as_arrays()}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Fit":
         """Read the fit that `as_arrays` stored."""
         validation, notes = Ranking(**nested(arrays, "validation")), Notes.from_arrays(arrays)
-        outputs = arrays.get("validation_outputs", np.empty((0, 0)))
-        return cls(nested(arrays, "model"), validation, notes, nested(arrays, "pictures"), outputs)
+        model, pictures, first = (nested(arrays, g) for g in ("model", "pictures", "first_fit"))
+        return cls(model, validation, notes, pictures, first)
 
 
 @dataclass(frozen=True, repr=False)
@@ -105,7 +106,7 @@ class FitJournal(Journal):
     ) -> None:
         """Record an epoch's curve values, and pass them on with its checkpoint."""
         number, epochs = _checked_count(number, "number"), _checked_count(epochs, "epochs")
-        state = checked_arrays(checkpoint, "the checkpoint of journal.epoch")
+        state = checked_arrays(checkpoint, wording("the checkpoint of journal.epoch"))
         for name, value in _checked_values(values).items():
             # JSON could not hold any other.
             if math.isfinite(value):

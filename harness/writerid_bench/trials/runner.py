@@ -2,18 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from writerid_bench.arrays import Arrays, Indices, Matrix, checked_arrays
+from writerid_bench.arrays import Arrays, Indices, Matrix, checked_arrays, nested, prefixed
 from writerid_bench.imaging.warp import NO_WARP, Warp
+from writerid_bench.keys import wording
 from writerid_bench.methods.base import Fitting, Method
 from writerid_bench.protocols.fold import Fold
-from writerid_bench.trials.fit import Fit, FitJournal, Notes, OnEpoch
-from writerid_bench.trials.ranking import Ranking, Scored, rank_test, rank_validation
+from writerid_bench.trials.fit import OUTDATED, Fit, FitJournal, Notes, OnEpoch
+from writerid_bench.trials.ranking import Scored, rank_test, rank_validation
 from writerid_bench.trials.trial_data import TrialData, fitted_rows
+
+SMALL_VALIDATION = 1000
+"""A fit with up to this many validation samples always stores their scores or embeddings."""
 
 
 @dataclass(frozen=True)
@@ -35,18 +38,30 @@ class TrialRunner:
     def fit(self) -> Fit:
         """Fit on the training part, validate, and fit again on both parts if the method refits."""
         model, notes, pictures = self.fit_once(0)
-        # A copy, since the method may hand out a buffer that its refit writes to.
-        outputs = self._outputs(model, self.fold.validation, NO_WARP).copy()
-        validation = self._validate(outputs)
+        outputs = self._outputs(model, self.fold.validation, NO_WARP)
+        validation = rank_validation(outputs, self.parts.corpus, self.fold)
+        # Outputs grow as samples times writers, so the first model is often far smaller.
+        kept = prefixed(model=model) if self.method.refit else {}
+        if len(outputs) <= SMALL_VALIDATION or outputs.nbytes < sum(
+            a.nbytes for a in kept.values()
+        ):
+            kept = {"outputs": outputs}
+        # Copies, since the method may hand out buffers that its refit writes to.
+        first_fit = {name: array.copy() for name, array in kept.items()}
         if self.method.refit:
             model, more, pictures = self.fit_once(1)
             notes.seconds += more.seconds
-        return Fit(model, validation, notes, pictures, outputs)
+        return Fit(model, validation, notes, pictures, first_fit)
 
     def load_fit(self, stored: Arrays) -> Fit:
         """Return a stored fit, with its validation part ranked by the current scoring code."""
         fit = Fit.from_arrays(stored)
-        return replace(fit, validation=self._validate(fit.validation_outputs))
+        if OUTDATED not in stored:
+            return fit
+        if (outputs := fit.first_fit.get("outputs")) is None:
+            model = nested(fit.first_fit, "model") if self.method.refit else fit.model
+            outputs = self._outputs(model, self.fold.validation, NO_WARP)
+        return replace(fit, validation=rank_validation(outputs, self.parts.corpus, self.fold))
 
     def test(self, fit: Fit, warp: Warp) -> Scored:
         """Rank the test samples under a warp."""
@@ -78,12 +93,10 @@ class TrialRunner:
         if not isinstance(given, np.ndarray):
             raise TypeError(f"score must give a NumPy array, not {type(given).__name__}")
         scores = _checked_matrix(given, "score")
-        if scores.shape != (expected := (len(rows), self._writers)):
+        writers = len(np.unique(self.parts.corpus.writers[self.fold.train]))
+        if scores.shape != (expected := (len(rows), writers)):
             raise ValueError(f"the method gave scores of shape {scores.shape}, not {expected}")
         return scores
-
-    def _validate(self, outputs: Matrix) -> Ranking:
-        return rank_validation(outputs, self.parts.corpus, self.fold)
 
     def _outputs(self, model: Arrays, rows: Indices, warp: Warp) -> Matrix:
         """Return embeddings in a retrieval fold, and scores in any other."""
@@ -94,13 +107,9 @@ class TrialRunner:
             raise ValueError(f"embed gave the shape {vectors.shape} for {len(rows)} images")
         return vectors
 
-    @cached_property
-    def _writers(self) -> int:
-        return len(np.unique(self.parts.corpus.writers[self.fold.train]))
-
 
 def _checked_matrix(given: object, origin: str) -> Matrix:
-    (matrix,) = checked_arrays({"its result": given}, origin).values()
+    (matrix,) = checked_arrays({wording("its result"): given}, origin).values()
     if matrix.ndim != 2 or not matrix.shape[1]:
         raise ValueError(f"{origin} must give a row for each image, not the shape {matrix.shape}")
     return matrix

@@ -11,7 +11,7 @@ from writerid_bench.errors import InputError
 from writerid_bench.files import written_by_rename
 from writerid_bench.imaging.warp import Warp
 from writerid_bench.protocols.benchmark import Benchmark
-from writerid_bench.trials.fit import Epoch, Fit
+from writerid_bench.trials.fit import OUTDATED, Epoch, Fit
 from writerid_bench.trials.keys import Trial
 from writerid_bench.trials.provenance import library_versions
 from writerid_bench.trials.ranking import Scored
@@ -52,7 +52,7 @@ class ResultWriter:
         if arrays := self._workspace.fits.get(trial.key):
             with suppress(KeyError, TypeError, ValueError):
                 Fit.from_arrays(arrays)
-                return arrays
+                return arrays if _ranked_by(trial) in arrays else {**arrays, OUTDATED: np.empty(0)}
         self._workspace.fits.discard(trial.key)
         return None
 
@@ -61,7 +61,8 @@ class ResultWriter:
         seen = self._hashes[trial.fold]
         if source := trial.configuration.source:
             seen = np.union1d(seen, hashes_seen(self._workspace, source))
-        self._workspace.fits.put(trial.key, {**fit.as_arrays(), SEEN: seen})
+        arrays = {**fit.as_arrays(), SEEN: seen, _ranked_by(trial): np.empty(0)}
+        self._workspace.fits.put(trial.key, arrays)
         for name, picture in fit.pictures.items():
             with written_by_rename(self._workspace.pictures(trial.key) / f"{name}.png") as scratch:
                 scratch.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
@@ -88,6 +89,11 @@ class ResultWriter:
         )
         columns = self._table.columns(fold, fit.validation, test)
         write_result(self._workspace.result_path(info.id), info, columns)
+
+
+def _ranked_by(trial: Trial) -> str:
+    """Name the empty array by which a stored fit records the code that ranked its validation."""
+    return f"ranked_by/{trial.configuration.code.scoring}"
 
 
 def _checkpoint_keys(trial: Trial) -> list[str]:

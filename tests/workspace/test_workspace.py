@@ -1,10 +1,12 @@
 import os
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from tests.fitting import fill, plan_of
+from writerid_bench.data.dataset import load_dataset
 from writerid_bench.evaluation.result_rows import result_rows
 from writerid_bench.planning.pending_work import pending_work_of
 from writerid_bench.trials import keys
@@ -40,6 +42,18 @@ def test_a_stored_fit_waits_for_clean_features_only_if_its_validation_is_large(
     plan = plan_of(workspace, [0], test_warp=[{"alpha": 30, "sigma": 5}])
     (job,) = pending_work_of(plan, workspace).trials
     assert (job.fitted, len(job.described)) == (True, 1 + clean)
+
+
+def test_other_length_bins_score_again_without_fitting(workspace, monkeypatch):
+    def as_lines(*arguments, **options):
+        return replace(load_dataset(*arguments, **options), holds_words=False)
+
+    fill(workspace, folds=[0])
+    monkeypatch.setattr("writerid_bench.protocols.benchmark.load_dataset", as_lines)
+    pending = pending_work_of(plan_of(workspace, [0]), workspace).trials
+    assert [job.fitted for job in pending] == [True, True]
+    fill(workspace, folds=[0])
+    assert "0-9" in result_rows(workspace)[0]["by_length"]
 
 
 def test_results_that_no_record_lists_are_shown_on_request(workspace):

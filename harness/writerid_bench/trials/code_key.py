@@ -220,6 +220,7 @@ class _NameFinder(ast.NodeVisitor):
                 self.names.add(f"{name}.{attribute}")
             case ast.Call(ast.Name("wording"), [ast.Constant()]):
                 node.args = []
+                self.generic_visit(node)
             case ast.Import() | ast.ImportFrom():
                 self.imports += _imports(node, self._package)
             case ast.arg(annotation=ast.expr() as annotation):

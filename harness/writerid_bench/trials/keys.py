@@ -75,11 +75,6 @@ class Code(Frozen):
         """Whether the installed package would both fit and score the same way."""
         return self.fits_as_installed and self.scoring == scoring_key()
 
-    @property
-    def matches_installed(self) -> bool:
-        """The old name of `is_current`."""
-        return self.is_current
-
     def has_source_of(self, method: Method) -> bool:
         """Return whether a method has this user's source, messages aside, or both are built in."""
         now = code_of(method)

@@ -5,7 +5,7 @@ import socket
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -131,7 +131,20 @@ class Runner:
 
     def machines(self) -> list[Machine]:
         """Return the live nodes of the cluster at `address`, or else this machine."""
-        return self._cluster.machines() if self.address else [self._here]
+        if self.address:
+            return self._cluster.machines()
+        return [replace(self._here, gpus=0) if self._gpu_problem else self._here]
+
+    def require_resources(self, plan: Plan) -> None:
+        """Raise InputError if the machines cannot run the plan's trials."""
+        sweep = plan.sweep
+        if not self.address and self._gpu_problem and may_use_gpu(sweep):
+            # Training would take many times longer, so only stages fall back to the CPU.
+            if any(entry.kind.appetite.gpu for entry in sweep.methods):
+                raise InputError(self._gpu_problem)
+            reason = " ".join(self._gpu_problem.split())
+            self.progress.say(f"The stages of {sweep.name} run on the CPU. {reason}")
+        refuse_unmet(resources_by_entry(plan, self.machines()), self.machines())
 
     def _run_all(self, log: AttemptLog, on_finish: Callable[[Finished], None]) -> list[Finished]:
         named, finished = self.named(log), list[Finished]()
@@ -169,9 +182,7 @@ class Runner:
         self.progress.say(f"Reading {sweep.dataset.title}")
         plan = make_plan(sweep, self.workspace, self.folds)
         if pending_work_of(plan, self.workspace).trials:
-            refuse_unmet(resources_by_entry(plan, self.machines()), self.machines())
-            if not self.address and self._here.gpus and may_use_gpu(sweep):
-                _refuse_unusable_gpu()
+            self.require_resources(plan)
         return plan
 
     def _run(self, plan: Plan, log: AttemptLog, *, last: bool) -> Finished:
@@ -218,19 +229,21 @@ class Runner:
         return Machine.here(look_for_gpus=wanted)
 
     @cached_property
+    def _gpu_problem(self) -> str | None:
+        if not self._here.gpus:
+            return None
+        from writerid_bench.nn.device import gpu_problem
+
+        problem = gpu_problem()
+        return problem and f"This machine ({socket.gethostname()}) cannot use its GPU. {problem}"
+
+    @cached_property
     def _cluster(self) -> "Cluster":
         from writerid_bench.execution.cluster import embedded, joined
 
-        cluster = joined(self.address) if self.address else embedded(self._here)
+        cluster = joined(self.address) if self.address else embedded(self.machines()[0])
         with credentials_withheld():
             return self.resources.enter_context(cluster)
-
-
-def _refuse_unusable_gpu() -> None:
-    from writerid_bench.nn.device import gpu_problem
-
-    if problem := gpu_problem():
-        raise InputError(f"This machine ({socket.gethostname()}) cannot use its GPU. {problem}")
 
 
 def starts_from(sweep: Sweep, earlier: Sequence[Sweep]) -> bool:

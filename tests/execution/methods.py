@@ -17,6 +17,8 @@ def note(*words):
 
 def describe(images, label, seconds):
     note(label)
+    if label == "dies":
+        os._exit(1)
     time.sleep(seconds)
     return {label: np.zeros((len(images), 1))}
 

@@ -11,6 +11,7 @@ from tests.fitting import plan_of
 from tests.slow.nodes import lines
 from writerid_bench.execution.cluster import _shut_down, embedded
 from writerid_bench.execution.dispatch import Dispatcher
+from writerid_bench.execution.messages import StageOutput
 from writerid_bench.execution.resources import Machine
 from writerid_bench.execution.run_writer import RunWriter
 from writerid_bench.execution.tune_adapter import run_on_tune
@@ -80,6 +81,32 @@ def test_a_worker_is_not_reused_after_a_cuda_error_but_is_after_running_out_of_m
     assert "batch_size" in reasons["full"]
     sticky, full, sound = (process for _, process, _ in notes)
     assert sticky != full == sound
+
+
+def test_a_gpu_stage_whose_worker_dies_is_retried_and_frees_the_gpu(run):
+    reasons, notes = run(entry(label="dies", gpu_stage=True), entry("OneGpu"), retries=1)
+    assert reasons == {"Plain": "The stage's worker died."}
+    assert sorted(what for what, *_ in notes) == ["dies", "dies", "fit-OneGpu"]
+
+
+def test_a_stage_that_ray_kills_for_memory_runs_again_with_the_whole_node(run, monkeypatch):
+    get, submit, cpus = ray.get, Dispatcher._submit, []
+
+    def killed_once(reference):
+        value = get(reference)
+        if isinstance(value, StageOutput) and "x" in value.arrays and len(cpus) == 1:
+            raise ray.exceptions.OutOfMemoryError("The node is low on memory.")
+        return value
+
+    def noted(self, task):
+        if task.resources.gpus:
+            cpus.append(task.resources.cpus)
+        submit(self, task)
+
+    monkeypatch.setattr(ray, "get", killed_once)
+    monkeypatch.setattr(Dispatcher, "_submit", noted)
+    reasons, _ = run(entry(label="x", gpu_stage=True))
+    assert (reasons, cpus) == ({}, [1, 2])
 
 
 def test_no_thread_collects_garbage_while_ray_shuts_down(monkeypatch):

@@ -46,7 +46,8 @@ def test_shares_follow_the_method_and_the_machines(workspace, machines, folds, a
 def test_no_more_trials_run_at_once_than_memory_holds(workspace, memory, at_once, monkeypatch):
     monkeypatch.setattr(StyleSvm, "appetite", Appetite(memory_gb=3))
     machines = [Machine(16, 0, memory)]
-    assert resources_by_entry(plan_of(workspace), machines)["style_svm"].room(machines) == at_once
+    wanted = resources_by_entry(plan_of(workspace), machines)["style_svm"]
+    assert wanted.max_concurrent(machines) == at_once
 
 
 def test_larger_data_gets_more_memory_and_the_cpus_that_would_idle(workspace, monkeypatch):
@@ -63,11 +64,8 @@ def test_a_share_that_no_node_or_nodes_can_give_is_refused(share):
 
 
 def test_a_fraction_does_not_span_two_gpus():
-    assert [TrialResources(1, part).room([Machine(64, 2, 8)]) for part in (0.6, 0.4, 0.1)] == [
-        2,
-        4,
-        20,
-    ]
+    fractions = [TrialResources(1, part) for part in (0.6, 0.4, 0.1)]
+    assert [each.max_concurrent([Machine(64, 2, 8)]) for each in fractions] == [2, 4, 20]
 
 
 def test_methods_of_one_name_keep_their_own_shares(workspace, tmp_path):

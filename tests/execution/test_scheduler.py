@@ -11,7 +11,12 @@ from tests.execution.methods import entry
 from tests.fitting import plan_of
 from writerid_bench.errors import RunError
 from writerid_bench.execution import scheduler as scheduling
-from writerid_bench.execution.messages import GpuMemoryFailure, StageOutput, TrialOutput
+from writerid_bench.execution.messages import (
+    GpuMemoryFailure,
+    MemoryFailure,
+    StageOutput,
+    TrialOutput,
+)
 from writerid_bench.execution.resources import Machine, TrialResources
 from writerid_bench.execution.run_writer import RunWriter
 from writerid_bench.execution.scheduler import Scheduler, Task, TaskQueue
@@ -151,6 +156,19 @@ def test_running_out_of_gpu_memory_is_retried_once_on_a_whole_gpu(workspace):
         gpus.append(tasks[0].resources.gpus)
         run.scheduler.finish(*tasks, GpuMemoryFailure(traceback="out of memory"))
     assert (gpus, run.failures()) == ([0.25, 1], ["out of memory"])
+
+
+@pytest.mark.parametrize("gpus", [0, 1])
+def test_a_stage_that_is_killed_for_memory_is_retried_alone(workspace, gpus):
+    methods = (entry(name=label, label=label, gpu_stage=True) for label in "ab")
+    run = Run(workspace, *methods, gpus=gpus)
+    killed, other = run.start()
+    run.scheduler.finish(killed, MemoryFailure(traceback="no memory", retryable=True))
+    assert not run.start()
+    run.succeed(other)
+    while (tasks := run.start()) != [killed]:
+        run.succeed(*tasks)
+    assert killed.resources == TrialResources(8, gpus / 4)
 
 
 def test_the_time_limit_counts_only_running_time_and_allows_no_retry(workspace):

@@ -47,9 +47,21 @@ def test_work_that_holds_an_unusable_gpu_fails_and_names_the_node(monkeypatch):
 
 
 @pytest.mark.usefixtures("unusable_gpu")
-@pytest.mark.parametrize("method", [entry("OneGpu"), entry(label="x", gpu_stage=True)])
-def test_an_unusable_gpu_on_this_machine_is_refused_before_any_work(tmp_path, method):
-    sweep = {"name": "gpu", "dataset": SMALL, "methods": [method]}
+def test_a_stage_runs_on_the_cpu_if_this_machine_s_gpu_is_unusable(tmp_path, monkeypatch, capfd):
+    monkeypatch.setenv("OBSERVED", str(tmp_path))
+    sweep = {"name": "gpu", "dataset": SMALL, "methods": [entry(label="x", gpu_stage=True)]}
+    run_sweep(sweep, tmp_path / "workspace")
+    notes = [line.split() for line in (tmp_path / "notes").read_text().splitlines()]
+    assert {(what, gpus) for what, _, gpus in notes} == {("x", "''"), ("fit-Plain", "''")}
+    said = " ".join(capfd.readouterr().err.split())
+    assert said.count("run on the CPU") == said.count("The driver is too old") == 1
+
+
+@pytest.mark.usefixtures("unusable_gpu")
+@pytest.mark.parametrize("asked", [None, 1])
+def test_an_unusable_gpu_on_this_machine_is_refused_before_any_training(tmp_path, asked):
+    sweep = {"name": "gpu", "dataset": SMALL, "methods": [entry("OneGpu")]}
+    sweep["resources"] = {"gpus_per_trial": asked}
     with pytest.raises(InputError, match=r"cannot use its GPU\. The driver is too old"):
         run_sweep(sweep, tmp_path / "workspace", quiet=True)
     assert not list(tmp_path.glob("workspace/results/*"))

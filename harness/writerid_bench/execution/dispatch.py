@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import ray
-from ray.exceptions import RayError
+from ray.exceptions import OutOfMemoryError, RayError
 
 from writerid_bench.arrays import Arrays
 from writerid_bench.execution.cluster import Cluster
+from writerid_bench.execution.messages import MemoryFailure
 from writerid_bench.execution.run_writer import RunWriter
 from writerid_bench.execution.scheduler import Scheduler, Task
 from writerid_bench.execution.shipping import Packed, Reference, ShippedFile, ShippedImages
@@ -109,7 +110,8 @@ class Dispatcher:
             work = partial(run_image_stage, *inputs, self._images.take(task.rows), job.warp)
         else:
             work = partial(run_fold_stage, *inputs, self._data(job.described), job.rows, job.seed)
-        return WorkerCall(job.code, task.resources, work)
+        # A stage has one thread even when it holds a whole node, so that its output is the same.
+        return WorkerCall(job.code, replace(task.resources, cpus=1), work)
 
     def _submit(self, task: Task) -> None:
         # Tune keeps one idle worker for the next trial, and Ray counts its CPUs as taken. On one
@@ -123,6 +125,9 @@ class Dispatcher:
     def _read(self, stream: Any) -> None:
         try:
             returned = ray.get(next(stream))
+        except OutOfMemoryError as error:
+            reason = "Ray killed the stage, because its node ran out of memory."
+            returned = MemoryFailure(traceback=f"{error}\n{reason}", retryable=True)
         except RayError as error:
             returned = Failure(traceback=f"{error}\nThe stage's worker died.", retryable=True)
         if returned is None:

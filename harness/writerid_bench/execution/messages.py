@@ -27,6 +27,10 @@ class StageOutput:
     seconds: float
 
 
+class MemoryFailure(Failure):
+    """Ray killed a stage because its node was short of memory. It may succeed if it runs alone."""
+
+
 class GpuMemoryFailure(Failure):
     """The work ran out of GPU memory. It may succeed with more of the GPU."""
 

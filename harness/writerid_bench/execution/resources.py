@@ -52,7 +52,7 @@ class TrialResources:
         gpus = f" + {self.workers * self.gpus:g} GPU" if self.gpus else ""
         return f"{self.workers * self.cpus} CPU{gpus}"
 
-    def room(self, machines: Sequence[Machine]) -> int:
+    def max_concurrent(self, machines: Sequence[Machine]) -> int:
         """Return how many such reservations the machines can hold at once."""
         slots = (
             min(each.cpus // self.cpus, each.gpus * _per_gpu(self.gpus) if self.gpus else each.cpus)
@@ -133,10 +133,10 @@ def _for_method(
 
     def spare(machine: Machine) -> int:
         # Trials side by side do more than one trial's threads do, for as long as memory lasts.
-        room = machine.gpus * _per_gpu(gpus) if gpus else in_memory(machine)
+        at_once = machine.gpus * _per_gpu(gpus) if gpus else in_memory(machine)
         # Half of a GPU machine's CPUs are left for the sweep's other methods.
         cpus = machine.cpus // 2 if gpus and mixed else machine.cpus
-        return cpus // max(1, min(room, math.ceil(trials * workers / len(able))))
+        return cpus // max(1, min(at_once, math.ceil(trials * workers / len(able))))
 
     able = [each for each in machines if each.cpus and each.gpus >= gpus]
     cpus = max(1, min([appetite.cpus, *map(spare, able)]))
@@ -162,7 +162,7 @@ def describe_machines(machines: Sequence[Machine]) -> str:
 def refuse_unmet(wanted: Mapping[str, TrialResources], machines: Sequence[Machine]) -> None:
     """Raise InputError if the machines cannot hold even one trial of some entry."""
     for entry, each in wanted.items():
-        if not each.room(machines):
+        if not each.max_concurrent(machines):
             raise InputError(
                 f"Each {entry} trial asks for {each}, and Ray has {describe_machines(machines)}. "
                 "Lower or remove the sweep's `resources`, or add nodes."

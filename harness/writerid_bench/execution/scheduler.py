@@ -15,7 +15,12 @@ import numpy as np
 
 from writerid_bench.arrays import Arrays, Indices
 from writerid_bench.errors import InputError, RunError
-from writerid_bench.execution.messages import GpuMemoryFailure, StageOutput, TrialOutput
+from writerid_bench.execution.messages import (
+    GpuMemoryFailure,
+    MemoryFailure,
+    StageOutput,
+    TrialOutput,
+)
 from writerid_bench.execution.resources import (
     Machine,
     TrialResources,
@@ -59,7 +64,6 @@ class Task:
     """The fit of a running trial that only needs scoring."""
     retries: int = 0
     deadline: float = math.inf
-    timed_out: bool = False
 
     @property
     def is_trial(self) -> bool:
@@ -77,7 +81,6 @@ class TaskQueue:
         self.running: set[Task] = set()
         self.reserved = Counter[TrialResources]()
         """How many running tasks hold each kind of reservation."""
-        self._cpu_trials = 0
         self._heaps = defaultdict[tuple[bool, TrialResources], list[Task]](list)
 
     def __bool__(self) -> bool:
@@ -100,14 +103,12 @@ class TaskQueue:
             heapq.heappop(self._heaps[task.is_trial, task.resources])
             self.running.add(task)
             self.reserved[task.resources] += 1
-            self._cpu_trials += task.is_trial and not task.resources.gpus
         return task
 
     def end(self, task: Task) -> None:
         """Free the resources of a task that was running."""
         self.running.remove(task)
         self.reserved -= Counter([task.resources])
-        self._cpu_trials -= task.is_trial and not task.resources.gpus
 
     def _priority(self, task: Task) -> tuple[float, ...]:
         """GPU work goes first, then one CPU trial, then CPU stages, then the other CPU trials.
@@ -119,7 +120,8 @@ class TaskQueue:
         if wanted.gpus:
             return 0, task.is_trial, -wanted.gpus * wanted.workers, -wanted.cpus
         if task.is_trial:
-            return 3 if self._cpu_trials else 1, -wanted.cpus
+            has_worker = any(each.is_trial and not each.resources.gpus for each in self.running)
+            return 3 if has_worker else 1, -wanted.cpus
         return (2,)
 
     def _first_that_fits(self, tasks: Sequence[Task], machines: Sequence[Machine]) -> Task | None:
@@ -128,7 +130,7 @@ class TaskQueue:
         gpus = sum(machine.gpus for machine in machines if machine.cpus)
         for task in tasks:
             wanted = task.resources
-            if self.reserved[wanted] >= wanted.room(machines):
+            if self.reserved[wanted] >= wanted.max_concurrent(machines):
                 continue
             if wanted.gpus and gpus_in_use(self.reserved + Counter([wanted])) > gpus:
                 continue
@@ -208,16 +210,15 @@ class Scheduler:
         One overdue chunk ends all of its stage's tasks, since the others would hang as well.
         """
         now, running = self._clock(), self._queue.running
-        late = {task.key for task in running if task.deadline < now}
-        tasks = [task for task in running if task.key in late and not task.timed_out]
-        for task in tasks:
-            task.timed_out = self._nodes[task.key].timed_out = True
-        return tasks
+        late = {t.key for t in running if t.deadline < now and not self._nodes[t.key].timed_out}
+        for key in late:
+            self._nodes[key].timed_out = True
+        return [task for task in running if task.key in late]
 
     def require_nodes(self) -> None:
         """Raise RunError if lost nodes leave a task no place to run. Ray would wait for ever."""
         machines = self._machines()
-        unmet = [each for each in self._queue.reserved if not each.room(machines)]
+        unmet = [each for each in self._queue.reserved if not each.max_concurrent(machines)]
         self._short_since = min(self._short_since, self._clock()) if unmet else math.inf
         if self._clock() - self._short_since > LOST_NODE_SECONDS:
             raise RunError(
@@ -263,14 +264,16 @@ class Scheduler:
             self._fail_trial(task.job, returned)
 
     def _retry(self, task: Task, failure: Failure) -> bool:
-        """The one retry rule, for trials and stages alike. Returns whether the task is requeued.
+        """Requeues a task that lost its worker or lacked memory, and returns whether it did.
 
-        A task is retried, up to `resources.retries` times, if its worker or node was lost, or if
-        it ran out of memory on a fraction of a GPU. A method's own error and a passed time limit
-        would only happen again.
+        A method's own error and a passed time limit would only happen again.
         """
         if task.retries >= self._limits.retries:
             return False
+        if isinstance(failure, MemoryFailure):
+            # Beside the same tasks it would be killed again at once, so it takes a node's CPUs.
+            able = [each.cpus for each in self._machines() if task.resources.max_concurrent([each])]
+            task.resources = replace(task.resources, cpus=min(able, default=1))
         if failure.retryable:
             message = "its worker was lost; trying again"
         elif isinstance(failure, GpuMemoryFailure) and 0 < task.resources.gpus < 1:
@@ -295,14 +298,13 @@ class Scheduler:
         self._plan.advance()
         self._writer.write_record()
         self.pending = pending_work_of(self._plan, self._writer.workspace, self.status.failed)
-        if self.pending.trials:
+        if not self.done:
             self._add_pending()
 
     def _add_pending(self) -> None:
         pending = self.pending
-        stages: dict[str, Job] = {}
-        self._begin_stages(IMAGE_STAGES, pending.image_stages, stages)
-        self._begin_stages(FOLD_STAGES, pending.fold_stages, stages)
+        stages = self._load_cached(IMAGE_STAGES, pending.image_stages)
+        stages |= self._load_cached(FOLD_STAGES, pending.fold_stages)
         self._progress.begin(TRIALS, len(pending.counted), pending.cached)
         self._nodes = {}
         # Stages run in the order of the trials that need them, and GPU trials must not wait.
@@ -311,17 +313,17 @@ class Scheduler:
         for key in [key for key, node in self._nodes.items() if not node.missing]:
             self._release(key)
 
-    def _begin_stages(self, phase: str, jobs: Mapping[str, Job], needed: dict[str, Job]) -> None:
-        """Loads the stages that are cached, and adds the others to `needed`."""
+    def _load_cached(self, phase: str, jobs: Mapping[str, Job]) -> dict[str, Job]:
+        """Loads the stages that are cached, and returns those that must still run."""
         new = [k for k in jobs if k not in self._stage_seconds and k not in self._stage_failures]
-        cached = 0
+        needed = {}
         for key in new:
             if output := self._writer.cached_stage(key):
                 self._publish(key, output)
-                cached += 1
             else:
                 needed[key] = jobs[key]
-        self._progress.begin(phase, len(new) - cached, cached)
+        self._progress.begin(phase, len(needed), len(new) - len(needed))
+        return needed
 
     def _add_node(self, key: str, job: Job, stages: Mapping[str, Job]) -> None:
         missing = [each for each in dict.fromkeys(_inputs(job)) if each in stages]

@@ -60,7 +60,7 @@ def _run_tuner(bridge: "_Bridge", storage: Path) -> None:
             tune.with_resources(_trainable, _resources),
             tune_config=tune.TuneConfig(
                 search_alg=_Searcher(bridge),
-                scheduler=_NoFavourite(),  # type: ignore[no-untyped-call]
+                scheduler=_NoPreferredTrial(),  # type: ignore[no-untyped-call]
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
@@ -207,7 +207,7 @@ class _Searcher(_NotPickled, Searcher):
         Path(checkpoint_path).touch()
 
 
-class _NoFavourite(FIFOScheduler):
+class _NoPreferredTrial(FIFOScheduler):
     def choose_trial_to_run(self, tune_controller: Any) -> None:
         """A chosen trial would give up its starting worker for the first that falls idle.
 

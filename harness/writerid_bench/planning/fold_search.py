@@ -109,7 +109,7 @@ class FoldSearch:
             count = 0 if self._spent else min(search.batch, self.draws_left)
             self.draws_left = self.draws_left - count if count else 0
             draws = [self._sampler.ask() for _ in range(count)]
-            self._round = [(draw, list(self._add_points(draw))) for draw in draws]
+            self._round = [(draw, self._add_draw(draw)) for draw in draws]
 
     @property
     def _spent(self) -> bool:
@@ -136,17 +136,14 @@ class FoldSearch:
                 self._pruner.behind(key, result.info.curves.get(WATCHED_CURVE, {}))
         return key
 
-    def _add_points(self, draw: "Suggestion") -> Iterator[str]:
-        return (self._add(self._configure(method)) for method in self._methods(draw.quantiles))
+    def _add_draw(self, draw: "Suggestion") -> list[str]:
+        return [self._add(self._configure(method)) for method in self._methods(draw.quantiles)]
 
     def _methods(self, draw: Quantiles) -> Iterator[Method]:
         for point in self._entry.space.points_at(draw):
             # Values that are each allowed may not go together.
             with suppress(ValidationError):
                 yield self._entry.method_at(point)
-
-    def _identity(self, draw: Quantiles) -> str:
-        return key_of(list(self._methods(draw)))
 
     def _in_round(self) -> Iterator[Trial]:
         return (trial for _, keys in self._round for key in keys for trial in self._candidates[key])
@@ -164,7 +161,7 @@ class FoldSearch:
         self._sampler.tell(draw, list(map(float, scores)), curves)
 
     def _result(self, trial: Trial) -> Result | None:
-        """Every test warp holds the same validation."""
+        """The trial's result under any test warp, since all hold the same validation scores."""
         results = (self._workspace.result(trial.result_id(warp)) for warp in self._sweep.test_warp)
         return next(filter(None, results), None)
 
@@ -178,9 +175,9 @@ class FoldSearch:
     def _sampler(self) -> "Sampler":
         from writerid_bench.planning.optuna_search import Sampler
 
-        search = self._sweep.search
+        search, space = self._sweep.search, self._entry.space
         seed = seed_of(search.seed, self.fold)
-        return Sampler(self._entry.space, search.batch, seed, self._identity)
+        return Sampler(space, search.batch, seed, lambda draw: key_of(list(self._methods(draw))))
 
     @cached_property
     def _pruner(self) -> "AshaPruner":

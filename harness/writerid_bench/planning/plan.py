@@ -86,7 +86,6 @@ def make_plan(
             f"--folds {wrong[0]}: the sweep {sweep.name} has folds 0 to {every_fold[-1]}."
         )
     locate = weights.cached if dry else weights.fetch
-
     earlier = _earlier_params(sweep, workspace)
 
     def configure(

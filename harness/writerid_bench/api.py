@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from writerid_bench.errors import InputError, RunError
-from writerid_bench.files import DEFAULT_WORKSPACE, access_explained
+from writerid_bench.files import DEFAULT_WORKSPACE, explain_permission_errors
 from writerid_bench.process_state import caller_state_kept
 from writerid_bench.progress import Progress
 
@@ -52,7 +52,7 @@ def run_sweep(
     elif (requests := requests_for([fspath(sweep)]))[0].in_folder:
         raise InputError(f"{fspath(sweep)} is a folder. Give one sweep file.")
     progress = Progress() if quiet else _PlainProgress()
-    with access_explained():
+    with explain_permission_errors():
         folder = Workspace(Path(workspace))
         (finished,) = Runner(requests, folder, progress, folds, address, tracking_uri).run()
     if failed := list(finished.run_status.failed.values()):

@@ -24,7 +24,7 @@ Arrays = Mapping[str, NDArray[Any]]
 
 
 def checked_arrays(given: object, origin: str, rows: int | None = None) -> Arrays:
-    """Returns a method's output as plain arrays that safetensors can store, or raises an error.
+    """Return a method's output as plain arrays that safetensors can store, or raise an error.
 
     `origin` names the output in the error, and `rows` is the length that each array must have. This
     runs in the worker, so that a mistake fails its own trial and no other.
@@ -52,47 +52,47 @@ def checked_arrays(given: object, origin: str, rows: int | None = None) -> Array
 
 
 def prefixed(**groups: Arrays) -> Arrays:
-    """Merges several dicts of arrays into one, with keys `group/name`. `nested` undoes it."""
+    """Merge several dicts of arrays into one, with keys `group/name`. `nested` undoes it."""
     return {f"{group}/{name}": each[name] for group, each in groups.items() for name in each}
 
 
 def nested(arrays: Arrays, group: str) -> Arrays:
-    """Returns the arrays that `prefixed` stored under `group`, with their original names."""
+    """Return the arrays that `prefixed` stored under `group`, with their original names."""
     prefix = f"{group}/"
     return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
 
 
 def rows_by(groups: Indices) -> list[Indices]:
-    """Returns the row numbers of each group from group 0 up, given each row's group number."""
+    """Return the row numbers of each group from group 0 up, given each row's group number."""
     return np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1])
 
 
 def sums_by(groups: Indices, rows: Matrix) -> Matrix:
-    """Returns the sum of the rows in each group, as (groups, columns)."""
+    """Return the sum of the rows in each group, as (groups, columns)."""
     return np.stack([rows[own].sum(axis=0) for own in rows_by(groups)])
 
 
 def standardise_rows(rows: Matrix) -> Matrix:
-    """Returns each row scaled to a mean of 0 and, unless it is constant, a deviation of 1."""
+    """Return each row scaled to a mean of 0 and, unless it is constant, a deviation of 1."""
     centred = rows - rows.mean(axis=1, keepdims=True)
     return np.asarray(centred / centred.std(axis=1, keepdims=True).clip(1e-12))
 
 
 def l2_normalise(rows: Matrix) -> Matrix:
-    """Returns each row scaled to a Euclidean length of 1. A row of zeros stays as it is."""
+    """Return each row scaled to a Euclidean length of 1. A row of zeros stays as it is."""
     return np.asarray(rows / np.linalg.norm(rows, axis=-1, keepdims=True).clip(1e-12))
 
 
 def batch_slices(length: int, step: int) -> list[slice]:
-    """Returns slices that cover `length` rows in batches of `step`. The last may be shorter."""
+    """Return slices that cover `length` rows in batches of `step`. The last may be shorter."""
     return [slice(start, start + step) for start in range(0, length, step)]
 
 
 def even_slices(length: int, count: int) -> list[slice]:
-    """Returns `count` slices that cover `length` rows and differ in size by at most one."""
+    """Return `count` slices that cover `length` rows and differ in size by at most one."""
     return [slice(*ends) for ends in pairwise(length * each // count for each in range(count + 1))]
 
 
 def evenly_spaced_rows(length: int, most: int) -> Indices:
-    """Returns up to `most` of `length` row numbers, evenly spaced from the first to the last."""
+    """Return up to `most` of `length` row numbers, evenly spaced from the first to the last."""
     return np.linspace(0, length - 1, min(most, length)).astype(np.int64)

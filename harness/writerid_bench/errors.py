@@ -16,7 +16,7 @@ class RunError(Exception):
 
 
 def suggestion(wrong: object, valid: Iterable[str]) -> str:
-    """Returns a sentence that names the valid word that was probably meant, or lists choices."""
+    """Return a sentence that names the valid word that was probably meant, or list choices."""
     words = closest_first(wrong, valid)
     if meant := misspelt(wrong, words):
         return f"Did you mean '{meant}'?"
@@ -25,7 +25,7 @@ def suggestion(wrong: object, valid: Iterable[str]) -> str:
 
 
 def misspelt(wrong: object, valid: Iterable[str]) -> str | None:
-    """Returns the valid word that `wrong` resembles, begins or ends, or None if there is none."""
+    """Return the valid word that `wrong` resembles, begins or end, or None if there is none."""
     typed, words = str(wrong).lower(), {word.lower(): word for word in valid}
     longer = [word for word in words if word.startswith(typed) or word.endswith(typed)]
     found = get_close_matches(typed, words, n=1) or (longer if len(typed) > 2 else [])
@@ -33,7 +33,7 @@ def misspelt(wrong: object, valid: Iterable[str]) -> str | None:
 
 
 def closest_first(wrong: object, valid: Iterable[str]) -> list[str]:
-    """Returns the valid words, sorted from the most to the least similar to `wrong`."""
+    """Return the valid words, sorted from the most to the least similar to `wrong`."""
     typed = str(wrong).lower()[:MAX_COMPARED_LENGTH]
     return sorted(
         sorted(set(valid)), key=lambda word: -SequenceMatcher(None, word.lower(), typed).ratio()

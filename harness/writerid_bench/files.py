@@ -15,8 +15,8 @@ DEFAULT_WORKSPACE = Path("writerid-runs")
 
 
 @contextmanager
-def written_by_rename(path: Path) -> Iterator[Path]:
-    """Writes atomically: yields a temporary path that replaces `path` if the block succeeds."""
+def atomic_write(path: Path) -> Iterator[Path]:
+    """Write atomically: yields a temporary path that replaces `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
@@ -27,12 +27,12 @@ def written_by_rename(path: Path) -> Iterator[Path]:
 
 
 def expanded_path(path: str | Path) -> Path:
-    """Returns the path with `~` expanded as a shell would, so that `~typo` stays as it is."""
+    """Return the path with `~` expanded as a shell would, so that `~typo` stays as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises on the typo
 
 
 def read_input(file: Path, limit: int = -1) -> bytes:
-    """Returns up to `limit` bytes of a user's file, and raises `InputError` if it is unreadable."""
+    """Return up to `limit` bytes of a user's file, and raise `InputError` if it is unreadable."""
     try:
         with file.open("rb") as stream:
             return stream.read(limit)
@@ -41,13 +41,13 @@ def read_input(file: Path, limit: int = -1) -> bytes:
 
 
 def checksum(file: Path) -> str:
-    """Returns the file's SHA-256, as `sha256sum` prints it."""
+    """Return the file's SHA-256, as `sha256sum` prints it."""
     with file.open("rb") as content:
         return hashlib.file_digest(content, "sha256").hexdigest()
 
 
 def size_of(paths: Iterable[Path]) -> int:
-    """Returns the total size in bytes of the files, and of everything within the folders."""
+    """Return the total size in bytes of the files, and of everything within the folders."""
     total = 0
     for path in (each for top in paths for each in (top, *top.rglob("*"))):
         # A running sweep may rename the file at any moment.
@@ -57,7 +57,7 @@ def size_of(paths: Iterable[Path]) -> int:
 
 
 def delete(paths: Iterable[Path]) -> None:
-    """Deletes files, links and whole folders. A path that does not exist is ignored."""
+    """Delete files, links and whole folders. A path that does not exist is ignored."""
     for path in paths:
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)
@@ -66,8 +66,8 @@ def delete(paths: Iterable[Path]) -> None:
 
 
 @contextmanager
-def access_explained() -> Iterator[None]:
-    """Turns a permission error or a read-only file system within the block into `InputError`."""
+def explain_permission_errors() -> Iterator[None]:
+    """Turn a permission error or a read-only file system within the block into `InputError`."""
     try:
         yield
     except OSError as error:

@@ -20,7 +20,7 @@ from writerid_bench.execution.resources import (
     resources_by_entry,
 )
 from writerid_bench.execution.run_writer import RunWriter
-from writerid_bench.files import access_explained
+from writerid_bench.files import explain_permission_errors
 from writerid_bench.planning.pending_work import RunStatus, pending_work_of
 from writerid_bench.planning.plan import Plan, make_plan
 from writerid_bench.progress import Progress
@@ -121,7 +121,7 @@ class Runner:
     def skipping(self, request: Request) -> Iterator[None]:
         """Report a mistake in a folder's sweep and go on, for as long as any sweep is left."""
         try:
-            with access_explained():
+            with explain_permission_errors():
                 yield
         except InputError as error:
             if not request.in_folder or len(self.skipped) + 1 == len(self.requests):

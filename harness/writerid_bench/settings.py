@@ -17,7 +17,7 @@ class BadSetting(ValueError):
 
 
 def refuse_unknown(given: Iterable[Any], valid: Iterable[str]) -> None:
-    """Raises `BadSetting` for the first given key that is not valid, suggesting the nearest one."""
+    """Raise `BadSetting` for the first given key that is not valid, suggesting the nearest one."""
     known = list(valid)
     for key in given:
         if key not in known:

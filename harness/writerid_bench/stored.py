@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict
 
 from writerid_bench.errors import InputError
-from writerid_bench.files import written_by_rename
+from writerid_bench.files import atomic_write
 
 FORMAT = 1
 
@@ -49,5 +49,5 @@ class Stored(Frozen):
 
     def write(self, path: Path) -> None:
         """Write this model to a JSON file atomically."""
-        with written_by_rename(path) as scratch:
+        with atomic_write(path) as scratch:
             scratch.write_text(self.model_dump_json(), "utf-8")

@@ -14,9 +14,9 @@ from writerid_bench.data.readers.own import Folder
 from writerid_bench.data.synthetic import VOCABULARY, write_word
 from writerid_bench.errors import InputError
 from writerid_bench.imaging.matching import landmarks_of
-from writerid_bench.protocols.groups import by_sheet
+from writerid_bench.protocols.groups import by_unique_page
 from writerid_bench.protocols.protocol import Protocol, make_split
-from writerid_bench.protocols.validation import carve_validation
+from writerid_bench.protocols.validation import hold_out_validation
 
 WORDS = [word for word in VOCABULARY if len(word) > 3]
 PATTERN = r"(?P<writer>\d)/(?P<page>\w+)/(?P<text>\d)"
@@ -172,11 +172,11 @@ def test_no_split_parts_a_group(twice, split, pattern):
     for fold in make_split(dataset.samples, Protocol(split=split)).folds:
         for part in (fold.train, fold.validation, fold.test):
             assert all(np.isin(group, part).sum() in (0, 2) for group in groups)
-    held = carve_validation(dataset.samples, "random", "export")
+    held = hold_out_validation(dataset.samples, "random", "export")
     for original, copy in groups:
         assert held[original] == held[copy]
         # Retrieval never matches samples of one sheet.
-        assert by_sheet(dataset.samples[original]) == by_sheet(dataset.samples[copy])
+        assert by_unique_page(dataset.samples[original]) == by_unique_page(dataset.samples[copy])
 
 
 def test_a_page_that_was_saved_again_is_one_page_with_its_plainest_marks(twice):

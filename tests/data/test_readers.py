@@ -17,7 +17,7 @@ from writerid_bench.data.readers.synthetic import Synthetic
 from writerid_bench.data.readers.word_lists import Cerug, Firemaker
 from writerid_bench.data.samples import Sample, word_length
 from writerid_bench.errors import InputError
-from writerid_bench.imaging.ink import ink_of
+from writerid_bench.imaging.ink import ink_mask
 
 EXAMPLES = {
     "synthetic": lambda root: Synthetic(writers=3, pages=2, words=4),
@@ -71,7 +71,7 @@ def test_every_reader_can_binarise(name, tmp_path):
     assert bilevel.images_key != grey.images_key
     assert np.array_equal(bilevel.sample_hashes, grey.sample_hashes)
     for before, after in zip(grey.images, bilevel.images, strict=True):
-        assert np.array_equal(after, np.where(ink_of(before), 0, 255))
+        assert np.array_equal(after, np.where(ink_mask(before), 0, 255))
 
 
 @pytest.mark.parametrize("place", ["{name}", "{group}/{form}/{name}", "x/words/words/{name}"])

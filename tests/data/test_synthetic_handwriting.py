@@ -21,7 +21,7 @@ HAND = random_hand(np.random.default_rng(0))
 CLEAN_PAGE = PageLook(paper=255, ink=0, grain=0)
 
 
-def ink_of(image: Image) -> Mask:
+def ink_mask(image: Image) -> Mask:
     """Light upstrokes count too: they can have under half the contrast of the darkest ink."""
     return image < (int(image.min()) + 2 * np.median(image)) / 3
 
@@ -62,7 +62,7 @@ def test_every_letter_is_dark_on_light_with_a_small_margin() -> None:
             image = write_word(letter, seed=1, writer=writer, page=0, sample=sample)
             assert image.dtype == np.uint8
             assert image.min() < 150 < 220 < np.median(image)
-            rows, columns = np.nonzero(ink_of(image))
+            rows, columns = np.nonzero(ink_mask(image))
             height, width = image.shape
             margins = rows.min(), columns.min(), height - 1 - rows.max(), width - 1 - columns.max()
             assert 2 <= min(margins) <= max(margins) <= 12

@@ -6,7 +6,7 @@ from writerid_bench.arrays import Arrays, Indices, Matrix, sums_by
 
 
 def fit_discriminant(features: Matrix, writers: Indices, shrinkage: float) -> Arrays:
-    """Fits a linear discriminant with the same prior for every writer, and returns its arrays.
+    """Fit a linear discriminant with the same prior for every writer, and return its arrays.
 
     `shrinkage`, up to 1, moves the covariance towards a multiple of the identity.
     """
@@ -23,5 +23,5 @@ def fit_discriminant(features: Matrix, writers: Indices, shrinkage: float) -> Ar
 
 
 def score_discriminant(model: Arrays, features: Matrix) -> Matrix:
-    """Returns each writer's log likelihood as (samples, writers), up to a constant per sample."""
+    """Return each writer's log likelihood as (samples, writers), up to a constant per sample."""
     return np.asarray((features - model["mean"]) @ model["weights"] + model["offsets"])

@@ -20,7 +20,7 @@ JITTER = 1e-10
 
 
 def squared_distances(a: Matrix, b: Matrix, times: float = 1.0) -> Matrix:
-    """Returns `times` the squared Euclidean distance from each row of `a` to each row of `b`.
+    """Return `times` the squared Euclidean distance from each row of `a` to each row of `b`.
 
     The squared norms join the matrix product as extra columns, which saves two passes over it.
     """
@@ -30,13 +30,13 @@ def squared_distances(a: Matrix, b: Matrix, times: float = 1.0) -> Matrix:
 
 
 def rbf_kernel(a: Matrix, b: Matrix, gamma: float) -> Matrix:
-    """Returns exp(-gamma x squared distance) between each row of `a` and each row of `b`."""
+    """Return exp(-gamma x squared distance) between each row of `a` and each row of `b`."""
     exponents = squared_distances(a, b, times=-gamma)
     return np.asarray(np.exp(exponents, out=exponents))
 
 
 def fit_pairwise(points: Matrix, writers: Indices, C: float, gamma: float) -> Arrays:
-    """Fits scikit-learn's one-against-one SVM, and returns the arrays for `score_pairwise`."""
+    """Fit scikit-learn's one-against-one SVM, and return the arrays for `score_pairwise`."""
     from sklearn.svm import SVC
 
     if len(points) <= MAX_PRECOMPUTED:
@@ -54,7 +54,7 @@ def fit_pairwise(points: Matrix, writers: Indices, C: float, gamma: float) -> Ar
 
 
 def score_pairwise(model: Arrays, points: Matrix, gamma: float) -> Matrix:
-    """Returns each writer's one-against-one votes as (samples, writers), with margins for ties.
+    """Return each writer's one-against-one votes as (samples, writers), with margins for ties.
 
     The scores equal those of `SVC.decision_function`.
     """
@@ -66,7 +66,7 @@ def score_pairwise(model: Arrays, points: Matrix, gamma: float) -> Matrix:
 
 
 def _votes(model: Arrays, similarity: Matrix) -> Matrix:
-    """Returns the scores of `score_pairwise`, given the kernel as (supports, samples)."""
+    """Return the scores of `score_pairwise`, given the kernel as (supports, samples)."""
     writers = len(model["supports_per_writer"])
     ends = np.cumsum(model["supports_per_writer"])
 
@@ -84,7 +84,7 @@ def _votes(model: Arrays, similarity: Matrix) -> Matrix:
 
 
 def fit_least_squares(points: Matrix, writers: Indices, C: float, gamma: float) -> Arrays:
-    """Fits a one-against-all least-squares SVM, and returns arrays for `score_least_squares`."""
+    """Fit a one-against-all least-squares SVM, and return arrays for `score_least_squares`."""
     from scipy.linalg import block_diag, solve
     from scipy.sparse import csc_array
 
@@ -106,13 +106,13 @@ def fit_least_squares(points: Matrix, writers: Indices, C: float, gamma: float) 
 
 
 def score_least_squares(model: Arrays, points: Matrix, gamma: float) -> Matrix:
-    """Returns the least-squares SVM's output for each writer, as (samples, writers)."""
+    """Return the least-squares SVM's output for each writer, as (samples, writers)."""
     bases = _bases(points.astype(np.float64), model["supports"], gamma)
     return np.vstack([(basis @ model["weights"]).astype(np.float32) for _, basis in bases])
 
 
 def _bases(points: Matrix, supports: Matrix, gamma: float) -> Iterator[tuple[slice, Matrix]]:
-    """Yields batches of rows, each with its kernel to the supports and ones for the intercept."""
+    """Yield batches of rows, each with its kernel to the supports and ones for the intercept."""
     for rows in batch_slices(len(points), ROWS_AT_ONCE):
         similarity = rbf_kernel(points[rows], supports, gamma)
         yield rows, np.column_stack([similarity, np.ones(len(similarity))])

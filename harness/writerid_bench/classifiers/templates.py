@@ -35,13 +35,13 @@ QUERIES_AT_ONCE = 2048
 Shrinkage = Annotated[float, Field(ge=0.001, lt=1)]
 
 
-def word_numbers(texts: Sequence[str]) -> Indices:
-    """Returns an integer id for each text: the same for a word in any case, and 0 for no text."""
+def word_ids(texts: Sequence[str]) -> Indices:
+    """Return an integer id for each text: the same for a word in any case, and 0 for no text."""
     return np.unique(["", *(text.casefold() for text in texts)], return_inverse=True)[1][1:]
 
 
 def fit_whitening(residuals: Matrix, shrinkage: float) -> Matrix:
-    """Returns the (rank, features) axes with which `whiten` whitens the residuals' covariance.
+    """Return the (rank, features) axes with which `whiten` whitens the residuals' covariance.
 
     `shrinkage`, below 1, moves the covariance towards a multiple of the identity.
     """
@@ -59,19 +59,19 @@ def fit_whitening(residuals: Matrix, shrinkage: float) -> Matrix:
 
 
 def whiten(axes: Matrix, points: Matrix) -> Matrix:
-    """Returns the points times the inverse root of the shrunk covariance, up to a constant."""
+    """Return the points times the inverse root of the shrunk covariance, up to a constant."""
     return np.asarray(points - points @ axes.T @ axes)
 
 
 def fit_templates(
     features: Matrix, writers: Indices, texts: Sequence[str], shrinkage: float, *, standardise: bool
 ) -> Arrays:
-    """Learns a whitening and each writer's templates, and returns them as the model's arrays.
+    """Learn a whitening and each writer's templates, and return them as the model's arrays.
 
     `features`, `writers` and `texts` each have a row per training sample. `shrinkage` is that of
     `fit_whitening`, and `standardise` first scales each feature by its deviation.
     """
-    words, points = word_numbers(texts), features.astype(np.float32)
+    words, points = word_ids(texts), features.astype(np.float32)
     points -= (mean := points.mean(axis=0))
     deviations = np.sqrt(np.einsum("ij,ij->j", points, points) / len(points))
     scale = (deviations + SPREAD_FLOOR * deviations.mean() + 1e-12) ** -float(standardise)
@@ -98,13 +98,13 @@ def fit_templates(
 
 
 def whitened_embedding(model: Arrays, features: Matrix) -> Matrix:
-    """Returns the features centred, whitened and L2-normalised by a model from `fit_templates`."""
+    """Return the features centred, whitened and L2-normalised by a model from `fit_templates`."""
     points = (features - model["mean"]) * model["scale"]
     return l2_normalise(whiten(model["axes"].astype(np.float32), points))
 
 
 def template_similarity(model: Arrays, features: Matrix) -> Matrix:
-    """Returns each sample's cosine to each writer's nearest template, as (samples, writers)."""
+    """Return each sample's cosine to each writer's nearest template, as (samples, writers)."""
     templates = model["templates"].astype(np.float32)
     chunks = (features[rows] for rows in batch_slices(len(features), QUERIES_AT_ONCE))
     cosines = (whitened_embedding(model, chunk) @ templates.T for chunk in chunks)
@@ -112,7 +112,7 @@ def template_similarity(model: Arrays, features: Matrix) -> Matrix:
 
 
 def _subtract_word_means(points: Matrix, writers: Indices, words: Indices) -> None:
-    """Subtracts each word's mean in place, so that a word does not point to those who wrote it."""
+    """Subtract each word's mean in place, so that a word does not point to those who wrote it."""
     for rows in rows_by(words)[1:]:
         if others := len(set(writers[rows].tolist())) - 1:
             points[rows] -= others / (others + WORD_PRIOR) * points[rows].mean(axis=0)
@@ -124,7 +124,7 @@ def _word_template(centre: Matrix, repetitions: Matrix) -> Matrix:
 
 
 def _repetitions(writers: Indices, words: Indices) -> list[list[Indices]]:
-    """Returns, for each writer, the rows of each of the words that they repeated most."""
+    """Return, for each writer, the rows of each of the words that they repeated most."""
     found = []
     for own in rows_by(writers):
         written, counts = np.unique(words[own], return_counts=True)

@@ -27,7 +27,7 @@ from writerid_bench.cli.retire import retire
 from writerid_bench.cli.run import run
 from writerid_bench.cli.ui import ui
 from writerid_bench.errors import InputError, RunError
-from writerid_bench.files import access_explained
+from writerid_bench.files import explain_permission_errors
 
 RESUMES = "Finished work is kept, and the same command resumes."
 
@@ -85,7 +85,7 @@ def main() -> None:
     # Nearly all that a command imports or reads lives to the end, so collect garbage rarely.
     gc.set_threshold(100_000)
     try:
-        with access_explained():
+        with explain_permission_errors():
             app(prog_name="writerid-bench")
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)

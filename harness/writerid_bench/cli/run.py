@@ -124,7 +124,6 @@ def _print_dry_run(runner: "Runner") -> None:
 def _print_plan(plan: "Plan", runner: "Runner") -> None:
     from writerid_bench.execution.resources import (
         describe_machines,
-        refuse_unmet,
         resources_by_entry,
     )
     from writerid_bench.planning.pending_work import pending_work_of
@@ -145,7 +144,7 @@ def _print_plan(plan: "Plan", runner: "Runner") -> None:
     _print_pending_work(pending_work, runner.workspace)
     print(f"resources: {runner.address or 'embedded Ray'} on {describe_machines(machines)}")
     try:
-        refuse_unmet(wanted, machines)
+        runner.require_resources(plan)
     except InputError as error:
         print(f"It would be refused here. {error}")
 

@@ -16,7 +16,7 @@ from writerid_bench.config.search_spaces import KeyPath
 from writerid_bench.config.sweep_file import Sweep
 from writerid_bench.config.validation_errors import line_of, validation_messages
 from writerid_bench.errors import InputError
-from writerid_bench.files import access_explained, expanded_path, read_input
+from writerid_bench.files import expanded_path, explain_permission_errors, read_input
 
 MAX_FILE_BYTES = 256 * 1024
 MAX_VALUES = 100_000
@@ -36,12 +36,12 @@ PASTE_FIXES = {
 
 
 def ready_sweeps() -> dict[str, Path]:
-    """Returns the paths of the sweep files that ship with the package, by name."""
+    """Return the paths of the sweep files that ship with the package, by name."""
     return {path.stem: path for path in sorted(Path(__file__).parent.glob("ready/*.yaml"))}
 
 
 def find_sweep(name: str) -> Path:
-    """Returns the sweep file at the path `name`, or else the ready sweep of that name."""
+    """Return the sweep file at the path `name`, or else the ready sweep of that name."""
     path, ready = expanded_path(name), ready_sweeps()
     if path.is_file():
         return path
@@ -54,7 +54,7 @@ def find_sweep(name: str) -> Path:
 
 
 def _find_sweeps(name: str) -> list[Path]:
-    """Returns the YAML files directly in the folder `name`, or else the one sweep of that name."""
+    """Return the YAML files directly in the folder `name`, or else the one sweep of that name."""
     folder = expanded_path(name)
     if not folder.is_dir():
         return [find_sweep(name)]
@@ -66,7 +66,7 @@ def _find_sweeps(name: str) -> list[Path]:
 
 
 def load_sweep(path: Path, overrides: Sequence[str] = ()) -> Sweep:
-    """Reads and validates a sweep file, after applying overrides of the form `dotted.path=YAML`.
+    """Read and validate a sweep file, after applying overrides of the form `dotted.path=YAML`.
 
     Raises `InputError` with the line, or the override, of each mistake.
     """
@@ -94,7 +94,7 @@ def load_sweep(path: Path, overrides: Sequence[str] = ()) -> Sweep:
 
 
 def _yaml() -> YAML:
-    """Returns a parser for YAML 1.2, in which `1e-3` is a number and `no` is a word."""
+    """Return a parser for YAML 1.2, in which `1e-3` is a number and `no` is a word."""
     return YAML(typ="safe", pure=True)
 
 
@@ -117,7 +117,7 @@ def _parse(content: bytes, origin: str) -> Any:
 
 
 def _check_limits(document: Node, origin: str) -> None:
-    """Measures the document with its aliases and merges expanded, before anything is built."""
+    """Measure the document with its aliases and merge expanded, before anything is built."""
     size, waiting = 0, [(document, 0)]
     while waiting:
         node, depth = waiting.pop()
@@ -140,14 +140,14 @@ def _check_limits(document: Node, origin: str) -> None:
 
 
 def _copy_aliases(node: Any) -> Any:
-    """Replaces each YAML alias by a copy, so that `--set` changes only the value that it names."""
+    """Replace each YAML alias by a copy, so that `--set` changes only the value that it names."""
     if isinstance(node, dict):
         return {str(key): _copy_aliases(value) for key, value in node.items()}
     return [_copy_aliases(item) for item in node] if isinstance(node, list) else node
 
 
 def _apply_override(given: dict[str, Any], override: str) -> KeyPath:
-    """Applies one `--set` in place, and returns the path of the outermost key that it has set."""
+    """Apply one `--set` in place, and return the path of the outermost key that it has set."""
     dotted, equals, text = override.partition("=")
     if not equals or not dotted:
         raise InputError(f"--set {override}: write KEY=VALUE, such as methods.0.C=3.")
@@ -191,7 +191,7 @@ class Request:
 
 
 def requests_for(names: Sequence[str], overrides: Sequence[str] = ()) -> list[Request]:
-    """Loads the named files, folders of files and ready sweeps, and returns one request per file.
+    """Load the named files, folders of files and ready sweeps, and return one request per file.
 
     A sweep that fails to load gives a request that holds the error, so that the others can run.
     """
@@ -202,7 +202,7 @@ def requests_for(names: Sequence[str], overrides: Sequence[str] = ()) -> list[Re
 def _requests(name: str, overrides: Sequence[str]) -> Iterator[Request]:
     named = _absolute(expanded_path(name))
     try:
-        with access_explained():
+        with explain_permission_errors():
             files = _find_sweeps(name)
     except InputError as error:
         # A name that is not found may have meant a file or a folder, so it is recorded as both.
@@ -211,7 +211,7 @@ def _requests(name: str, overrides: Sequence[str]) -> Iterator[Request]:
     for file in files:
         folder = named.resolve() if file.parent.resolve() == named.resolve() else None
         try:
-            with access_explained():
+            with explain_permission_errors():
                 sweep = load_sweep(file, overrides)
         except InputError as error:
             yield Request(_declared_name(file), _absolute(file), error=error, folder=folder)
@@ -220,12 +220,12 @@ def _requests(name: str, overrides: Sequence[str]) -> Iterator[Request]:
 
 
 def _absolute(file: Path) -> Path:
-    """Returns an absolute path that keeps a link to a file, as the sweep's paths start from it."""
+    """Return an absolute path that keeps a link to a file, as the sweep's paths start from it."""
     return file.resolve() if file.is_dir() else file.parent.resolve() / file.name
 
 
 def _declared_name(file: Path) -> str:
-    """Returns the `name` in a sweep file that does not load, or else the file's own name."""
+    """Return the `name` in a sweep file that does not load, or else the file's own name."""
     with suppress(InputError, YAMLError, ValueError, RecursionError):
         document = _yaml().compose(read_input(file, MAX_FILE_BYTES))
         for key, value in document.value if isinstance(document, MappingNode) else ():

@@ -20,7 +20,7 @@ OWN_METHOD = {
 
 
 def sweep_schema() -> Schema:
-    """Returns the JSON Schema of a sweep file, covering every dataset format and known method."""
+    """Return the JSON Schema of a sweep file, covering every dataset format and known method."""
     known = {name: find_method(name) for name in method_names()}
     models: list[type[Settings]] = [Sweep, *READERS.values(), *known.values()]
     _, top = models_json_schema([(model, "validation") for model in models])
@@ -29,7 +29,7 @@ def sweep_schema() -> Schema:
     del definitions["Reader"]
 
     def sweepable(value: Schema) -> Schema:
-        """Returns a parameter's schema, widened to accept search spaces at any depth."""
+        """Return a parameter's schema, widened to accept search spaces at any depth."""
         plain = {key: each for key, each in value.items() if key not in ("default", "description")}
         if nested := definitions.get(plain.get("$ref", "").rpartition("/")[2]):
             keys = {key: sweepable(each) for key, each in nested["properties"].items()}

@@ -54,7 +54,7 @@ class SearchDimension:
         return [(number + 0.5) / len(self.values) for number in range(len(self.values))]
 
     def at(self, quantile: float) -> Any:
-        """Returns the parameter's value at a quantile from 0 to 1 of its list or distribution."""
+        """Return the parameter's value at a quantile from 0 to 1 of its list or distribution."""
         if self.kind in LISTS:
             return self.values[int(quantile * len(self.values))]
         low, high = self.values
@@ -68,7 +68,7 @@ class SearchDimension:
         return min(max(float(f"{value:.6g}"), low), high)
 
     def extremes(self) -> list[Any]:
-        """Returns every value of a grid or choice, or the lowest and highest value of a range."""
+        """Return every value of a grid or choice, or the lowest and highest value of a range."""
         if self.kind == "randint":
             return [self.values[0], self.values[1] - 1]
         return self.values
@@ -92,11 +92,11 @@ class SearchSpace:
         self.varied = list(dict.fromkeys(str(each.key_path[0]) for each in self.dimensions))
 
     def size(self, draws: int) -> int:
-        """Returns how many points `points` yields for this many draws, duplicates included."""
+        """Return how many points `points` yields for this many draws, duplicates included."""
         return self._draws(draws) * math.prod(len(each.values) for each in self.grids)
 
     def points(self, draws: int, seed: int) -> Iterator[dict[str, Any]]:
-        """Yields every point of the grid for each of `draws` seeded draws from the distributions.
+        """Yield every point of the grid for each of `draws` seeded draws from the distributions.
 
         Adding draws, grid values or dimensions never changes the earlier draws.
         """
@@ -104,7 +104,7 @@ class SearchSpace:
             yield from self.points_at(self.random_draw(seed, number))
 
     def random_draw(self, seed: int, number: int) -> Quantiles:
-        """Returns the draw with this number in the sequence of random draws that `seed` gives."""
+        """Return the draw with this number in the sequence of random draws that `seed` gives."""
         draw = {}
         for each in self.distributions:
             quantile = seed_of(seed, number, each.key_path) / 2**32
@@ -115,14 +115,14 @@ class SearchSpace:
         return draw
 
     def points_at(self, draw: Quantiles) -> Iterator[dict[str, Any]]:
-        """Yields every point of the grid, with the distributions fixed at the draw's quantiles."""
+        """Yield every point of the grid, with the distributions fixed at the draw's quantiles."""
         drawn = {each.key_path: each.at(draw[each.key_path]) for each in self.distributions}
         key_paths = [each.key_path for each in self.grids]
         for values in product(*(each.values for each in self.grids)):
             yield self._filled(drawn | dict(zip(key_paths, values, strict=True)))
 
     def check(self, validate: Callable[[dict[str, Any]], object]) -> None:
-        """Validates every listed value and bound, so that no mistake waits for an unlucky draw."""
+        """Validate every listed value and bound, so that no mistake waits for an unlucky draw."""
         first = {each.key_path: each.at(0) for each in self.dimensions}
         try:
             validate(self._filled(first))
@@ -148,7 +148,7 @@ class SearchSpace:
         return point
 
     def _take_dimensions(self, value: Any, key_path: KeyPath) -> Any:
-        """Moves the spaces within a value to `dimensions`, and returns it with None for each."""
+        """Move the spaces within a value to `dimensions`, and return it with None for each."""
         if not isinstance(value, dict):
             return value
         for key, inner in value.items():

@@ -113,11 +113,11 @@ class Entry(Settings):
         return SearchSpace(self.parameters)
 
     def configurations(self, search: Search) -> list[Method]:
-        """Returns the configured method for each point of a grid search or a random search."""
+        """Return the configured method for each point of a grid search or a random search."""
         return list(map(self.method_at, self.space.points(search.samples, search.seed)))
 
     def method_at(self, point: dict[str, Any]) -> Method:
-        """Returns the method with the point's values, and defaults for those without effect."""
+        """Return the method with the point's values, and defaults for those without effect."""
         method, fields = self.kind.model_validate(point), self.kind.model_fields
         defaults = {
             name: fields[name].get_default(call_default_factory=True)
@@ -127,12 +127,12 @@ class Entry(Settings):
         return method.model_copy(update=defaults)
 
     def varied(self, method: Method) -> list[str]:
-        """Returns the names of the searched parameters that affect this configuration."""
+        """Return the names of the searched parameters that affect this configuration."""
         return [name for name in self.space.varied if name not in _unused(method)]
 
 
 def _unused(method: Method) -> list[str]:
-    """Returns the parameters without effect, checking what a user's `unused_parameters` gives."""
+    """Return the parameters without effect, checking what a user's `unused_parameters` gives."""
     if is_ours(method.unused_parameters.__module__) and not is_ours(type(method).__module__):
         # A subclass may use a parameter that the built-in method leaves unused.
         return []

@@ -12,7 +12,7 @@ from writerid_bench.errors import suggestion
 
 
 def validation_messages(error: ValidationError, given: Any) -> dict[KeyPath, str]:
-    """Returns a plain message for each mistake in `given`, by the keys that lead to the mistake."""
+    """Return a plain message for each mistake in `given`, by the keys that lead to the mistake."""
     messages: dict[KeyPath, list[str]] = {}
     for details in error.errors():
         messages.setdefault(_key_path(details, given), []).append(_message(details))
@@ -20,7 +20,7 @@ def validation_messages(error: ValidationError, given: Any) -> dict[KeyPath, str
 
 
 def line_of(key_path: KeyPath, node: Node) -> int:
-    """Returns the line of a key path in a YAML document, or that of its nearest parent there."""
+    """Return the line of a key path in a YAML document, or that of its nearest parent there."""
     line: int = node.start_mark.line
     for step in key_path:
         children: dict[Any, Any] = {}
@@ -36,7 +36,7 @@ def line_of(key_path: KeyPath, node: Node) -> int:
 
 
 def _key_path(details: ErrorDetails, given: Any) -> KeyPath:
-    """Returns the keys to a mistake, less those that pydantic adds for the branches of a union."""
+    """Return the keys to a mistake, less those that pydantic adds for the branches of a union."""
     key_path: list[str | int] = []
     cause = details.get("ctx", {}).get("error")
     for step in (*details["loc"], *getattr(cause, "key_path", ())):

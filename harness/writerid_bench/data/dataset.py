@@ -47,7 +47,7 @@ class Dataset:
 
 
 def load_dataset(reader: Reader, cache: Path, *, keep: bool = True) -> Dataset:
-    """Lists, filters and decodes the reader's samples, and raises `InputError` if few are usable.
+    """List, filters and decode the reader's samples, and raise `InputError` if few are usable.
 
     Decoded images are read from the folder `cache`, and written there if `keep` is set.
     """
@@ -60,7 +60,7 @@ def load_dataset(reader: Reader, cache: Path, *, keep: bool = True) -> Dataset:
 def examine_dataset(
     reader: Reader, cache: Path, *, keep: bool = True
 ) -> tuple[Dataset, str | None]:
-    """Loads a dataset as `load_dataset` does, but returns the reason to refuse it beside it.
+    """Load a dataset as `load_dataset` does, but returns the reason to refuse it beside it.
 
     There is a reason if under half the images are usable, or if only one writer's are.
     """
@@ -109,7 +109,7 @@ def examine_dataset(
 
 
 def _deduplicate(samples: Sequence[Sample]) -> tuple[list[Sample], list[Skipped]]:
-    """Returns one sample for each name, sorted, and the repeated entries that are skipped."""
+    """Return one sample for each name, sorted, and the repeated entries that are skipped."""
     by_name: dict[str, Sample] = {}
     repeated = []
     for sample in sorted(samples, key=lambda s: (s.name, s.file != s.name, s.file or "")):
@@ -123,7 +123,7 @@ def _deduplicate(samples: Sequence[Sample]) -> tuple[list[Sample], list[Skipped]
 def _groups(
     samples: Sequence[Sample], keys: Sequence[str | int | None], unusable: Container[int]
 ) -> list[list[int]]:
-    """Groups the rows that share a key, shortest name first, since `a (1).png` copies `a.png`."""
+    """Group the rows that share a key, shortest name first, since `a (1).png` copies `a.png`."""
     groups = defaultdict(list)
     for row, key in enumerate(keys):
         if key is not None and row not in unusable:
@@ -136,7 +136,7 @@ def _groups(
 
 
 def _identical(samples: Sequence[Sample], copies: list[list[int]]) -> dict[int, str]:
-    """Returns the reason to leave out each exact duplicate, which could only leak into a test."""
+    """Return the reason to leave out each exact duplicate, which could only leak into a test."""
     problems: dict[int, str] = {}
     for group in copies:
         problems |= dict.fromkeys(group[1:], f"identical to {samples[group[0]].name}")

@@ -22,7 +22,7 @@ from writerid_bench.data.image_store import ImageStore
 from writerid_bench.data.near_copies import CandidatePair, near_copy_groups
 from writerid_bench.data.readers.base import FolderReader, Reader
 from writerid_bench.data.samples import Sample
-from writerid_bench.files import written_by_rename
+from writerid_bench.files import atomic_write
 from writerid_bench.imaging.ink import binarised, is_blank
 from writerid_bench.imaging.matching import Landmarks, landmarks_of
 from writerid_bench.keys import key_of, key_of_bytes
@@ -56,7 +56,7 @@ _INDEX = TypeAdapter(list[Decoded])
 def decode(
     reader: Reader, samples: Sequence[Sample], folder: Path, *, keep: bool = True
 ) -> tuple[ImageStore, list[Decoded]]:
-    """Returns a store of the samples' images, and the outcome of decoding each.
+    """Return a store of the samples' images, and the outcome of decoding each.
 
     Both come from the cache in `folder` if they are there, and are written to it if `keep` is set.
     """
@@ -65,11 +65,11 @@ def decode(
     pixels, index = folder / f"{key}.pixels", folder / f"{key}.json"
 
     if (decoded := _cached(pixels, index)) is None:
-        target = written_by_rename(pixels) if keep else nullcontext(Path(os.devnull))
+        target = atomic_write(pixels) if keep else nullcontext(Path(os.devnull))
         with target as scratch, scratch.open("wb") as sink:
             decoded = _decode_into(sink, reader, samples)
         if keep:
-            with written_by_rename(index) as scratch:
+            with atomic_write(index) as scratch:
                 scratch.write_bytes(_INDEX.dump_json(decoded))
 
     shapes = np.array([(image.height, image.width) for image in decoded], np.int64).reshape(-1, 2)
@@ -128,7 +128,7 @@ def _decode_one(reader: Reader, sample: Sample) -> tuple[bytes, Decoded, Landmar
 
 
 def _are_copies(reader: Reader, pair: CandidatePair, samples: Sequence[Sample]) -> bool:
-    """Decodes a pair again to compare it, as the store may be binarised, and a dry run has none."""
+    """Decode a pair again to compare it, as the store may be binarised, and a dry run has none."""
     return pair.are_copies(*map(reader.image, samples))
 
 
@@ -137,7 +137,7 @@ def _pixels_key(image: Image) -> str:
 
 
 def _pool_for(images: int) -> tuple[Executor, int]:
-    """Returns a thread or process pool for this many images, and the batch size to give it."""
+    """Return a thread or process pool for this many images, and the batch size to give it."""
     if images < MIN_IMAGES_FOR_PROCESSES:
         return ThreadPoolExecutor(cpu_count()), 128
     workers = min(cpu_count(), MAX_PROCESSES)
@@ -145,7 +145,7 @@ def _pool_for(images: int) -> tuple[Executor, int]:
 
 
 def _exit_with_parent(parent: int) -> None:
-    """Ends this worker when its parent dies, since it would wait for ever after a `kill -9`."""
+    """End this worker when its parent dies, since it would wait for ever after a `kill -9`."""
 
     def watch() -> None:
         with suppress(psutil.NoSuchProcess):

@@ -13,7 +13,7 @@ Filter = Callable[[Sequence[Sample]], list[Sample]]
 def apply_filters(
     samples: list[Sample], filters: dict[str, Filter]
 ) -> tuple[list[Sample], list[Filtered]]:
-    """Applies the filters in turn, and returns the remaining samples and what each filter removed.
+    """Apply the filters in turn, and return the remaining samples and what each filter removed.
 
     `filters` maps a key of the `dataset` section to the filter that it asks for.
     """
@@ -30,12 +30,12 @@ def apply_filters(
 
 
 def without_punctuation(samples: Sequence[Sample]) -> list[Sample]:
-    """Drops the samples whose text is known and has no letter or digit."""
+    """Drop the samples whose text is known and has no letter or digit."""
     return [each for each in samples if each.text is None or any(map(str.isalnum, each.text))]
 
 
 def by_writers(samples: Sequence[Sample], wanted: int | Sequence[str]) -> list[Sample]:
-    """Keeps the samples of the listed writers or, given a number, of that many first writers."""
+    """Keep the samples of the listed writers or, given a number, of that many first writers."""
     known = _writers(samples)
     chosen = set(natural_sorted(known)[:wanted] if isinstance(wanted, int) else wanted)
     if unknown := natural_sorted(chosen - known):
@@ -47,19 +47,19 @@ def by_writers(samples: Sequence[Sample], wanted: int | Sequence[str]) -> list[S
 
 
 def with_min_pages(samples: Sequence[Sample], least: int) -> list[Sample]:
-    """Keeps the samples of the writers who have at least `least` pages."""
+    """Keep the samples of the writers who have at least `least` pages."""
     pages = _pages(samples)
     return [sample for sample in samples if len(pages[sample.writer]) >= least]
 
 
 def on_first_pages(samples: Sequence[Sample], most: int) -> list[Sample]:
-    """Keeps the samples on each writer's first `most` pages, in natural order of the page ids."""
+    """Keep the samples on each writer's first `most` pages, in natural order of the page ids."""
     first = {writer: set(natural_sorted(pages)[:most]) for writer, pages in _pages(samples).items()}
     return [sample for sample in samples if sample.page in first[sample.writer]]
 
 
 def natural_sorted(ids: Iterable[str]) -> list[str]:
-    """Returns the ids sorted with their numbers by value, so that `page2` precedes `page10`."""
+    """Return the ids sorted with their numbers by value, so that `page2` precedes `page10`."""
     return sorted(ids, key=lambda id: (re.sub(r"\d+", lambda run: run[0].zfill(20), id), id))
 
 

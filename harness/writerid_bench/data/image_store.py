@@ -22,15 +22,15 @@ class ImageStore:
         return len(self.boxes)
 
     def __iter__(self) -> Iterator[Image]:
-        """Yields each image as a read-only view of the file."""
+        """Yield each image as a read-only view of the file."""
         pixels = self.pixels()
         for offset, height, width in self.boxes.tolist():
             yield pixels[offset : offset + height * width].reshape(height, width)
 
     def pixels(self) -> NDArray[np.uint8]:
-        """Returns the whole file as a flat, read-only array, which the offsets in `boxes` index."""
+        """Return the whole file as a flat, read-only array, which the offsets in `boxes` index."""
         return np.asarray(np.memmap(self.file, np.uint8, mode="r"))
 
     def take(self, rows: Indices) -> "ImageStore":
-        """Returns a store of only these rows, in their order, that shares the same file."""
+        """Return a store of only these rows, in their order, that shares the same file."""
         return replace(self, boxes=self.boxes[rows])

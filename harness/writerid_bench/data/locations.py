@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ValidationError, ValidationInfo
 
 from writerid_bench.errors import InputError
-from writerid_bench.files import expanded_path, written_by_rename
+from writerid_bench.files import atomic_write, expanded_path
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 
@@ -19,13 +19,13 @@ class _Saved(BaseModel):
 
 
 def locations_file() -> Path:
-    """Returns the path of the user's configuration file that `data locate` writes."""
+    """Return the path of the user's configuration file that `data locate` writes."""
     config = expanded_path(os.environ.get("XDG_CONFIG_HOME") or "~/.config")
     return config / "writerid-bench" / "locations.json"
 
 
 def saved_locations() -> dict[str, str]:
-    """Returns the dataset folders that `data locate` saved, by variable name in upper case."""
+    """Return the dataset folders that `data locate` saved, by variable name in upper case."""
     file = locations_file()
     try:
         return _Saved.model_validate_json(file.read_bytes()).locations
@@ -36,7 +36,7 @@ def saved_locations() -> dict[str, str]:
 
 
 def save_location(name: str, location: Path) -> None:
-    """Saves `location` in the user's configuration as the value of `${NAME}` in sweep files."""
+    """Save `location` in the user's configuration as the value of `${NAME}` in sweep files."""
     if not VARIABLE.fullmatch(f"${{{name}}}"):
         raise InputError(f"'{name}' cannot name a variable. Use letters, digits and _, as in iam.")
     location = expanded_path(location).resolve()
@@ -44,7 +44,7 @@ def save_location(name: str, location: Path) -> None:
         raise InputError(f"There is no {location}. Give the folder that holds the dataset.")
     saved = _Saved(locations=saved_locations() | {name.upper(): str(location)})
     try:
-        with written_by_rename(locations_file()) as scratch:
+        with atomic_write(locations_file()) as scratch:
             scratch.write_text(saved.model_dump_json(indent=2), "utf-8")
     except OSError as error:
         raise InputError(
@@ -53,7 +53,7 @@ def save_location(name: str, location: Path) -> None:
 
 
 def sweep_folder(info: ValidationInfo) -> Path:
-    """Returns the folder of the sweep file being validated, from which its paths start."""
+    """Return the folder of the sweep file being validated, from which its paths start."""
     return Path((info.context or {}).get("folder", ""))
 
 

@@ -57,7 +57,7 @@ class Columns(Settings):
     """The column that marks each image as train, validation or test."""
 
     def candidates(self, role: str, header: Sequence[str]) -> list[int]:
-        """Returns the columns that could have a role. The role's own name wins over synonyms."""
+        """Return the columns that could have a role. The role's own name wins over synonyms."""
         names = [_normalised(name) for name in header]
         chosen = {key: name and _normalised(name) for key, name in self if name != "auto"}
         if role in chosen:
@@ -76,7 +76,7 @@ class Columns(Settings):
     def find(
         self, header: Sequence[str], where: str, gives_a_split: Callable[[int], bool]
     ) -> dict[str, list[int]]:
-        """Returns each role's column, if it has one. The split has a column for each fold."""
+        """Return each role's column, if it has one. The split has a column for each fold."""
         found = {role: self.candidates(role, header) for role in SYNONYMS}
         for role, indices in found.items():
             if role == "split" and self.split == "auto":
@@ -121,7 +121,7 @@ def _normalised(name: str) -> str:
 def read_manifest(
     file: Path, columns: Columns | None = None, sheet: str | None = None
 ) -> tuple[list[Sample], list[str]]:
-    """Returns a sample for each row, and sentences on how the table was read."""
+    """Return a sample for each row, and sentences on how the table was read."""
     columns = columns or Columns()
     table = _find_table(file, columns, sheet)
     # The rows are read only once the header has passed, since a wrong header spoils them all.
@@ -146,7 +146,7 @@ def read_manifest(
 
 
 def _find_table(file: Path, columns: Columns, sheet: str | None) -> ManifestTable:
-    """Returns the table under the first row that names the required columns, or the likeliest."""
+    """Return the table under the first row that names the required columns, or the likeliest."""
 
     def named(table: ManifestTable) -> int:
         return sum(bool(columns.candidates(role, table.header)) for role in REQUIRED)
@@ -168,7 +168,7 @@ def _find_table(file: Path, columns: Columns, sheet: str | None) -> ManifestTabl
 
 
 def _filled_rows(table: ManifestTable) -> list[TableRow]:
-    """Returns the rows that are neither empty nor a repeat of the header."""
+    """Return the rows that are neither empty nor a repeat of the header."""
     width = max(index + 1 for index, name in enumerate(table.header) if name)
     rows = [row for row in table.rows if _has_value(row[1]) and row[1] != table.header]
     for number, cells in rows:
@@ -251,7 +251,7 @@ def _part(cell: str, where: str) -> Part | None:
 
 
 def _refuse_two_spellings(table: ManifestTable, numbered: Sequence[tuple[int, Sample]]) -> None:
-    """Refuses ids such as `7` beside `7.0`, which would make two writers or pages out of one."""
+    """Refuse ids such as `7` beside `7.0`, which would make two writers or pages out of one."""
     spellings: dict[tuple[str, ...], str] = {}
     for number, sample in numbered:
         for role, owner, name in (

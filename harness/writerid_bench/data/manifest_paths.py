@@ -22,7 +22,7 @@ ROOT_HINT = "set dataset.root to the folder that the paths start from"
 def find_files(
     listed: Sequence[Sample], folder: Path
 ) -> tuple[list[Sample], list[Skipped], list[str]]:
-    """Returns the samples under their files' names, the ambiguous ones, and notes for the user."""
+    """Return the samples under their files' names, the ambiguous ones, and note for the user."""
     written = _relative_to(folder, [sample.name for sample in listed])
     matches = _matches(written, folder)
     if not any(matches.values()):
@@ -54,7 +54,7 @@ def find_files(
 
 
 def _relative_to(folder: Path, names: Sequence[str]) -> dict[str, str]:
-    """Maps each name to itself or, if it is absolute, to its path from `folder`."""
+    """Map each name to itself or, if it is absolute, to its path from `folder`."""
     relative = cache(lambda parent: Path(os.path.relpath(os.path.realpath(parent), folder)))
     return {
         name: (relative(path.parent) / path.name).as_posix() if path.is_absolute() else name
@@ -63,7 +63,7 @@ def _relative_to(folder: Path, names: Sequence[str]) -> dict[str, str]:
 
 
 def _matches(written: dict[str, str], folder: Path) -> dict[str, list[str]]:
-    """Returns the files that each listed name could mean, keeping a page number such as `#2`."""
+    """Return the files that each listed name could mean, keeping a page number such as `#2`."""
     find = _file_finder(folder)
     matches = {name: find(file) for name, file in written.items()}
     groups = defaultdict(list)
@@ -94,7 +94,7 @@ def _in_other_part(path: str, file: str) -> bool:
 
 
 def _file_finder(folder: Path) -> Callable[[str], list[str]]:
-    """Returns a search for a path as it is written, or else but for letter case and extension."""
+    """Return a search for a path as it is written, or else but for letter case and extension."""
 
     @cache
     def entries(parent: str) -> dict[str, list[str]]:
@@ -120,7 +120,7 @@ def _file_finder(folder: Path) -> Callable[[str], list[str]]:
 
 
 def _by_ending(files: Iterable[str]) -> dict[str, list[str]]:
-    """Indexes files by each ending of their path, in lower case, with and without extension."""
+    """Index files by each ending of their path, in lower case, with and without extension."""
     index = defaultdict(list)
     for file in files:
         for ending in _endings(portable_name(file).casefold()):
@@ -130,7 +130,7 @@ def _by_ending(files: Iterable[str]) -> dict[str, list[str]]:
 
 
 def _endings(path: str) -> list[str]:
-    """Returns `a/b/c`, `b/c` and `c` for `a/b/c`."""
+    """Return `a/b/c`, `b/c` and `c` for `a/b/c`."""
     steps = path.split("/")
     return ["/".join(steps[start:]) for start in range(len(steps))]
 

@@ -48,7 +48,7 @@ PairChecker = Callable[[Sequence[CandidatePair]], Iterable[bool]]
 def near_copy_groups(
     names: Sequence[str], landmarks: Sequence[Landmarks], examine: PairChecker
 ) -> Indices:
-    """Returns a group number for each image, which it shares with its near-copies and no others."""
+    """Return a group number for each image, which it shares with its near-copies and no others."""
     index = _LandmarkIndex(landmarks)
     groups, searching = np.arange(len(names)), np.ones(len(names), bool)
     links: list[tuple[int, int]] = []
@@ -81,7 +81,7 @@ def _same_stem_pairs(
 
 
 def _best_alignments(one: Landmarks, other: Landmarks) -> list[tuple[Boxes, Boxes]]:
-    """Returns the boxes of up to three pairs of similar landmarks, the most similar first."""
+    """Return the boxes of up to three pairs of similar landmarks, the most similar first."""
     cosines = one.descriptors.astype(np.float32) @ other.descriptors.astype(np.float32).T
     best = cosines.max(axis=1)
     likeliest = [each for each in np.argsort(-best)[:3] if best[each] > MIN_SIMILARITY]
@@ -104,7 +104,7 @@ class _LandmarkIndex:
             self._batches += _leaves(self._descriptors, rows, random)
 
     def candidates(self, groups: Indices, searching: Mask) -> dict[tuple[int, int], CandidatePair]:
-        """Returns the pairs that the `searching` images' landmarks suggest in other groups."""
+        """Return the pairs that the `searching` images' landmarks suggest in other groups."""
         similarity, nearest = self._nearest(groups[self._images], searching[self._images])
         own = np.flatnonzero(similarity > MIN_SIMILARITY)
         boxes, other_boxes = self._boxes[own], self._boxes[other := nearest[own]]
@@ -118,7 +118,7 @@ class _LandmarkIndex:
         }
 
     def _nearest(self, groups: Indices, searching: Mask) -> tuple[Matrix, Indices]:
-        """Returns each searching landmark's highest cosine in another group, and whose it is."""
+        """Return each searching landmark's highest cosine in another group, and whose it is."""
         similarity, nearest = np.zeros(len(groups), np.float32), np.zeros(len(groups), np.int64)
         for batch in self._batches:
             queries = batch[searching[batch]]
@@ -133,7 +133,7 @@ class _LandmarkIndex:
 
 
 def _leaves(points: Matrix, rows: Indices, random: np.random.Generator) -> Iterator[Indices]:
-    """Yields the leaves of a random projection tree, which halves rows along a line through two."""
+    """Yield the leaves of a random projection tree, which halves rows along a line through two."""
     if len(rows) <= LEAF_SIZE:
         yield rows
         return
@@ -143,7 +143,7 @@ def _leaves(points: Matrix, rows: Indices, random: np.random.Generator) -> Itera
 
 
 def _connected(count: int, links: Sequence[tuple[int, int]]) -> Indices:
-    """Returns the number of each item's connected component."""
+    """Return the number of each item's connected component."""
     if not links:
         return np.arange(count)
     from scipy.sparse import coo_array, csgraph
@@ -153,7 +153,7 @@ def _connected(count: int, links: Sequence[tuple[int, int]]) -> Indices:
 
 
 def link_to_originals(samples: Sequence[Sample], groups: Sequence[Sequence[int]]) -> list[Sample]:
-    """Returns the samples with each near-copy given its group's first as its original and page.
+    """Return the samples with each near-copy given its group's first as its original and page.
 
     A page that is mostly copies of another page's samples is that page saved again. All of it moves
     there, even the dots and dashes that are too plain to be recognised.

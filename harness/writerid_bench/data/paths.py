@@ -27,7 +27,7 @@ ICLOUD_PLACEHOLDER = re.compile(r"\.(?P<name>[^.].*)\.icloud")
 
 
 def portable_name(file: str) -> str:
-    """Returns a file's path as text that is the same on every system.
+    """Return a file's path as text that is the same on every system.
 
     Accents are composed, since macOS decomposes them, and bytes that are not UTF-8 are escaped.
     """
@@ -36,12 +36,12 @@ def portable_name(file: str) -> str:
 
 
 def page_name(file: str, number: int) -> str:
-    """Returns a name such as `scan.pdf#2` for one page of a file, counted from 1."""
+    """Return a name such as `scan.pdf#2` for one page of a file, counted from 1."""
     return f"{file}#{number}"
 
 
 def split_page_name(name: str) -> tuple[str, int | None]:
-    """Returns the file and page number in a name such as `a.pdf#2`, or else the name and None."""
+    """Return the file and page number in a name such as `a.pdf#2`, or else the name and None."""
     file, _, number = name.rpartition("#")
     if number.isdecimal() and len(number) < 10 and file.lower().endswith(PAGED_SUFFIXES):
         return file, int(number)
@@ -49,12 +49,12 @@ def split_page_name(name: str) -> tuple[str, int | None]:
 
 
 def stem_of(name: str) -> str:
-    """Returns the last part of a POSIX path, without its extension."""
+    """Return the last part of a POSIX path, without its extension."""
     return name.rpartition("/")[2].rpartition(".")[0]
 
 
 def files_in(folder: Path) -> list[str]:
-    """Returns the sorted, relative POSIX paths of all files below a folder, less hidden clutter."""
+    """Return the sorted, relative POSIX paths of all files below a folder, less hidden clutter."""
     real = folder.resolve()
     return sorted(_walk(folder, "", {real, *real.parents}))
 
@@ -78,12 +78,12 @@ def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[str]:
 
 
 def images_among(files: Iterable[str]) -> list[str]:
-    """Returns the files that are named as images or PDFs, even in formats that cannot be read."""
+    """Return the files that are named as images or PDFs, even in formats that cannot be read."""
     return list(filter(IMAGE_FILE.search, files))
 
 
 def file_named(name: str, files: Iterable[str]) -> str | None:
-    """Returns the least deeply nested file that has this name in any letter case, or None."""
+    """Return the least deeply nested file that has this name in any letter case, or None."""
     ending = f"/{name.lower()}"
     found = (file for file in files if f"/{file.lower()}".endswith(ending))
     return min(found, key=lambda file: file.count("/"), default=None)

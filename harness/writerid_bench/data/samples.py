@@ -74,13 +74,13 @@ class Filtered:
 
 
 def word_length(text: str) -> int:
-    """Counts a text's written characters, without spaces, combining marks or control characters."""
+    """Count a text's written characters, without spaces, combining marks or control characters."""
     composed = unicodedata.normalize("NFC", text)
     return sum(unicodedata.category(character)[0] not in "ZMC" for character in composed)
 
 
 def part_named(name: str) -> Part | None:
-    """Returns the part of a split that a name such as `train_images` or `dev` means, or None."""
+    """Return the part of a split that a name such as `train_images` or `dev` means, or None."""
     match = PART.fullmatch(name.casefold())
     return PARTS[match[1]] if match else None
 

@@ -46,12 +46,12 @@ class ManifestTable:
     encoding: str | None = None
 
     def where(self, number: int) -> str:
-        """Returns the file, any sheet, and the line or row with this number, for a message."""
+        """Return the file, any sheet, and the line or row with this number, for a message."""
         return f"{self.source}, {self.unit} {number}" if number else self.source
 
 
 def possible_tables(file: Path) -> Iterator[ManifestTable]:
-    """Yields a table for each of a file's first rows, since a title may stand above the header."""
+    """Yield a table for each of a file's first rows, since a title may stand above the header."""
     content = read_input(file)
     if file.suffix.lower() in WORKBOOKS:
         return _in_workbook(file, content)
@@ -74,7 +74,7 @@ def _in_csv(file: Path, content: bytes) -> Iterator[ManifestTable]:
 
 
 def _decoded(file: Path, content: bytes) -> tuple[str, str]:
-    """Returns the text and its encoding."""
+    """Return the text and its encoding."""
     from charset_normalizer import from_bytes
 
     # The library's scores misjudge short tables of names, so it only says which encodings fit.
@@ -133,7 +133,7 @@ def _in_workbook(file: Path, content: bytes) -> Iterator[ManifestTable]:
 
 
 def _sheet_values(book: Any, name: str, merges: bool) -> list[list[object]]:
-    """Returns a sheet's rows, with a merged cell's value in each row that it spans."""
+    """Return a sheet's rows, with a merged cell's value in each row that it spans."""
     from python_calamine import CellError
 
     sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
@@ -165,7 +165,7 @@ def _numbered(values: Sequence[Sequence[object]], skip: int = 0) -> Iterator[Tab
 
 
 def _cell(value: object) -> object:
-    """Turns a value into the text that a spreadsheet would save for it."""
+    """Turn a value into the text that a spreadsheet would save for it."""
     match value:
         case str():
             return unguarded(unicodedata.normalize("NFC", value).strip())

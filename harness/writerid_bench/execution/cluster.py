@@ -115,7 +115,7 @@ def _init(address: str, **options: Any) -> None:
 
 @contextmanager
 def _connected() -> Iterator[Path]:
-    """Gives a scratch folder, and ends the connection before that is removed."""
+    """Give a scratch folder, and end the connection before that is removed."""
     # Ray's sockets lie in here, and their paths have too small a limit for a long TMPDIR.
     base = "/tmp" if os.name == "posix" and len(tempfile.gettempdir()) > 20 else None
     with (

@@ -264,7 +264,7 @@ class Scheduler:
             self._fail_trial(task.job, returned)
 
     def _retry(self, task: Task, failure: Failure) -> bool:
-        """Requeues a task that lost its worker or lacked memory, and returns whether it did.
+        """Requeue a task that lost its worker or lacked memory, and return whether it did.
 
         A method's own error and a passed time limit would only happen again.
         """
@@ -314,7 +314,7 @@ class Scheduler:
             self._release(key)
 
     def _load_cached(self, phase: str, jobs: Mapping[str, Job]) -> dict[str, Job]:
-        """Loads the stages that are cached, and returns those that must still run."""
+        """Load the stages that are cached, and return those that must still run."""
         new = [k for k in jobs if k not in self._stage_seconds and k not in self._stage_failures]
         needed = {}
         for key in new:
@@ -334,7 +334,7 @@ class Scheduler:
         self._nodes[key] = _Node(job, len(self._nodes), set(missing))
 
     def _release(self, key: str) -> None:
-        """Queues the tasks of a job whose stages have all ended, or fails it if one has failed."""
+        """Queue the tasks of a job whose stages have all ended, or fail it if one has failed."""
         node = self._nodes[key]
         job = node.job
         failure = next(filter(None, map(self._stage_failures.get, _inputs(job))), None)
@@ -362,7 +362,7 @@ class Scheduler:
         return np.array_split(np.arange(len(images)), min(tasks, len(images)))
 
     def _still_needed(self, task: Task) -> bool:
-        """Ends a task that was about to start, if it has been overtaken while it waited."""
+        """End a task that was about to start, if it has been overtaken while it waited."""
         job = task.job
         if not isinstance(job, TrialJob):
             if timed_out := self._nodes[task.key].timed_out:

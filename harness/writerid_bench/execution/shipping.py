@@ -14,7 +14,7 @@ import ray.cloudpickle
 from numpy.typing import NDArray
 
 from writerid_bench.data.image_store import ImageStore
-from writerid_bench.files import written_by_rename
+from writerid_bench.files import atomic_write
 from writerid_bench.methods.importer import Importer, importers
 from writerid_bench.nn.weights import content_key
 
@@ -96,6 +96,6 @@ def local_path(file: Path | ShippedFile) -> Path:
         return file
     path = Path(ray.get_runtime_context().get_temp_dir(), "weights", file.name)
     if not path.is_file():
-        with written_by_rename(path) as scratch:
+        with atomic_write(path) as scratch:
             ray.get(file.reference).tofile(scratch)
     return path

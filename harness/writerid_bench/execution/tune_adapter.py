@@ -134,7 +134,7 @@ class _Bridge(_NotPickled, tune.Callback):
         """An error of the scheduler's or the dispatcher's, which Tune would wrap in its own."""
 
     def suggest(self, trial_id: str) -> Any:
-        """Returns the next trial's configuration, None if there is none yet, or FINISHED."""
+        """Return the next trial's configuration, None if there is none yet, or FINISHED."""
         dispatcher = self._dispatcher
         with self._error_kept():
             # With no trial at all, Tune would ask again only once a second.
@@ -150,7 +150,7 @@ class _Bridge(_NotPickled, tune.Callback):
             return {"call": dispatcher.call_for(task), "timed": self._timed}
 
     def receive(self, trial_id: str, message: Any) -> bool:
-        """Returns whether the trial that has sent the message goes on."""
+        """Return whether the trial that has sent the message goes on."""
         if not (task := self._tasks.get(trial_id)):
             return False
         with self._error_kept():

@@ -210,7 +210,7 @@ def _run_stage(stage: Packed[Stage], files: Files, batch: Batch, *seed: int) -> 
 
 @lru_cache(maxsize=1)
 def _limit_threads(threads: int) -> None:
-    """Limits the libraries that are loaded, and through the environment those still to come."""
+    """Limit the libraries that are loaded, and through the environment those still to come."""
     for library in ("OMP", "OPENBLAS", "MKL"):
         os.environ[f"{library}_NUM_THREADS"] = str(threads)
     threadpool_limits(threads)

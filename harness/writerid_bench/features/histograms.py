@@ -22,7 +22,7 @@ LONGEST_RUN = 60
 
 
 def _periphery(mask: int) -> list[tuple[int, int]]:
-    """Returns the offsets (right, up) of a mask's upper edge, anticlockwise from the right."""
+    """Return the offsets (right, up) of a mask's upper edge, anticlockwise from the right."""
     reach = mask - 1
     return [
         *((reach, up) for up in range(reach)),
@@ -35,7 +35,7 @@ RIGHT, UP = np.array([offset for mask in MASKS for offset in _periphery(mask)]).
 
 
 def contour_angles(tracing: Tracing) -> Indices:
-    """Returns the 36 contour angle counts of Bhardwaj et al., for three masks of 8, 12 and 16.
+    """Return the 36 contour angle counts of Bhardwaj et al., for three masks of 8, 12 and 16.
 
     Each bin counts the contour pixels that have another at one position on a mask's edge.
     """
@@ -44,19 +44,19 @@ def contour_angles(tracing: Tracing) -> Indices:
 
 
 def contour_direction(tracing: Tracing) -> Indices:
-    """Returns a histogram of contour directions, in which opposite directions share a bin."""
+    """Return a histogram of contour directions, in which opposite directions share a bin."""
     counts = count_legs(tracing, DIRECTION_STEPS, 2 * DIRECTION_BINS, 1)
     return counts[:DIRECTION_BINS, 0] + counts[DIRECTION_BINS:, 0]
 
 
 def hinge(tracing: Tracing) -> Indices:
-    """Returns the hinge histogram, which counts the pairs of directions at contour points."""
+    """Return the hinge histogram, which counts the pairs of directions at contour points."""
     ordered = count_legs(tracing, HINGE_STEPS, HINGE_BINS, HINGE_BINS)
     return np.asarray((ordered + ordered.T)[UNORDERED_PAIRS])
 
 
 def run_length(tracing: Tracing) -> Indices:
-    """Returns histograms of horizontal, then vertical, ink runs of 1 to 60 or more pixels."""
+    """Return histograms of horizontal, then vertical, ink runs of 1 to 60 or more pixels."""
     return np.concatenate([runs(tracing.inked, step, LONGEST_RUN) for step in (1, tracing.stride)])
 
 
@@ -75,7 +75,7 @@ FeatureNames = Annotated[
 
 
 def count_features(images: Iterable[Image], names: Sequence[str]) -> Arrays:
-    """Returns each named feature's counts as (images, bins), tracing each image only once."""
+    """Return each named feature's counts as (images, bins), tracing each image only once."""
     counts: dict[str, list[Indices]] = {name: [] for name in names}
     for tracing in map(trace, images):
         for name, rows in counts.items():
@@ -84,7 +84,7 @@ def count_features(images: Iterable[Image], names: Sequence[str]) -> Arrays:
 
 
 def root_frequencies(counts: Arrays, names: Sequence[str]) -> Matrix:
-    """Returns the named histograms side by side, as the square roots of their frequencies.
+    """Return the named histograms side by side, as the square roots of their frequencies.
 
     The Euclidean distance between such rows is the Hellinger distance between the histograms.
     """

@@ -18,7 +18,7 @@ ROWS_AT_ONCE = 256
 
 
 def root_sift(image: Image, cell: int, spacing: int) -> Matrix:
-    """Returns a RootSIFT descriptor for every `spacing`th contour point, as (points, 128).
+    """Return a RootSIFT descriptor for every `spacing`th contour point, as (points, 128).
 
     `cell` is the side of each of a descriptor's 4 x 4 cells, in pixels. A blank image has no
     points.
@@ -43,7 +43,7 @@ def _histograms(image: Image, points: Points, cell: int) -> Iterator[Matrix]:
 
 
 def _pooled_directions(image: Image, cell: int) -> Matrix:
-    """Returns the histogram of the cell around each pixel, as (height, width, DIRECTIONS)."""
+    """Return the histogram of the cell around each pixel, as (height, width, DIRECTIONS)."""
     grey = cv2.GaussianBlur(image.astype(np.float32), (5, 5), BLUR)
     across, down = (cv2.Sobel(grey, cv2.CV_32F, dx, 1 - dx, ksize=1) for dx in (1, 0))
     strength, angle = (np.asarray(each, np.float32) for each in cv2.cartToPolar(across, down))
@@ -53,7 +53,7 @@ def _pooled_directions(image: Image, cell: int) -> Matrix:
 
 @njit(cache=True)
 def _votes(strength: Matrix, angle: Matrix) -> Matrix:
-    """Returns each pixel's gradient strength, divided between its two nearest directions."""
+    """Return each pixel's gradient strength, divided between its two nearest directions."""
     height, width = angle.shape
     votes = np.zeros((height, width, DIRECTIONS), np.float32)
     for y in range(height):

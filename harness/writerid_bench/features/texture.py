@@ -8,7 +8,7 @@ from numba import njit
 
 from writerid_bench.arrays import Arrays, Image, Indices, Mask, Matrix
 from writerid_bench.imaging.contours import Points, Tracing, count_legs, trace
-from writerid_bench.imaging.ink import cut_to_ink
+from writerid_bench.imaging.ink import crop_to_ink
 
 HINGE_SCALES = (2, 4, 8, 16)
 HINGE_BINS = 16
@@ -27,7 +27,7 @@ MARGIN = 8
 
 
 def multiscale_hinge(tracing: Tracing) -> Indices:
-    """Returns a hinge histogram for each of four leg lengths, as (4, 256).
+    """Return a hinge histogram for each of four leg lengths, as (4, 256).
 
     The pairs of directions are ordered, which tells convex ink from concave.
     """
@@ -37,7 +37,7 @@ def multiscale_hinge(tracing: Tracing) -> Indices:
 
 
 def quill(tracing: Tracing) -> Indices:
-    """Returns the Quill histogram: contour points by direction, then by ink width up to 16 pixels.
+    """Return the Quill histogram: contour points by direction, then by ink width up to 16 pixels.
 
     The direction is that of the chord between the points four steps either side.
     """
@@ -77,7 +77,7 @@ def _width(ink: Mask, x: int, y: int, right: float, down: float) -> int:
 
 
 def local_binary_patterns(image: Image, ink: Mask) -> Indices:
-    """Returns histograms of which of a pixel's 8 neighbours are lighter, as (2 x radii, 256).
+    """Return histograms of which of a pixel's 8 neighbours are lighter, as (2 x radii, 256).
 
     Those of the ink come first, then those of the paper at its edge. An equal neighbour counts as
     the centre's own kind, so a binary image has patterns too.
@@ -106,12 +106,12 @@ def _count_patterns(padded: Image, ink: Mask, near: Mask) -> Indices:
 
 
 def describe_texture(images: Iterable[Image]) -> Arrays:
-    """Returns `texture`, a row per image with the root frequencies of 13 histograms of 256 bins."""
+    """Return `texture`, a row per image with the root frequencies of 13 histograms of 256 bins."""
     return {"texture": np.stack([_texture(image) for image in images])}
 
 
 def _texture(image: Image) -> Matrix:
-    grey, _ = cut_to_ink(image, MARGIN)
+    grey, _ = crop_to_ink(image, MARGIN)
     tracing = trace(grey)
     counts = np.vstack(
         [multiscale_hinge(tracing), quill(tracing), local_binary_patterns(grey, tracing.ink)]

@@ -11,7 +11,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from writerid_bench.arrays import Image, Indices, Mask
-from writerid_bench.imaging.ink import ink_of
+from writerid_bench.imaging.ink import ink_mask
 
 Bitmap = NDArray[np.uint64]
 """A padded binary image with its rows end to end. Pixel p is bit p % 64 of word p // 64."""
@@ -31,7 +31,7 @@ MARGIN = 4
 
 @njit(cache=True)
 def overlaps(bitmap: Bitmap, shifts: Indices) -> Indices:
-    """Counts, for each shift, the set pixels that have another set pixel that far after them."""
+    """Count, for each shift, the set pixels that have another set pixel that far after them."""
     counts = np.zeros(len(shifts), np.int64)
     for number, shift in enumerate(shifts):
         count = 0
@@ -43,7 +43,7 @@ def overlaps(bitmap: Bitmap, shifts: Indices) -> Indices:
 
 @njit(cache=True)
 def runs(bitmap: Bitmap, step: int, longest: int) -> Indices:
-    """Returns a histogram of the runs of set pixels `step` apart, by length from 1 to `longest`.
+    """Return a histogram of the runs of set pixels `step` apart, by length from 1 to `longest`.
 
     Longer runs count as `longest`. The runs that start in one 64-bit word are followed together.
     """
@@ -60,7 +60,7 @@ def runs(bitmap: Bitmap, step: int, longest: int) -> Indices:
 
 
 def _turn(arrival: int, neighbours: int) -> tuple[int, bool]:
-    """Returns the move to the next ink pixel anticlockwise, and whether it passes the west."""
+    """Return the move to the next ink pixel anticlockwise, and whether it passes the west."""
     sweep = [(arrival + 5 + step) % 8 for step in range(8)]
     move = next((each for each in sweep if neighbours >> each & 1), STAY)
     return move, move == STAY or WEST in sweep[: sweep.index(move)]
@@ -73,7 +73,7 @@ TURNS = np.array([[_turn(move, each) for each in range(256)] for move in range(9
 def outlines(
     pixels: Image, inked: Bitmap, stride: int, margin: int
 ) -> tuple[Points, Indices, Bitmap]:
-    """Traces the ink's contours, and returns `Tracing`'s `points`, `bounds` and `outlined`.
+    """Trace the ink's contours, and return `Tracing`'s `points`, `bounds` and `outlined`.
 
     `pixels` is the bitmap `inked` at a byte a pixel. Each side of a pixel that faces paper is on
     one outline, and each outline has a west side.
@@ -109,7 +109,7 @@ def outlines(
 
 @njit(cache=True)
 def _window(bitmap: Bitmap, word: int, shift: int) -> np.uint64:
-    """Returns the 64 pixels that lie `shift` pixels after those of a word."""
+    """Return the 64 pixels that lie `shift` pixels after those of a word."""
     at, bit = np.uint64(word + (shift >> 6)), np.uint64(shift & 63)
     pixels: np.uint64 = bitmap[at] >> bit | bitmap[at + ONE] << ONE << (np.uint64(63) - bit)
     return pixels
@@ -122,7 +122,7 @@ def _set_bit(bitmap: Bitmap, pixel: int, value: int = 1) -> None:
 
 @njit(cache=True)
 def _popcount(word: np.uint64) -> int:
-    """Counts the set bits. LLVM recognises this loop, and makes one instruction of it."""
+    """Count the set bits. LLVM recognises this loop, and make one instruction of it."""
     count = 0
     while word:
         word &= word - ONE
@@ -145,8 +145,8 @@ class Tracing:
 
 
 def trace(image: Image) -> Tracing:
-    """Binarises an image, and returns its ink with the contours around it."""
-    ink, (height, width) = ink_of(image), image.shape
+    """Binarise an image, and return its ink with the contours around it."""
+    ink, (height, width) = ink_mask(image), image.shape
     stride = (width + 2 * MARGIN + 63) // 64 * 64
     padded = np.zeros((height + 2 * MARGIN + 1, stride), np.uint8)
     padded[MARGIN : MARGIN + height, MARGIN : MARGIN + width] = ink.view(np.uint8)
@@ -156,7 +156,7 @@ def trace(image: Image) -> Tracing:
 
 
 def count_legs(tracing: Tracing, steps: int, ahead: int, behind: int) -> Indices:
-    """Returns a joint histogram, as (ahead, behind), of the two leg directions at contour points.
+    """Return a joint histogram, as (ahead, behind), of the two leg directions at contour points.
 
     A point's legs join it to the points `steps` further on and further back. `ahead` and `behind`
     are the numbers of bins in a full turn. Points are left out where a leg ends on its own start,
@@ -176,7 +176,7 @@ def count_legs(tracing: Tracing, steps: int, ahead: int, behind: int) -> Indices
 
 @cache
 def _direction_bins(steps: int, bins: int) -> Bins:
-    """Returns each offset's direction bin, anticlockwise from the right, and a spare bin for 0."""
+    """Return each offset's direction bin, anticlockwise from the right, and a spare bin for 0."""
     down, right = np.mgrid[-steps : steps + 1, -steps : steps + 1]
     turns = np.arctan2(-down, right) / (2 * np.pi)
     # Axes and diagonals lie on bin edges, where the small offset keeps rounding from deciding.

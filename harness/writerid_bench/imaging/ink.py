@@ -18,8 +18,8 @@ RULE_CONTRAST = 20
 RULE_SPAN = 0.9
 
 
-def ink_of(image: Image) -> Mask:
-    """Returns a mask of the image's ink, by Otsu's threshold."""
+def ink_mask(image: Image) -> Mask:
+    """Return a mask of the image's ink, by Otsu's threshold."""
     _, ink = cv2.threshold(image, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)
     return ink.view(np.bool_)
 
@@ -39,17 +39,17 @@ def is_blank(image: Image) -> bool:
 
 
 def binarised(image: Image) -> Image:
-    """Returns the image as black ink on white paper, by Otsu's threshold."""
-    return np.where(ink_of(image), np.uint8(0), np.uint8(255))
+    """Return the image as black ink on white paper, by Otsu's threshold."""
+    return np.where(ink_mask(image), np.uint8(0), np.uint8(255))
 
 
-def cut_to_ink(image: Image, margin: int) -> tuple[Image, Mask]:
-    """Crops an image to its ink and a margin, and returns the crop's grey levels and ink mask.
+def crop_to_ink(image: Image, margin: int) -> tuple[Image, Mask]:
+    """Crop an image to its ink and a margin, and return the crop's grey levels and ink mask.
 
     Ruled lines along the top and bottom are erased first. A blank image is cropped to a corner.
     """
     image = _without_rules(image)
-    ink = ink_of(image)
+    ink = ink_mask(image)
     left, top, width, height = cv2.boundingRect(ink.view(np.uint8))
     window = np.s_[
         max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin
@@ -58,13 +58,13 @@ def cut_to_ink(image: Image, margin: int) -> tuple[Image, Mask]:
 
 
 def centred(image: Image, height: int, width: int) -> Image:
-    """Pads an image with zeros on all sides, so that it is centred in at least this size."""
+    """Pad an image with zeros on all sides, so that it is centred in at least this size."""
     missing = max(0, height - image.shape[0]), max(0, width - image.shape[1])
     return np.pad(image, [(each // 2, each - each // 2) for each in missing])
 
 
 def _without_rules(image: Image) -> Image:
-    """Erases the lines of a form's cell that a cropped word often keeps at its top or bottom."""
+    """Erase the lines of a form's cell that a cropped word often keeps at its top or bottom."""
     height, width = image.shape
     if width < SHORTEST_RULE or height < 4 * RULE_DEPTH:
         return image

@@ -47,7 +47,7 @@ class Landmarks:
 
 
 def landmarks_of(image: Image) -> Landmarks:
-    """Returns a landmark for all the ink, and one for each large blob, which survives a crop."""
+    """Return a landmark for all the ink, and one for each large blob, which survives a crop."""
     step = max(1, min(round((image.size / 20_000) ** 0.25), *image.shape))
     height, width = (side // step for side in image.shape)
     whole_cells = image[: height * step, : width * step]
@@ -65,12 +65,12 @@ def landmarks_of(image: Image) -> Landmarks:
 
 
 def _ink(image: Matrix | Image) -> Matrix:
-    """Returns how much darker each pixel is than the paper around it."""
+    """Return how much darker each pixel is than the paper around it."""
     return np.asarray(cv2.morphologyEx(image, cv2.MORPH_BLACKHAT, WIDER_THAN_A_STROKE))
 
 
 def _largest_blobs(ink: Matrix, inked: Mask, most: int) -> list[Boxes]:
-    """Returns boxes around the largest connected pieces of ink, less specks, rules and frames."""
+    """Return boxes around the largest connected pieces of ink, less specks, rules and frames."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats(inked.view(np.uint8))
     left, top, width, height, area = stats[1:].T
     shorter, longer = np.minimum(width, height), np.maximum(width, height)
@@ -87,7 +87,7 @@ def _largest_blobs(ink: Matrix, inked: Mask, most: int) -> list[Boxes]:
 
 
 def _box_around(ink: Matrix) -> Boxes:
-    """Returns a box of two deviations around the ink's centre, which a stray pixel hardly moves."""
+    """Return a box of two deviations around the ink's centre, which a stray pixel hardly moves."""
     moments = cv2.moments(ink)
     mass = max(moments["m00"], 1)
     x, y = (moments[each] / mass + 0.5 for each in ("m10", "m01"))
@@ -119,7 +119,7 @@ def frames_overlap(box: Boxes, size: Matrix, other_box: Boxes, other_size: Matri
 
 
 def _transform(points: Boxes, box: Boxes, other_box: Boxes) -> Boxes:
-    """Returns the points under the shift and stretch that put `box` on `other_box`."""
+    """Return the points under the shift and stretch that put `box` on `other_box`."""
     zoom = np.diff(other_box, axis=-2) / np.diff(box, axis=-2)
     return np.asarray((points - box[..., :1, :]) * zoom + other_box[..., :1, :])
 
@@ -142,7 +142,7 @@ def same_strokes(
 def _align(
     image: Image, box: Boxes, other: Image, other_box: Boxes
 ) -> tuple[Matrix, Matrix] | None:
-    """Returns the area that both images show, pixel for pixel, or None if they cannot be aligned.
+    """Return the area that both images show, pixel for pixel, or None if they cannot be aligned.
 
     The window starts at the landmark and doubles, as does its resolution, so that each alignment
     starts near its answer and most wrong pairs are given up early.
@@ -187,7 +187,7 @@ def _align(
 
 
 def _resampled(image: Image, window: Boxes, size: Matrix) -> Matrix:
-    """Returns a window resized and blurred a little, so compression and rounding matter less."""
+    """Return a window resized and blurred a little, so compression and rounding matter less."""
     (left, top), (right, bottom) = window.astype(int)
     shape = size.astype(int).tolist()
     part = cv2.resize(image[top:bottom, left:right], shape, interpolation=cv2.INTER_AREA)
@@ -195,7 +195,7 @@ def _resampled(image: Image, window: Boxes, size: Matrix) -> Matrix:
 
 
 def _compare(one: Matrix, two: Matrix) -> tuple[float, float]:
-    """Returns the worst mismatch of two aligned images, and how intricate their writing is.
+    """Return the worst mismatch of two aligned images, and how intricate their writing is.
 
     The worst spot counts and not the mean, since two filled-in forms share all their print. The
     intricacy is the squared length of the ink's outline over its area, which size does not change.

@@ -8,24 +8,24 @@ import cv2
 import numpy as np
 
 from writerid_bench.arrays import Image, Mask, even_slices
-from writerid_bench.imaging.ink import centred, cut_to_ink
+from writerid_bench.imaging.ink import centred, crop_to_ink
 
 MARGIN = 6
 MAX_SIDE = 1024
 NORMALISING_SCALES = (0.25, 2)
-GRAIN = 32
+SIDE_MULTIPLE = 32
 """A tile's sides are multiples of this, since convolutions are compiled anew for each shape."""
 
 
 def tiles_of(
     image: Image, scale: float, spread: float | None, size: tuple[int, int] | None
 ) -> Iterator[Image]:
-    """Yields tiles that together hold all of an image's ink, each as (2, height, width).
+    """Yield tiles that together hold all of an image's ink, each as (2, height, width).
 
     The channels are darkness and ink. The image is resized by `scale`, and with `spread` also so
     that its ink has that vertical standard deviation. Tiles are padded to `size` if it is given.
     """
-    grey, ink = cut_to_ink(image, MARGIN)
+    grey, ink = crop_to_ink(image, MARGIN)
     if spread:
         scale *= _normalising_scale(ink, spread)
     shape = [max(1, round(side * scale)) for side in grey.shape]
@@ -33,12 +33,12 @@ def tiles_of(
     inked = _resized(255 * ink.view(np.uint8), shape, cv2.INTER_AREA)
     for window in product(*map(_tile_slices, shape, size or (MAX_SIDE, MAX_SIDE))):
         if inked[window].any():
-            sides = size or [side + -side % GRAIN for side in inked[window].shape]
+            sides = size or [side + -side % SIDE_MULTIPLE for side in inked[window].shape]
             yield np.stack([centred(layer[window], *sides) for layer in (darkness, inked)])
 
 
 def _normalising_scale(ink: Mask, spread: float) -> float:
-    """Returns the scale at which the ink has a vertical standard deviation of `spread`."""
+    """Return the scale at which the ink has a vertical standard deviation of `spread`."""
     moments = cv2.moments(ink.view(np.uint8))
     deviation = math.sqrt(max(moments["mu02"] / max(moments["m00"], 1), 1))
     return float(np.clip(spread / deviation, *NORMALISING_SCALES))

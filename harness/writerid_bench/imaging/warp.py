@@ -47,7 +47,7 @@ class Warp(Settings):
         return self.alpha / (self.sigma * math.sqrt(12 * math.pi)) if self.sigma else 0.0
 
     def apply(self, image: Image) -> Image:
-        """Returns the warped image. Its own pixels seed the field, so every call gives the same."""
+        """Return the warped image. Its own pixels seed the field, so every call gives the same."""
         if not self.alpha:
             return image
         rng = np.random.default_rng(zlib.crc32(np.ascontiguousarray(image).data))
@@ -64,7 +64,7 @@ class Warp(Settings):
 
     @lru_cache(maxsize=6)  # noqa: B019 - a warp is two numbers, and the cache is bounded
     def field(self, height: int, width: int, seed: int = 0) -> NDArray[np.float32]:
-        """Returns a random displacement field as (height, width, 2): dx and dy of equation 1."""
+        """Return a random displacement field as (height, width, 2): dx and dy of equation 1."""
         sigma = self.sigma or 1.0
         margin = math.ceil(4 * sigma)
         shape = (height + 2 * margin, width + 2 * margin, 2)
@@ -74,12 +74,12 @@ class Warp(Settings):
 
 
 def by_strength(warp: Warp) -> tuple[float, float]:
-    """Returns a sort key that orders warps from the weakest to the strongest."""
+    """Return a sort key that orders warps from the weakest to the strongest."""
     return warp.strength, warp.alpha
 
 
 def _field_side(length: int, smallest: int) -> int:
-    """Returns a side for a field that is larger than the image, and shared by similar images."""
+    """Return a side for a field that is larger than the image, and shared by similar images."""
     return smallest * math.ceil(1.25 * length / smallest)
 
 

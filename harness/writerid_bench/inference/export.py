@@ -27,7 +27,7 @@ from writerid_bench.planning.init_from import find_source
 from writerid_bench.progress import Progress
 from writerid_bench.protocols.benchmark import Benchmark
 from writerid_bench.protocols.fold import Fold
-from writerid_bench.protocols.validation import GROUPINGS, carve_validation
+from writerid_bench.protocols.validation import GROUPINGS, hold_out_validation
 from writerid_bench.trials.fit import Epoch
 from writerid_bench.trials.provenance import library_versions
 from writerid_bench.trials.ranking import rank
@@ -106,7 +106,7 @@ def _trial_on_all_data(found: SweepEntry, method: Method, benchmark: Benchmark) 
 
 def _fold_of_all_samples(samples: Sequence[Sample], split: str) -> Fold:
     """Return a fold without a test part. It holds out pages if the split has no grouping."""
-    held = carve_validation(samples, split if split in GROUPINGS else "page", "export")
+    held = hold_out_validation(samples, split if split in GROUPINGS else "page", "export")
     return Fold(np.flatnonzero(~held), np.flatnonzero(held), np.empty(0, np.int64))
 
 

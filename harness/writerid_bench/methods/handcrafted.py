@@ -7,5 +7,5 @@ from writerid_bench.methods.base import Stage
 
 
 def feature_stages(names: Sequence[str]) -> list[Stage]:
-    """Returns an image stage for each named feature, so that methods share its cached counts."""
+    """Return an image stage for each named feature, so that methods share its cached counts."""
     return [Stage(count_features, {"names": (name,)}) for name in names]

@@ -19,25 +19,25 @@ class PenAndPaper(Method):
     name: ClassVar[str] = "pen_and_paper"
 
     def image_stages(self) -> Sequence[Stage]:
-        """Returns the stage that computes each image's grey-level histogram."""
+        """Return the stage that computes each image's grey-level histogram."""
         return [Stage(grey_levels, {})]
 
     def fit(self, fitting: Fitting) -> Arrays:
-        """Fits a linear discriminant to the training samples' grey-level histograms."""
+        """Fit a linear discriminant to the training samples' grey-level histograms."""
         train = fitting.train
         return fit_discriminant(train.batch.described["grey"], train.writers, SHRINKAGE)
 
     def score(self, model: Arrays, batch: Batch) -> Matrix:
-        """Returns each writer's log likelihood for each sample's grey-level histogram."""
+        """Return each writer's log likelihood for each sample's grey-level histogram."""
         return score_discriminant(model, batch.described["grey"])
 
     def embed(self, model: Arrays, batch: Batch) -> Matrix:
-        """Returns each sample's grey-level histogram, less the mean of the training samples."""
+        """Return each sample's grey-level histogram, less the mean of the training samples."""
         return np.asarray(batch.described["grey"] - model["mean"])
 
 
 def grey_levels(images: Iterable[Image]) -> Arrays:
-    """Returns `grey`, a row per image with the square root of each grey level's frequency."""
+    """Return `grey`, a row per image with the square root of each grey level's frequency."""
     frequencies = [
         cv2.calcHist([image], [0], None, [256], [0, 256]) / image.size for image in images
     ]

@@ -25,11 +25,11 @@ class Texture(Method):
     whitened."""
 
     def image_stages(self) -> Sequence[Stage]:
-        """Returns the stage that computes each image's texture descriptor."""
+        """Return the stage that computes each image's texture descriptor."""
         return [Stage(describe_texture, {})]
 
     def fit(self, fitting: Fitting) -> Arrays:
-        """Learns a whitening and each writer's templates from the texture descriptors."""
+        """Learn a whitening and each writer's templates from the texture descriptors."""
         train = fitting.train
         features = train.batch.described["texture"]
         # Roots of frequencies are on one scale already, and standardising would magnify rare bins.
@@ -38,9 +38,9 @@ class Texture(Method):
         )
 
     def score(self, model: Arrays, batch: Batch) -> Matrix:
-        """Returns the cosine between each sample and each writer's nearest template."""
+        """Return the cosine between each sample and each writer's nearest template."""
         return template_similarity(model, batch.described["texture"])
 
     def embed(self, model: Arrays, batch: Batch) -> Matrix:
-        """Returns each sample's texture descriptor, whitened and L2-normalised."""
+        """Return each sample's texture descriptor, whitened and L2-normalised."""
         return whitened_embedding(model, batch.described["texture"])

@@ -47,23 +47,23 @@ class Vlad(Method):
     picks the nearest mean."""
 
     def fold_stage(self) -> Stage:
-        """Returns the stage that learns a fold's codebook and PCA projection."""
+        """Return the stage that learns a fold's codebook and PCA projection."""
         sizes = {"local": self.local_dimensions, "dimensions": self.dimensions}
         return Stage(learn_encoding, {"sift": self._sift, "clusters": self.clusters, **sizes})
 
     def fit(self, fitting: Fitting) -> Arrays:
-        """Fits a linear discriminant to the training samples' whitened VLAD encodings."""
+        """Fit a linear discriminant to the training samples' whitened VLAD encodings."""
         model = dict(fitting.shared)
         train = self._whitened(model, model.pop("train"))
         discriminant = fit_discriminant(train, fitting.train.writers, self.shrinkage)
         return {**model, **prefixed(discriminant=discriminant)}
 
     def score(self, model: Arrays, batch: Batch) -> Matrix:
-        """Returns each writer's log likelihood for each sample's VLAD encoding."""
+        """Return each writer's log likelihood for each sample's VLAD encoding."""
         return score_discriminant(nested(model, "discriminant"), self.embed(model, batch))
 
     def embed(self, model: Arrays, batch: Batch) -> Matrix:
-        """Returns each sample's VLAD encoding, whitened and L2-normalised."""
+        """Return each sample's VLAD encoding, whitened and L2-normalised."""
         return self._whitened(model, encode(batch, self._sift, model))
 
     def _whitened(self, model: Arrays, projected: Matrix) -> Matrix:
@@ -77,7 +77,7 @@ class Vlad(Method):
 def learn_encoding(
     batch: Batch, seed: int, sift: dict[str, int], clusters: int, local: int, dimensions: int
 ) -> Arrays:
-    """Learns a k-means codebook and a PCA projection from the batch, without labels.
+    """Learn a k-means codebook and a PCA projection from the batch, without labels.
 
     Returns their arrays under `codebook/` and `projection/`, and the batch's encodings as `train`.
     """
@@ -92,13 +92,13 @@ def learn_encoding(
 
 
 def encode(images: Iterable[Image], sift: dict[str, int], model: Arrays) -> Matrix:
-    """Returns each image's VLAD encoding after PCA, under a model from `learn_encoding`."""
+    """Return each image's VLAD encoding after PCA, under a model from `learn_encoding`."""
     encodings = _encodings(images, sift, nested(model, "codebook"))
     return np.vstack(list(_projected(encodings, nested(model, "projection"))))
 
 
 def aggregate(descriptors: Matrix, centres: Matrix) -> Matrix:
-    """Returns an image's VLAD vector: each centre's summed residuals, rooted and L2-normalised."""
+    """Return an image's VLAD vector: each centre's summed residuals, rooted and L2-normalised."""
     nearest = np.argmax(descriptors @ centres.T - np.square(centres).sum(axis=1) / 2, axis=1)
     members = (nearest == np.arange(len(centres))[:, None]).astype(np.float32)
     residuals = (members @ descriptors - members.sum(axis=1, keepdims=True) * centres).ravel()

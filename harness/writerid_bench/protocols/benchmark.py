@@ -17,7 +17,7 @@ from writerid_bench.data.readers.base import Reader
 from writerid_bench.data.samples import Sample
 from writerid_bench.keys import key_of
 from writerid_bench.protocols.fold import Split
-from writerid_bench.protocols.groups import by_sheet, by_writer
+from writerid_bench.protocols.groups import by_unique_page, by_writer
 from writerid_bench.protocols.protocol import Protocol, make_split
 from writerid_bench.settings import Settings
 
@@ -55,7 +55,7 @@ class NamedBenchmark(Settings):
     published: list[PublishedResult] = Field(default_factory=list)
 
     def shortfall(self, dataset: Dataset) -> str | None:
-        """Says in a few words how the dataset differs from a complete copy, or returns None."""
+        """Say in a few words how the dataset differs from a complete copy, or return None."""
         present = dataset.present
         counts = {
             "writers": (len({sample.writer for sample in present}), self.whole.writers),
@@ -72,7 +72,7 @@ class NamedBenchmark(Settings):
 
 @cache
 def named_benchmarks() -> dict[str, NamedBenchmark]:
-    """Returns the benchmarks that ship with the package, by name."""
+    """Return the benchmarks that ship with the package, by name."""
     paths = sorted(Path(__file__).parent.glob("benchmarks/*.yaml"), key=lambda path: path.stem)
     yaml = YAML(typ="safe")
     return {path.stem: NamedBenchmark(name=path.stem, **yaml.load(path)) for path in paths}
@@ -134,9 +134,9 @@ class Benchmark:
 
 
 def _retrieval_chance(tested: Sequence[Sample]) -> float:
-    """Returns how often a random sample from another page is by a query's writer."""
-    writers, pages = Counter(map(by_writer, tested)), Counter(map(by_sheet, tested))
-    excluded = (pages[by_sheet(sample)] for sample in tested)
+    """Return how often a random sample from another page is by a query's writer."""
+    writers, pages = Counter(map(by_writer, tested)), Counter(map(by_unique_page, tested))
+    excluded = (pages[by_unique_page(sample)] for sample in tested)
     return fmean(
         (writers[sample.writer] - own) / (len(tested) - own)
         for sample, own in zip(tested, excluded, strict=True)
@@ -146,7 +146,7 @@ def _retrieval_chance(tested: Sequence[Sample]) -> float:
 def load_benchmark(
     reader: Reader, protocol: Protocol, cache: Path, name: str | None = None, *, keep: bool = True
 ) -> Benchmark:
-    """Loads the reader's dataset and splits it by the protocol.
+    """Load the reader's dataset and split it by the protocol.
 
     Decoded images are read from the folder `cache`, and written there if `keep` is set. `name` is
     that of the named benchmark which the reader and protocol come from, if any.

@@ -20,8 +20,8 @@ from writerid_bench.protocols.groups import (
     Grouping,
     Groups,
     by_page,
-    by_sheet,
     by_text,
+    by_unique_page,
     by_writer,
     group,
     originals_among,
@@ -29,7 +29,7 @@ from writerid_bench.protocols.groups import (
     shuffled,
     shuffled_samples,
 )
-from writerid_bench.protocols.validation import VALIDATION_FRACTION, carve_validation
+from writerid_bench.protocols.validation import VALIDATION_FRACTION, hold_out_validation
 
 NEVER_TESTED = -1
 LEFT_OUT = -2
@@ -41,7 +41,7 @@ WHY_THREE = "Every fold tests on some, and needs one more to train on and one to
 
 
 def assign_pages(samples: Sequence[Sample], folds: int, seed: int) -> Indices:
-    """Assigns each writer's pages to the folds in turn, leaving out writers with too few pages."""
+    """Assign each writer's pages to the folds in turn, leaving out writers with too few pages."""
     assigned = np.full(len(samples), LEFT_OUT)
     for writer, rows in group(samples, by_writer).items():
         pages = group(samples, by_page, rows)
@@ -52,7 +52,7 @@ def assign_pages(samples: Sequence[Sample], folds: int, seed: int) -> Indices:
 
 
 def assign_words(samples: Sequence[Sample], folds: int, seed: int) -> Indices:
-    """Assigns each word to one fold for all writers, the commonest first, to the smallest fold."""
+    """Assign each word to one fold for all writers, the commonest first, to the smallest fold."""
     assigned = np.empty(len(samples), np.int64)
     sizes = [0] * folds
     for word in sorted(shuffled(group(samples, by_text), seed), key=len, reverse=True):
@@ -62,7 +62,7 @@ def assign_words(samples: Sequence[Sample], folds: int, seed: int) -> Indices:
 
 
 def assign_repetitions(samples: Sequence[Sample], folds: int, seed: int) -> Indices:
-    """Assigns each writer's repeated words to the folds in turn. Other words are never tested."""
+    """Assign each writer's repeated words to the folds in turn. Other words are never tested."""
     assigned = np.full(len(samples), LEFT_OUT)
     for writer, rows in group(samples, by_writer).items():
         words = repetitions(samples, rows, seed, writer)
@@ -73,7 +73,7 @@ def assign_repetitions(samples: Sequence[Sample], folds: int, seed: int) -> Indi
 
 
 def assign_samples(samples: Sequence[Sample], folds: int, seed: int) -> Indices:
-    """Assigns each writer's samples to the folds in turn, in a seeded random order."""
+    """Assign each writer's samples to the folds in turn, in a seeded random order."""
     assigned = np.full(len(samples), LEFT_OUT)
     for writer, rows in group(samples, by_writer).items():
         order = shuffled_samples(samples, rows, seed)
@@ -86,7 +86,7 @@ def _round_robin(count: int, folds: int, seed: int, writer: str) -> Indices:
 
 
 def _counts(samples: Sequence[Sample], by: Grouping) -> list[int]:
-    """Returns how many pages, words or samples each writer has."""
+    """Return how many pages, words or samples each writer has."""
     return [len(group(samples, by, rows)) for rows in group(samples, by_writer).values()]
 
 
@@ -100,7 +100,7 @@ def _range_text(counts: Collection[int]) -> str:
 
 
 def _min_samples(folds: int) -> int:
-    """Returns how many samples leave one to train on and one to validate on in every fold."""
+    """Return how many samples leave one to train on and one to validate on in every fold."""
     return 4 if folds == 2 else 3
 
 
@@ -171,7 +171,7 @@ FOLD_ASSIGNERS = {
 def split_known_writers(
     samples: Sequence[Sample], split: str, folds: int | None, seed: int
 ) -> Split:
-    """Assigns the samples to folds that test the same writers as they train on.
+    """Assign the samples to folds that test the same writers as they train on.
 
     `split` names one of `FOLD_ASSIGNERS`. Near-copies follow their originals. Writers with too few
     samples are left out, and `InputError` is raised if that loses over half the samples.
@@ -209,19 +209,19 @@ def split_known_writers(
     assigned, kept, result = assigned[original_of], kept[original_of], []
     for fold in range(count):
         fitted = np.flatnonzero(kept & (assigned != fold))
-        held = carve_validation([samples[row] for row in fitted.tolist()], split, (seed, fold))
+        held = hold_out_validation([samples[row] for row in fitted.tolist()], split, (seed, fold))
         result.append(Fold(fitted[~held], fitted[held], np.flatnonzero(assigned == fold)))
     reason = f"lacks {assigner.need.format(folds=count)}"
     return Split(split, result, dict.fromkeys(lacking_writers, reason))
 
 
 def _tested_folds(assigned: Indices) -> int:
-    """Returns how many folds have a sample to test."""
+    """Return how many folds have a sample to test."""
     return len(set(assigned.tolist()) - {LEFT_OUT, NEVER_TESTED})
 
 
 def split_new_writers(samples: Sequence[Sample], folds: int | None, seed: int) -> Split:
-    """Assigns whole writers to folds, so that each fold tests writers it does not train on."""
+    """Assign whole writers to folds, so that each fold tests writers it does not train on."""
     eligible = matchable_writers(samples, range(len(samples)))
     count = folds or max(2, min(DEFAULT_FOLDS, len(eligible) // MIN_WRITERS))
     kept = sum(map(len, eligible.values()))
@@ -244,13 +244,15 @@ def split_new_writers(samples: Sequence[Sample], folds: int | None, seed: int) -
 
 
 def matchable_writers(samples: Sequence[Sample], rows: Iterable[int]) -> Groups:
-    """Returns the rows of each writer with two or more pages among `rows`, as retrieval needs."""
+    """Return the rows of each writer with two or more pages among `rows`, as retrieval needs."""
     writers = group(samples, by_writer, rows)
-    return {name: own for name, own in writers.items() if len(group(samples, by_sheet, own)) > 1}
+    return {
+        name: own for name, own in writers.items() if len(group(samples, by_unique_page, own)) > 1
+    }
 
 
 def retrieval_fold(samples: Sequence[Sample], fitted: Indices, test: Indices, seed: object) -> Fold:
-    """Returns a retrieval fold that holds whole writers out of `fitted` for validation."""
+    """Return a retrieval fold that holds whole writers out of `fitted` for validation."""
     writers = len(group(samples, by_writer, fitted.tolist()))
     eligible = shuffled(matchable_writers(samples, fitted.tolist()), seed)
     if len(eligible) < MIN_WRITERS or writers < 2 * MIN_WRITERS:

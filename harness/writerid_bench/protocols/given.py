@@ -26,7 +26,7 @@ from writerid_bench.protocols.groups import (
     originals_among,
     shared_pages,
 )
-from writerid_bench.protocols.validation import carve_validation
+from writerid_bench.protocols.validation import hold_out_validation
 
 PartNames = NDArray[np.str_]
 """(folds, samples): `train`, `validation` or `test`, or an empty string for an unused sample."""
@@ -34,7 +34,7 @@ LEAKING = "a near-copy of an image that the given split tests or validates on"
 
 
 def split_as_given(samples: Sequence[Sample], file: Path | None, seed: int) -> Split:
-    """Returns the folds that `file` lists, or without a file those that the samples carry.
+    """Return the folds that `file` lists, or without a file those that the samples carry.
 
     If no tested writer is trained on, the folds are for retrieval.
     """
@@ -71,7 +71,7 @@ def split_as_given(samples: Sequence[Sample], file: Path | None, seed: int) -> S
 
 
 def _listed_in(file: Path, samples: Sequence[Sample]) -> tuple[list[Sample], list[Skipped]]:
-    """Returns the samples with the file's parts, and the file's rows that match no sample."""
+    """Return the samples with the file's parts, and the file's rows that match no sample."""
     # A row for a file stands for each of its pages that has no row of its own.
     files = [replace(s, name=split_page_name(s.name)[0]) for s in samples]
     rows, usable = read_manifest(file)[0], set(map(by_sample, [*samples, *files]))
@@ -101,7 +101,7 @@ def _parts(samples: Sequence[Sample], file: Path | None) -> PartNames:
 
 
 def _keep_near_copies_apart(samples: Sequence[Sample], parts: PartNames) -> None:
-    """Removes, in place, each image whose near-copy lies in a later part. Test parts stay whole."""
+    """Remove, in place, each image whose near-copy lies in a later part. Test parts stay whole."""
     groups = originals_among(samples)[1]
     for fold in parts:
         for part in ("test", "validation"):
@@ -155,7 +155,7 @@ def _fold(
     if retrieval:
         return retrieval_fold(samples, train, test, seed)
     like = "random" if shared_pages(samples, train, test) else "page"
-    held = carve_validation([samples[row] for row in train.tolist()], like, seed)
+    held = hold_out_validation([samples[row] for row in train.tolist()], like, seed)
     if not held.any():
         raise InputError(
             f"Fold {seed[1]} of the given split has one training sample per writer, which leaves "

@@ -19,17 +19,17 @@ EXTENSION = re.compile(r"\.\w+(?=(#\d+)?$)")
 
 
 def by_writer(sample: Sample) -> str:
-    """Returns the sample's writer, for grouping samples by writer."""
+    """Return the sample's writer, for grouping samples by writer."""
     return sample.writer
 
 
 def by_page(sample: Sample) -> str:
-    """Returns the sample's page id or an empty string, for grouping one writer's samples."""
+    """Return the sample's page id or an empty string, for grouping one writer's samples."""
     return sample.page or ""
 
 
-def by_sheet(sample: Sample) -> str:
-    """Returns an id for the sample's page that no other writer's page has.
+def by_unique_page(sample: Sample) -> str:
+    """Return an id for the sample's page that no other writer's page has.
 
     A sample whose page is unknown counts as a page of its own, together with its near-copies.
     """
@@ -37,17 +37,17 @@ def by_sheet(sample: Sample) -> str:
 
 
 def by_text(sample: Sample) -> str:
-    """Returns the sample's text in lower case, so that `The` and `the` fall in one group."""
+    """Return the sample's text in lower case, so that `The` and `the` fall in one group."""
     return (sample.text or "").casefold()
 
 
 def by_sample(sample: Sample) -> str:
-    """Returns the sample's name as a PNG's, so that the image format never changes the folds."""
+    """Return the sample's name as a PNG's, so that the image format never changes the folds."""
     return EXTENSION.sub(".png", sample.name)
 
 
 def group(samples: Sequence[Sample], by: Grouping, rows: Iterable[int] | None = None) -> Groups:
-    """Groups all samples, or only `rows`, and returns each group's rows, sorted by group name."""
+    """Group all samples, or only `rows`, and return each group's rows, sorted by group name."""
     groups = defaultdict(list)
     for row in range(len(samples)) if rows is None else rows:
         groups[by(samples[row])].append(row)
@@ -55,30 +55,32 @@ def group(samples: Sequence[Sample], by: Grouping, rows: Iterable[int] | None = 
 
 
 def shuffled(groups: Groups, *seed: object) -> list[list[int]]:
-    """Returns the groups' rows in an order by seeded hash, which no library version can change."""
+    """Return the groups' rows in an order by seeded hash, which no library version can change."""
     salt = key_of(*seed)
     return [groups[name] for name in sorted(groups, key=lambda name: key_of(salt, name))]
 
 
 def shuffled_samples(samples: Sequence[Sample], rows: list[int], *seed: object) -> list[int]:
-    """Returns the rows in an order that depends only on the seed and the samples' names."""
+    """Return the rows in an order that depends only on the seed and the samples' names."""
     return [row for alike in shuffled(group(samples, by_sample, rows), *seed) for row in alike]
 
 
 def repetitions(samples: Sequence[Sample], rows: list[int], *seed: object) -> list[list[int]]:
-    """Returns the rows of each distinct word, with both the words and their rows shuffled."""
+    """Return the rows of each distinct word, with both the words and their rows shuffled."""
     words = shuffled(group(samples, by_text, rows), *seed)
     return [shuffled_samples(samples, word, *seed) for word in words]
 
 
 def shared_pages(samples: Sequence[Sample], these: Indices, those: Indices) -> set[str]:
-    """Returns the ids of the pages that have samples in both sets of rows."""
-    one, other = ({by_sheet(samples[row]) for row in rows.tolist()} for rows in (these, those))
+    """Return the ids of the pages that have samples in both sets of rows."""
+    one, other = (
+        {by_unique_page(samples[row]) for row in rows.tolist()} for rows in (these, those)
+    )
     return one & other
 
 
 def originals_among(samples: Sequence[Sample]) -> tuple[list[Sample], Indices]:
-    """Returns the samples less their near-copies, and for each sample its original's index there.
+    """Return the samples less their near-copies, and for each sample its original's index there.
 
     If an original is not among the samples, its first near-copy stands for it.
     """

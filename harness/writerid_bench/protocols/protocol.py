@@ -71,7 +71,7 @@ class Protocol(Settings):
 def make_split(
     samples: Sequence[Sample], protocol: Protocol, reader: Reader | None = None
 ) -> Split:
-    """Divides the samples into folds, each with a training, a validation and a test part.
+    """Divide the samples into folds, each with a training, a validation and a test part.
 
     Raises `InputError` if the protocol does not fit the samples, naming one that does if possible.
     """
@@ -118,12 +118,12 @@ def _default_split(samples: Sequence[Sample], protocol: Protocol, reader: Reader
 
 
 def _own_folds(samples: Sequence[Sample]) -> int:
-    """Returns how many folds the dataset's own split has, or 0 if it only marks training rows."""
+    """Return how many folds the dataset's own split has, or 0 if it only marks training rows."""
     return max(len(each.parts) if {*each.parts} - {None, "train"} else 0 for each in samples)
 
 
 def _alternatives(samples: Sequence[Sample], refused: str, protocol: Protocol) -> Iterator[str]:
-    """Yields advice for each protocol that fits the samples, the nearest to `refused` first."""
+    """Yield advice for each protocol that fits the samples, the nearest to `refused` first."""
     fewer = range(min(protocol.folds or DEFAULT_FOLDS, DEFAULT_FOLDS), 1, -1)
     for name in dict.fromkeys([refused, *CAVEATS]):
         caveat = "" if name == refused else CAVEATS[name]
@@ -149,7 +149,7 @@ def _assign_folds(samples: Sequence[Sample], name: str, protocol: Protocol) -> S
 
 
 def limit_shots(samples: Sequence[Sample], rows: Indices, shots: int, seed: object) -> Indices:
-    """Returns at most `shots` of the training rows for each writer, not counting near-copies.
+    """Return at most `shots` of the training rows for each writer, not counting near-copies.
 
     Each of a writer's words gets one sample before any gets a second, and raising `shots` only adds
     rows.

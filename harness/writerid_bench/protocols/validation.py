@@ -29,8 +29,8 @@ GROUPINGS: dict[str, list[Grouping]] = {
 }
 
 
-def carve_validation(samples: Sequence[Sample], split: str, seed: object) -> Mask:
-    """Returns a mask of the training samples to hold out for validation, grouped as `split` does.
+def hold_out_validation(samples: Sequence[Sample], split: str, seed: object) -> Mask:
+    """Return a mask of the training samples to hold out for validation, grouped as `split` does.
 
     Every writer keeps a sample to train on, and if possible gets one to validate on.
     """
@@ -53,13 +53,13 @@ def carve_validation(samples: Sequence[Sample], split: str, seed: object) -> Mas
 
 
 def _whole_words(samples: Sequence[Sample], seed: object) -> list[int]:
-    """Returns the rows of some words, which are held out for all writers as test words are."""
+    """Return the rows of some words, which are held out for all writers as test words are."""
     words = shuffled(group(samples, by_text), seed)
     return [row for word in words[: _validation_count(len(words))] for row in word]
 
 
 def _extra_repetitions(samples: Sequence[Sample], rows: list[int], seed: object) -> list[int]:
-    """Returns repetitions spread over a writer's words, leaving each word one to train on."""
+    """Return repetitions spread over a writer's words, leaving each word one to train on."""
     extra = [
         (turn / len(word), row)
         for word in repetitions(samples, rows, seed)

@@ -19,7 +19,7 @@ from urllib.parse import unquote, urlsplit
 from filelock import FileLock
 
 from writerid_bench.errors import InputError
-from writerid_bench.files import written_by_rename
+from writerid_bench.files import atomic_write
 from writerid_bench.keys import key_of
 from writerid_bench.tracking import sqlite_store, tags
 from writerid_bench.tracking.address import Address, wait_for_credentials
@@ -197,7 +197,7 @@ class Client:
             with self._request() as mlflow:
                 if self._file and location.scheme == "file":
                     # MLflow would use the folder it remembers for this id, from before a move.
-                    with written_by_rename(Path(unquote(location.path), path)) as scratch:
+                    with atomic_write(Path(unquote(location.path), path)) as scratch:
                         scratch.write_bytes(content)
                     continue
                 with TemporaryDirectory() as temporary:

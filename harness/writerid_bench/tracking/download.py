@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from writerid_bench.errors import InputError
-from writerid_bench.files import written_by_rename
+from writerid_bench.files import atomic_write
 from writerid_bench.keys import key_of_bytes
 from writerid_bench.tracking import tags
 from writerid_bench.tracking.attempts import attempt_of, sweep_runs
@@ -81,7 +81,7 @@ def _download_results(
 
 def _save_result(content: bytes, result: str, into: Workspace) -> bool:
     """A damaged file counts as missing, as it does in any workspace."""
-    with suppress(*DAMAGE), written_by_rename(into.result_path(result)) as scratch:
+    with suppress(*DAMAGE), atomic_write(into.result_path(result)) as scratch:
         scratch.write_bytes(content)
         if Result.read(scratch).info.id != result:
             raise ValueError

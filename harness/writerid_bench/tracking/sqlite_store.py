@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from writerid_bench.errors import InputError
-from writerid_bench.files import written_by_rename
+from writerid_bench.files import atomic_write
 from writerid_bench.tracking import tags
 from writerid_bench.tracking.address import Address
 from writerid_bench.workspace.records import SweepRecord
@@ -65,7 +65,7 @@ def record_experiment_ids(mlflow: "MlflowClient", workspace: Workspace) -> None:
     """Write the ids of the experiments in the workspace's own store to a file beside it."""
     ids = {each.name: each.experiment_id for each in mlflow.search_experiments()}
     # A read-only workspace can still be served.
-    with suppress(OSError), written_by_rename(workspace.root / EXPERIMENT_IDS) as scratch:
+    with suppress(OSError), atomic_write(workspace.root / EXPERIMENT_IDS) as scratch:
         scratch.write_text(json.dumps(ids))
 
 
@@ -96,7 +96,7 @@ def _create(file: Path) -> None:
         with connection:
             old = default.artifact_location.rpartition("/")[0]
             _replace_paths(connection, old, artifacts_of(file).as_uri())
-        with written_by_rename(file) as scratch:
+        with atomic_write(file) as scratch:
             scratch.write_bytes(connection.serialize())
 
 

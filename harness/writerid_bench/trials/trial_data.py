@@ -12,7 +12,7 @@ from writerid_bench.data.samples import Sample
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.methods.base import Batch, Labelled
 from writerid_bench.protocols.fold import Fold
-from writerid_bench.protocols.groups import by_sheet
+from writerid_bench.protocols.groups import by_unique_page
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Corpus:
         """Number the samples' writers, pages and texts, each in sorted order."""
         names, writers = _numbered([sample.writer for sample in samples])
         vocabulary, texts = _numbered([sample.text or "" for sample in samples])
-        _, pages = _numbered(list(map(by_sheet, samples)))
+        _, pages = _numbered(list(map(by_unique_page, samples)))
         return cls(images, writers, pages, texts, names, vocabulary)
 
 

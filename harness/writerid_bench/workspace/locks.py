@@ -15,7 +15,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from writerid_bench.errors import InputError
-from writerid_bench.files import delete, expanded_path, written_by_rename
+from writerid_bench.files import atomic_write, delete, expanded_path
 from writerid_bench.keys import key_of
 from writerid_bench.output_folders import delete_abandoned
 from writerid_bench.workspace.workspace import Workspace
@@ -54,7 +54,7 @@ def driving(workspace: Workspace) -> Iterator[DriverLock]:
         folder = workspace.drivers
         with FileLock(folder / "family.lock"):
             if not (file := folder / "family").exists():
-                with written_by_rename(file) as scratch:
+                with atomic_write(file) as scratch:
                     scratch.write_text(uuid.uuid4().hex)
         # A copy of the workspace has the same file, but cannot see this one's locks.
         prefix = key_of(file.read_bytes().hex(), file.stat().st_ino)[:12]
@@ -112,7 +112,7 @@ def pruning(workspace: Workspace) -> Iterator[None]:
 
 @contextmanager
 def _exclusive_lock(workspace: Workspace) -> Iterator[None]:
-    """Raises BlockingIOError if another command is using the workspace."""
+    """Raise BlockingIOError if another command is using the workspace."""
     # NFS grants an exclusive lock only on a file that is open for writing.
     with (workspace.root / MARKER).open("r+b") as marker:
         fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)

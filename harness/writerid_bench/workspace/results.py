@@ -14,7 +14,7 @@ from pydantic import Field
 
 from writerid_bench.arrays import Indices
 from writerid_bench.data.samples import Sample, word_length
-from writerid_bench.files import written_by_rename
+from writerid_bench.files import atomic_write
 from writerid_bench.imaging.warp import Warp
 from writerid_bench.protocols.fold import Fold
 from writerid_bench.stored import Stored
@@ -154,5 +154,5 @@ class SampleTable:
 def write_result(path: Path, info: ResultInfo, columns: Mapping[str, Any]) -> None:
     """Write a result's Parquet file atomically, with `info` in its metadata."""
     table = pa.table(columns, SCHEMA.with_metadata({INFO: info.model_dump_json()}))
-    with written_by_rename(path) as scratch:
+    with atomic_write(path) as scratch:
         pq.write_table(table, scratch, compression="zstd", write_statistics=False)

@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save
 
 from writerid_bench.arrays import Arrays
 from writerid_bench.errors import InputError
-from writerid_bench.files import expanded_path, written_by_rename
+from writerid_bench.files import atomic_write, expanded_path
 from writerid_bench.keys import key_of
 from writerid_bench.stored import FORMAT, Stored
 from writerid_bench.workspace.attempts import Attempt
@@ -43,7 +43,7 @@ class ArrayCache:
     def put(self, key: str, arrays: Arrays) -> None:
         """Store arrays under a key atomically."""
         contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-        with written_by_rename(self._path(key)) as scratch:
+        with atomic_write(self._path(key)) as scratch:
             scratch.write_bytes(save(contiguous, metadata={"format": str(FORMAT)}))
 
     def discard(self, key: str) -> None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from writerid_bench.arrays import Arrays
 from writerid_bench.errors import InputError
-from writerid_bench.files import written_by_rename
+from writerid_bench.files import atomic_write
 from writerid_bench.imaging.warp import Warp
 from writerid_bench.protocols.benchmark import Benchmark
 from writerid_bench.trials.fit import OUTDATED, Epoch, Fit
@@ -64,7 +64,7 @@ class ResultWriter:
         arrays = {**fit.as_arrays(), SEEN: seen, _ranked_by(trial): np.empty(0)}
         self._workspace.fits.put(trial.key, arrays)
         for name, picture in fit.pictures.items():
-            with written_by_rename(self._workspace.pictures(trial.key) / f"{name}.png") as scratch:
+            with atomic_write(self._workspace.pictures(trial.key) / f"{name}.png") as scratch:
                 scratch.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
 
     def write(self, trial: Trial, warp: Warp, fit: Fit, test: Scored, hardware: str) -> None:

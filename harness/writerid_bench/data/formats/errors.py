@@ -64,20 +64,20 @@ class UnusableImage(Exception):
 
 
 def reason_for(start: bytes) -> str:
-    """Says what a file that no decoder accepts really is, from its first bytes."""
+    """Say what a file that no decoder accepts really is, from its first bytes."""
     found = (why for magic, why in REASONS_BY_START.items() if re.match(magic, start, re.DOTALL))
     return next(found, UNKNOWN_FORMAT)
 
 
 def check_size(width: int, height: int) -> None:
-    """Raises `UnusableImage` if an image of this size is too large to decode."""
+    """Raise `UnusableImage` if an image of this size is too large to decode."""
     if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
         raise UnusableImage(TOO_LARGE)
 
 
 @contextmanager
 def guarded_decoding() -> Iterator[None]:
-    """Turns decoders' errors into `UnusableImage`, and hides Pillow's warnings within the block."""
+    """Turn decoders' errors into `UnusableImage`, and hide Pillow's warnings within the block."""
     # `catch_warnings` swaps the whole list, which is unsafe in threads. So each block adds one
     # entry of its own, and removes one.
     filters = cast(list[object], warnings.filters)

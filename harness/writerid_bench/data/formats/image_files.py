@@ -22,13 +22,13 @@ START = 32
 
 
 def file_content(file: Path) -> bytes:
-    """Returns an image file's bytes, or raises `UnusableImage` with the reason that it cannot."""
+    """Return an image file's bytes, or raise `UnusableImage` with the reason that it cannot."""
     with _reporting_access(file):
         return file.read_bytes()
 
 
 def pages_in(source: Path | bytes) -> list[Page]:
-    """Returns a decoding function for each page of a file, whose content decides its format."""
+    """Return a decoding function for each page of a file, whose content decides its format."""
     if isinstance(source, bytes):
         return _pages(source, source[:START])
     with _reporting_access(source):
@@ -38,7 +38,7 @@ def pages_in(source: Path | bytes) -> list[Page]:
 
 
 def decode_image(content: bytes) -> Image:
-    """Decodes the bytes of a single-page image file into grey levels, or raises `UnusableImage`."""
+    """Decode the bytes of a single-page image file into grey levels, or raise `UnusableImage`."""
     page, *others = pages_in(content)
     if others:
         raise UnusableImage("several pages, but not named as a PDF or TIFF; correct its extension")
@@ -46,7 +46,7 @@ def decode_image(content: bytes) -> Image:
 
 
 def count_pages(file: str) -> int:
-    """Returns a file's number of pages, or 1 if it is unreadable, so that decoding reports why."""
+    """Return a file's number of pages, or 1 if it is unreadable, so that decoding reports why."""
     try:
         with open(file, "rb") as stream:  # noqa: PTH123 (making a Path costs as much as this)
             if is_tiff(stream.peek(START)) and has_one_directory(stream):
@@ -57,7 +57,7 @@ def count_pages(file: str) -> int:
 
 
 def read_page(file: Path, number: int | None) -> Image:
-    """Decodes a file's page, counted from 1, or without a number its only page."""
+    """Decode a file's page, counted from 1, or without a number its only page."""
     if number is None:
         return decode_image(file_content(file))
     pages = _recent_pages(file, _version(file))
@@ -67,7 +67,7 @@ def read_page(file: Path, number: int | None) -> Image:
 
 
 def shared_checksum(file: Path) -> str:
-    """Returns a file's checksum, which is cached so that all its pages share one computation."""
+    """Return a file's checksum, which is cached so that all its pages share one computation."""
     return _recent_checksum(file, _version(file))
 
 
@@ -89,7 +89,7 @@ def _pages(source: Path | bytes, start: bytes) -> list[Page]:
 
 @lru_cache(maxsize=32)
 def _recent_pages(file: Path, version: object) -> list[Page]:
-    """Parses a file once for all its pages."""
+    """Parse a file once for all its pages."""
     return pages_in(file)
 
 
@@ -100,7 +100,7 @@ def _recent_checksum(file: Path, version: object) -> str:
 
 
 def _version(file: Path) -> object:
-    """Returns a value that changes with the file, even if its modification time is put back."""
+    """Return a value that changes with the file, even if its modification time is put back."""
     with _reporting_access(file):
         status = file.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
@@ -121,7 +121,7 @@ def _reporting_access(file: Path) -> Iterator[None]:
 
 
 def split_into_pages(samples: Sequence[Sample], folder: Path) -> list[Sample]:
-    """Replaces each file of several pages by its pages. The samples stay in order of name."""
+    """Replace each file of several pages by its pages. The samples stay in order of name."""
     by_name = {sample.name: _with_named_page(sample, folder) for sample in samples}
     for sample in list(by_name.values()):
         file = sample.file or sample.name
@@ -138,7 +138,7 @@ def split_into_pages(samples: Sequence[Sample], folder: Path) -> list[Sample]:
 
 
 def _with_named_page(sample: Sample, folder: Path) -> Sample:
-    """Points a sample such as `a.pdf#2` at its file and page, unless a file has that very name."""
+    """Point a sample such as `a.pdf#2` at its file and page, unless a file has that very name."""
     file, number = split_page_name(whole := sample.file or sample.name)
     if number is None or (folder / whole).exists():
         return sample
@@ -146,7 +146,7 @@ def _with_named_page(sample: Sample, folder: Path) -> Sample:
 
 
 def _with_page_ids(samples: list[Sample]) -> list[Sample]:
-    """Uses a page's name as its page id, where that leaves no other sample without one."""
+    """Use a page's name as its page id, where that leaves no other sample without one."""
     if any(sample.page for sample in samples):
         return [
             replace(each, page=each.name) if each.page_in_file and not each.page else each

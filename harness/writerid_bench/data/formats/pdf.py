@@ -53,7 +53,7 @@ _last_opened: dict[_Pdf, pdfium.PdfDocument] = {}
 
 
 def pdf_pages(source: Path | bytes) -> list[Callable[[], Image]]:
-    """Returns a rendering function for each page of a PDF, or raises `UnusableImage`."""
+    """Return a rendering function for each page of a PDF, or raise `UnusableImage`."""
     # PDFium would show what is left of a truncated file.
     with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream:
         stream.seek(max(0, stream.seek(0, io.SEEK_END) - END_WITHIN))
@@ -65,7 +65,7 @@ def pdf_pages(source: Path | bytes) -> list[Callable[[], Image]]:
 
 @contextmanager
 def _document(pdf: _Pdf) -> Iterator[pdfium.PdfDocument]:
-    """Opens a PDF under the lock. It stays open until the next, to be parsed once for all pages."""
+    """Open a PDF under the lock. It stays open until the next, to be parsed once for all pages."""
     with _lock:
         try:
             if pdf not in _last_opened:
@@ -79,7 +79,7 @@ def _document(pdf: _Pdf) -> Iterator[pdfium.PdfDocument]:
 
 @atexit.register
 def _close_last() -> None:
-    """Closes the open document. At exit, pypdfium2 would otherwise print a line about it."""
+    """Close the open document. At exit, pypdfium2 would otherwise print a line about it."""
     with _lock:
         if _last_opened:
             _last_opened.popitem()[1].close()
@@ -97,7 +97,7 @@ def _decode(pdf: _Pdf, index: int) -> Image:
 
 
 def _compressed(image: pdfium.PdfImage) -> Iterator[tuple[str, bytes]]:
-    """Yields the name and the data of an image's compression, where it can be checked."""
+    """Yield the name and the data of an image's compression, where it can be checked."""
     check_size(*image.get_px_size())
     filters = image.get_filters()
     if filters[:1] == ["FlateDecode"]:
@@ -107,7 +107,7 @@ def _compressed(image: pdfium.PdfImage) -> Iterator[tuple[str, bytes]]:
 
 
 def _check_whole(compression: str, data: bytes) -> None:
-    """Refuses a damaged embedded image, of which PDFium would silently draw a part."""
+    """Refuse a damaged embedded image, of which PDFium would silently draw a part."""
     if compression == "FlateDecode":
         inflater = zlib.decompressobj()
         while not inflater.eof:
@@ -128,7 +128,7 @@ class _Scan:
 
 
 def _render(page: pdfium.PdfPage) -> PIL.Image.Image:
-    """Draws all that a viewer shows, less any empty margin around the scan."""
+    """Draw all that a viewer shows, less any empty margin around the scan."""
     page_box = np.array([(0, 0), page.get_size()], float)
     images = list(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
     scan = _scan_of(page, images, page_box) or _Scan(page_box, (DEFAULT_DPI / POINTS_PER_INCH,) * 2)
@@ -151,7 +151,7 @@ def _render(page: pdfium.PdfPage) -> PIL.Image.Image:
 
 
 def _scan_of(page: pdfium.PdfPage, images: list[pdfium.PdfImage], page_box: PdfBox) -> _Scan | None:
-    """Returns the extent of the page's main images together, at the resolution of the finest."""
+    """Return the extent of the page's main images together, at the resolution of the finest."""
     scans = [scan for image in images if (scan := _locate_image(page, image, page_box))]
     if not scans:
         return None
@@ -174,7 +174,7 @@ def _scan_of(page: pdfium.PdfPage, images: list[pdfium.PdfImage], page_box: PdfB
 
 
 def _locate_image(page: pdfium.PdfPage, image: pdfium.PdfImage, page_box: PdfBox) -> _Scan | None:
-    """Returns where an image lies, or None if none of it is on the page."""
+    """Return where an image lies, or None if none of it is on the page."""
     matrix, part = image.get_matrix(), image
     while part := part.container:
         matrix = matrix.multiply(part.get_matrix())

@@ -24,7 +24,7 @@ UNWRITTEN = bytes(512)
 
 
 def decode_picture(content: bytes) -> Image:
-    """Decodes the primary image of a file in any format but TIFF and PDF."""
+    """Decode the primary image of a file in any format but TIFF and PDF."""
     with guarded_decoding(), _opened(content) as image:
         grey = grey_levels(image)
         if _is_incomplete(image, content, grey):
@@ -33,7 +33,7 @@ def decode_picture(content: bytes) -> Image:
 
 
 def grey_levels(image: PIL.Image.Image) -> Image:
-    """Loads an opened image, turned upright and with white paper behind any transparency."""
+    """Load an opened image, turned upright and with white paper behind any transparency."""
     check_size(*image.size)
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode[0] in "IF":
@@ -70,7 +70,7 @@ def _is_incomplete(image: PIL.Image.Image, content: bytes, grey: Image) -> bool:
 
 
 def _deep_grey(image: PIL.Image.Image) -> Image:
-    """Scales 16-bit and float images to 8 bits, guessing the depth from the brightest pixel."""
+    """Scale 16-bit and float images to 8 bits, guessing the depth from the brightest pixel."""
     levels = np.nan_to_num(np.asarray(image)).clip(0)
     if image.mode == "F" and levels.max() <= 1:
         levels = np.rint(levels * 255)

@@ -100,7 +100,7 @@ def has_one_directory(stream: IO[bytes]) -> bool:
 
 
 def tiff_pages(source: Path | bytes) -> list[Callable[[], Image]]:
-    """Returns a decoding function for each page of a TIFF, skipping previews and masks."""
+    """Return a decoding function for each page of a TIFF, skipping previews and mask."""
     with guarded_decoding(), _private_copy(source) as stream:
         images = [image for offset in _chain(stream) if (image := _image_at(stream, offset))]
         marked_pages = [image for image in images if not image.auxiliary]
@@ -114,7 +114,7 @@ def tiff_pages(source: Path | bytes) -> list[Callable[[], Image]]:
 
 
 def _private_copy(source: Path | bytes) -> IO[bytes]:
-    """Returns the file's content as a stream, whose changes never reach the file."""
+    """Return the file's content as a stream, whose changes never reach the file."""
     if isinstance(source, bytes):
         return io.BytesIO(source)
     with source.open("rb") as file:
@@ -122,7 +122,7 @@ def _private_copy(source: Path | bytes) -> IO[bytes]:
 
 
 def _chain(stream: IO[bytes]) -> list[int]:
-    """Returns the offsets of a TIFF's top-level directories."""
+    """Return the offsets of a TIFF's top-level directories."""
 
     def read(number: struct.Struct, position: int) -> int:
         stream.seek(position)
@@ -154,7 +154,7 @@ def _tags(stream: IO[bytes], offset: int) -> ImageFileDirectory_v2:
 
 
 def _image_at(stream: IO[bytes], offset: int) -> _Directory | None:
-    """Returns the largest image of a directory and its children. The parent may be a thumbnail."""
+    """Return the largest image of a directory and its children. The parent may be a thumbnail."""
     family = {offset: _tags(stream, offset)}
     children = np.atleast_1d(family[offset].get(Tag.SubIFDs, ()))[:16].tolist()
     family |= {child: _tags(stream, child) for child in children}
@@ -214,7 +214,7 @@ def _decode(source: Path | bytes, offset: int) -> Image:
 
 
 def _opened(stream: IO[bytes], offset: int) -> TiffImageFile:
-    """Makes a directory the first of the stream, and opens it with Pillow."""
+    """Make a directory the first of the stream, and open it with Pillow."""
     stream.seek(0)
     pointer = (layout := LAYOUTS[stream.read(4)]).pointer
     if stream.read(pointer.size * 2 - 4)[-pointer.size :] != (link := pointer.pack(offset)):
@@ -238,7 +238,7 @@ def _opened(stream: IO[bytes], offset: int) -> TiffImageFile:
 
 
 def _relabel_as_rgb(stream: IO[bytes], layout: _Layout, offset: int) -> None:
-    """Overwrites a directory's PhotometricInterpretation entry with one SHORT that says RGB."""
+    """Overwrite a directory's PhotometricInterpretation entry with one SHORT that says RGB."""
     order, count = layout.pointer.format[0], layout.pointer.format[1]
     entry = struct.pack(f"{order}HH{count}H", Tag.PhotometricInterpretation, SHORT, 1, RGB)
     stream.seek(offset)
@@ -250,7 +250,7 @@ def _relabel_as_rgb(stream: IO[bytes], layout: _Layout, offset: int) -> None:
 
 
 def _check_storage(stream: IO[bytes], tags: ImageFileDirectory_v2) -> None:
-    """Refuses the pixel data that Pillow would misread without an error."""
+    """Refuse the pixel data that Pillow would misread without an error."""
     stream.seek(0, io.SEEK_END)
     starts = tags.get(Tag.StripOffsets) or tags.get(Tag.TileOffsets, ())
     sizes = tags.get(Tag.StripByteCounts) or tags.get(Tag.TileByteCounts, ())
@@ -267,7 +267,7 @@ def _check_storage(stream: IO[bytes], tags: ImageFileDirectory_v2) -> None:
 
 
 def _grey_of_low_bits(loaded: TiffImageFile, again: TiffImageFile) -> Image:
-    """Scales colour that fills only part of its 16 bits, of which Pillow keeps the high 8.
+    """Scale colour that fills only part of its 16 bits, of which Pillow keeps the high 8.
 
     Reading the image again in the opposite byte order gives the low 8.
     """
@@ -280,7 +280,7 @@ def _grey_of_low_bits(loaded: TiffImageFile, again: TiffImageFile) -> Image:
 
 
 def _grey_of_lightness() -> list[int]:
-    """Returns the sRGB grey of each 8-bit L*, by CIE 15 and IEC 61966-2-1."""
+    """Return the sRGB grey of each 8-bit L*, by CIE 15 and IEC 61966-2-1."""
     lightness = np.linspace(0, 100, 256)
     luminance = np.where(lightness > 8, ((lightness + 16) / 116) ** 3, lightness / 903.3)
     curve = 1.055 * luminance ** (1 / 2.4) - 0.055

@@ -37,7 +37,7 @@ class Ahawp(FolderReader):
         return self.path.parent if self.path.name == WORDS_FOLDER else self.path
 
     def listing(self) -> Listing:
-        """Lists AHAWP's word images, with the writer and the word that each file's name gives."""
+        """List AHAWP's word images, with the writer and the word that each file's name gives."""
         # The full download also holds alphabets and paragraphs, beside the words.
         within = f"{WORDS_FOLDER}/" if (self.folder / WORDS_FOLDER).is_dir() else ""
         files = (within + each for each in files_in(self.folder / within))

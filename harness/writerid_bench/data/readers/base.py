@@ -64,35 +64,35 @@ class Reader(Settings):
         return self.base_title + ("-binarised" if self.binarise else "")
 
     def filters(self) -> dict[str, Filter]:
-        """Returns the filters that the settings ask for, by key, in the order that they apply."""
+        """Return the filters that the settings ask for, by key, in the order that they apply."""
         return {}
 
     def refuse_to_write(self, target: Path, option: str) -> None:
-        """Raises `InputError` if `target`, which `option` chose, lies inside the dataset."""
+        """Raise `InputError` if `target`, which `option` chose, lies inside the dataset."""
 
     def how_to_find_more_writers(self, samples: Sequence[Sample]) -> str:
-        """Returns advice for a user whose usable samples all have the same writer."""
+        """Return advice for a user whose usable samples all have the same writer."""
         return "identification needs two or more"
 
     def how_to_add_a_split(self) -> str | None:
-        """Returns a sentence on where to get the format's published split, if it has one."""
+        """Return a sentence on where to get the format's published split, if it has one."""
         return None
 
     def split_into_pages(self, samples: list[Sample]) -> list[Sample]:
-        """Returns the samples, with each multi-page file replaced by a sample for each page."""
+        """Return the samples, with each multi-page file replaced by a sample for each page."""
         return samples
 
     @abstractmethod
     def listing(self) -> Listing:
-        """Lists every sample with its labels, in any order, without filtering or decoding."""
+        """List every sample with its labels, in any order, without filtering or decoding."""
 
     @abstractmethod
     def signature(self, sample: Sample) -> str:
-        """Returns a cheap cache key that changes whenever the sample's image might."""
+        """Return a cheap cache key that changes whenever the sample's image might."""
 
     @abstractmethod
     def image(self, sample: Sample) -> Image:
-        """Returns the sample's image as grey levels, or raises `UnusableImage`."""
+        """Return the sample's image as grey levels, or raise `UnusableImage`."""
 
 
 class FolderReader(Reader):
@@ -127,7 +127,7 @@ class FolderReader(Reader):
         return self.path
 
     def filters(self) -> dict[str, Filter]:
-        """Returns the filters on punctuation, pages and writers that the settings ask for."""
+        """Return the filters on punctuation, pages and writers that the settings ask for."""
         asked: dict[str, Filter] = {}
         if not self.punctuation:
             asked["punctuation"] = filters.without_punctuation
@@ -140,7 +140,7 @@ class FolderReader(Reader):
         return asked
 
     def refuse_to_write(self, target: Path, option: str) -> None:
-        """Raises `InputError` if `target`, which `option` chose, is in the dataset's folder."""
+        """Raise `InputError` if `target`, which `option` chose, is in the dataset's folder."""
         if (target := expanded_path(target).resolve()).is_relative_to(self.path):
             raise InputError(
                 f"{target} is inside the dataset's folder, which is never written to. "
@@ -148,11 +148,11 @@ class FolderReader(Reader):
             )
 
     def split_into_pages(self, samples: list[Sample]) -> list[Sample]:
-        """Returns the samples, with each multi-page PDF or TIFF replaced by its pages."""
+        """Return the samples, with each multi-page PDF or TIFF replaced by its pages."""
         return image_files.split_into_pages(samples, self.folder)
 
     def signature(self, sample: Sample) -> str:
-        """Returns a hash of the sample's file, together with its page number and box."""
+        """Return a hash of the sample's file, together with its page number and box."""
         file, number = self._file(sample), sample.page_in_file
         try:
             if number is None:
@@ -162,7 +162,7 @@ class FolderReader(Reader):
             return str(error)
 
     def image(self, sample: Sample) -> Image:
-        """Decodes the sample's file into grey levels, cropped to the sample's box if it has one."""
+        """Decode the sample's file into grey levels, cropped to the sample's box if it has one."""
         image = image_files.read_page(self._file(sample), sample.page_in_file)
         if sample.box is None:
             return image
@@ -174,7 +174,7 @@ class FolderReader(Reader):
     def list_by_name(
         self, files: Iterable[str], label: Labeller, example: str, advice: str
     ) -> Listing:
-        """Lists the images that `label` can read. If there are none, the error gives `advice`."""
+        """List the images that `label` can read. If there are none, the error gives `advice`."""
         listing = Listing([])
         for file in images_among(files):
             if sample := label(name := portable_name(file), file):

@@ -38,11 +38,11 @@ class Cvl(FolderReader):
         return f"cvl-{self.unit}"
 
     def how_to_add_a_split(self) -> str | None:
-        """Returns a sentence on where to get CVL's train and test lists, which only words have."""
+        """Return a sentence on where to get CVL's train and test lists, which only words have."""
         return how_to_add_lists(self.path, "CVL") if self.unit == "words" else None
 
     def listing(self) -> Listing:
-        """Lists CVL's images of the chosen unit, with the labels that their file names give."""
+        """List CVL's images of the chosen unit, with the labels that their file names give."""
         files, words = files_in(self.path), self.unit == "words"
         listed = listed_parts(self.path, files, "CVL", STEMS["words"]) if words else {}
 

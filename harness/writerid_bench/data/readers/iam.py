@@ -51,12 +51,12 @@ class IamTables:
     files: Sequence[str]
 
     def writers(self) -> dict[str, str]:
-        """Returns each form's writer, by the form's id."""
+        """Return each form's writer, by the form's id."""
         self._require("forms", "says who wrote each form")
         return {fields[0]: fields[1] for fields in self._fields("forms")}
 
     def rows(self, unit: str) -> dict[str, IamRecord]:
-        """Returns each image's record by its id, or none if the unit's optional table is absent."""
+        """Return each image's record by its id, or none if the unit's optional table is absent."""
         if unit == "forms":
             return self._forms()
         status = 2 if unit == "sentences" else 1
@@ -65,7 +65,7 @@ class IamTables:
         }
 
     def _forms(self) -> dict[str, IamRecord]:
-        """Returns the forms' records, with boxes that leave out the printed text and signature."""
+        """Return the forms' records, with boxes that leave out the printed text and signature."""
         self._require("lines", "says where a form's handwriting lies")
         lines = defaultdict(list)
         for fields in self._fields("lines"):
@@ -87,7 +87,7 @@ class IamTables:
         return min(left), min(top), max(right), max(bottom)
 
     def _copies(self, table: str) -> list[Path]:
-        """Returns the table's files. IAM's own comes last, so that its rows win."""
+        """Return the table's files. IAM's own comes last, so that its rows win."""
         names = [*KAGGLE_NAMES.get(table, ()), f"{table}.txt"]
         return [self.folder / file for name in names if (file := file_named(name, self.files))]
 
@@ -103,7 +103,7 @@ class IamTables:
         return [fields for file in self._copies(table) for fields in self._read(file, table)]
 
     def _read(self, file: Path, table: str) -> list[list[str]]:
-        """Returns each line's fields, without a last line that was cut short."""
+        """Return each line's fields, without a last line that was cut short."""
         count = FIELDS[table]
         rows = {number: line.split(maxsplit=count - 1) for number, line in numbered_lines(file)}
         # A form's writer is its second field, and is whole if a third follows.
@@ -121,7 +121,7 @@ class IamTables:
         return list(rows.values())
 
     def _is_truncated(self, last: str, table: Path) -> bool:
-        """Tells whether a table ends in an unfinished line while images with later ids exist."""
+        """Tell whether a table ends in an unfinished line while images with later ids exist."""
         if table.read_bytes().endswith((b"\n", b"\r")):
             return False
         later = (stem for stem in map(stem_of, self.files) if stem > last)
@@ -129,13 +129,13 @@ class IamTables:
 
 
 def _unit_by_id(identifier: str) -> str | None:
-    """Returns the unit that an IAM id denotes, such as `lines` for `a01-000u-00`, or None."""
+    """Return the unit that an IAM id denotes, such as `lines` for `a01-000u-00`, or None."""
     match = UNIT_BY_ID.fullmatch(identifier)
     return match.lastgroup if match else None
 
 
 def _form_of(identifier: str) -> str:
-    """Returns the id of the form that an IAM word, line or sentence comes from."""
+    """Return the id of the form that an IAM word, line or sentence comes from."""
     return "-".join(identifier.split("-")[:2])
 
 
@@ -158,16 +158,16 @@ class Iam(FolderReader):
         return f"iam-{self.unit}"
 
     def filters(self) -> dict[str, Filter]:
-        """Returns the filters that the settings ask for, with that on segmentation errors first."""
+        """Return the filters that the settings ask for, with that on segmentation errors first."""
         own = {} if self.segmentation_errors else {"segmentation_errors": self._well_segmented}
         return {**own, **super().filters()}
 
     def how_to_add_a_split(self) -> str | None:
-        """Returns a sentence on where to get IAM's train and test lists, which only words have."""
+        """Return a sentence on where to get IAM's train and test lists, which only words have."""
         return how_to_add_lists(self.path, "IAM") if self.unit == "words" else None
 
     def listing(self) -> Listing:
-        """Lists IAM's images of the chosen unit, labelled by its tables or by their file names."""
+        """List IAM's images of the chosen unit, labelled by its tables or by their file names."""
         files = files_in(self.path)
         images = [file for file in images_among(files) if _unit_of(file) in (self.unit, None)]
         if not any(map(_unit_of, images)):
@@ -220,7 +220,7 @@ class Iam(FolderReader):
 
 
 def _unit_of(file: str) -> str | None:
-    """Returns an image's unit by its folder or its name, or None if neither tells."""
+    """Return an image's unit by its folder or its name, or None if neither tells."""
     if _word_list_id(file):
         return None
     if folder := UNIT_BY_FOLDER.match(file):
@@ -229,6 +229,6 @@ def _unit_of(file: str) -> str | None:
 
 
 def _word_list_id(file: str) -> str | None:
-    """Returns the IAM id of a word whose file is named as in He and Schomaker's lists, or None."""
+    """Return the IAM id of a word whose file is named as in He and Schomaker's lists, or None."""
     match = LISTED_WORD.fullmatch(stem_of(file))
     return match["id"] if match else None

@@ -69,7 +69,7 @@ class Manifest(OwnHandwriting):
         return self.root or self.path.parent
 
     def listing(self) -> Listing:
-        """Lists a sample for each row of the manifest, and finds the file that its path means."""
+        """List a sample for each row of the manifest, and find the file that its path means."""
         listed, table_notes = read_manifest(self.path, self.columns, self.sheet)
         samples, skipped, path_notes = find_files(listed, self.folder)
         return Listing(samples, skipped, _holds_words(samples), table_notes + path_notes)
@@ -99,7 +99,7 @@ class Folder(OwnHandwriting):
         return pattern
 
     def listing(self) -> Listing:
-        """Lists the images below the folder, with the labels that their paths give."""
+        """List the images below the folder, with the labels that their paths give."""
         if not (files := images_among(files_in(self.path))):
             raise InputError(f"There are no images in {self.path}. Check dataset.path.")
         matches = _search_each(self.pattern or FOLDER_PER_WRITER, list(map(portable_name, files)))
@@ -134,7 +134,7 @@ class Folder(OwnHandwriting):
             )
 
     def how_to_find_more_writers(self, samples: Sequence[Sample]) -> str:
-        """Returns advice on the path or pattern, for a folder that seems to hold one writer."""
+        """Return advice on the path or pattern, for a folder that seems to hold one writer."""
         folders = {posixpath.dirname(sample.name) for sample in samples}
         if len(folders) > 1 and (shared := posixpath.commonpath(list(folders))):
             return f"set dataset.path to {self.path / shared}, if the writers' folders lie there"
@@ -142,7 +142,7 @@ class Folder(OwnHandwriting):
 
 
 def _search_each(pattern: str, names: Sequence[str]) -> Iterator[dict[str, str | None]]:
-    """Yields the pattern's groups in each name, and refuses a pattern that is too slow."""
+    """Yield the pattern's groups in each name, and refuse a pattern that is too slow."""
     import regex
 
     search, slack = regex.compile(pattern).search, SLACK_SECONDS

@@ -28,7 +28,7 @@ class Synthetic(Reader):
     """The seed of the generated handwriting. Another seed gives other writers."""
 
     def listing(self) -> Listing:
-        """Lists a sample for each word on each page of each synthetic writer."""
+        """List a sample for each word on each page of each synthetic writer."""
         writers = [f"synthetic-{self.seed}-{number:04}" for number in range(self.writers)]
         return Listing(
             [
@@ -40,11 +40,11 @@ class Synthetic(Reader):
         )
 
     def signature(self, sample: Sample) -> str:
-        """Returns a cache key of the fonts, the seed and the sample's name."""
+        """Return a cache key of the fonts, the seed and the sample's name."""
         return f"{_fonts_key()}/{self.seed}/{sample.name}"
 
     def image(self, sample: Sample) -> Image:
-        """Generates the image of the sample's word in its writer's hand."""
+        """Generate the image of the sample's word in its writer's hand."""
         writer, page, word = map(int, PurePosixPath(sample.name).parts[1:])
         return write_word(VOCABULARY[word], seed=self.seed, writer=writer, page=page, sample=word)
 

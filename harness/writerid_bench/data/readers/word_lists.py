@@ -18,7 +18,7 @@ IN_A_PART = re.compile(r"(?:.*/)?(?P<name>(?P<part>train|test)/.+)", re.IGNORECA
 
 
 def how_to_add_lists(folder: Path, dataset: str) -> str:
-    """Returns the sentence that tells a user without the lists how to get them."""
+    """Return the sentence that tells a user without the lists how to get them."""
     return (
         f"Download He and Schomaker's {' and '.join(_names(dataset))} from {SOURCE}, and put "
         f"them in {folder}."
@@ -32,7 +32,7 @@ def _names(dataset: str) -> list[str]:
 def listed_parts(
     folder: Path, files: Sequence[str], dataset: str, entry: re.Pattern[str]
 ) -> dict[str, Part]:
-    """Returns whether each word is listed for `train` or `test`, or nothing if there are no lists.
+    """Return whether each word is listed for `train` or `test`, or nothing if there are no lists.
 
     The words are keyed by the group `id` of `entry`, which is searched for in each line.
     """
@@ -54,7 +54,7 @@ def listed_parts(
 
 
 def numbered_lines(file: Path) -> list[tuple[int, str]]:
-    """Returns a file's numbered lines without blanks and comments, and tolerates stray bytes."""
+    """Return a file's numbered lines without blanks and comments, and tolerate stray bytes."""
     lines = map(str.strip, read_input(file).decode("utf-8-sig", "replace").splitlines())
     return [(number, line) for number, line in enumerate(lines, 1) if line and line[0] != "#"]
 
@@ -62,7 +62,7 @@ def numbered_lines(file: Path) -> list[tuple[int, str]]:
 def list_part_folders(
     reader: FolderReader, files: Sequence[str], stem: re.Pattern[str], example: str
 ) -> Listing:
-    """Lists the images in the folders `train/` and `test/`, labelled by their file names.
+    """List the images in the folders `train/` and `test/`, labelled by their file names.
 
     The pattern `stem` has the groups `writer` and `page`, and may have `text`.
     """
@@ -84,7 +84,7 @@ class WordZones(FolderReader):
     example: ClassVar[str]
 
     def listing(self) -> Listing:
-        """Lists the word images in `train/` and `test/`, labelled by their file names."""
+        """List the word images in `train/` and `test/`, labelled by their file names."""
         return list_part_folders(self, files_in(self.path), self.stem, self.example)
 
 

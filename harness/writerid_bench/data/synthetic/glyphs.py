@@ -17,7 +17,7 @@ JOIN_HEIGHT = 4 / 9
 
 
 def resample(stroke: Stroke, step: float, power: float = 1.0) -> Stroke:
-    """Returns evenly spaced points along a stroke, counting each segment as its length ** power."""
+    """Return evenly spaced points along a stroke, counting each segment as its length ** power."""
     travelled = np.concatenate(([0.0], np.cumsum(np.abs(stroke[1:] - stroke[:-1]) ** power)))
     count = int(travelled[-1] / step) + 2
     stops = np.arange(count) * (travelled[-1] / (count - 1))
@@ -26,7 +26,7 @@ def resample(stroke: Stroke, step: float, power: float = 1.0) -> Stroke:
 
 
 def smooth(stroke: Stroke, sigma: float) -> Stroke:
-    """Returns the stroke with its corners rounded by a Gaussian of `sigma` points."""
+    """Return the stroke with its corners rounded by a Gaussian of `sigma` points."""
     radius = int(3 * sigma) + 1
     kernel = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
     # The pen rests at both ends, which keeps the stroke from shrinking.
@@ -35,7 +35,7 @@ def smooth(stroke: Stroke, sigma: float) -> Stroke:
 
 
 def ripple(points: Stroke, rng: np.random.Generator, size: float, wavelength: float) -> Stroke:
-    """Displaces points by a smooth random field, with standard deviation `size` on each axis.
+    """Displace points by a smooth random field, with standard deviation `size` on each axis.
 
     The field depends on position alone, so strokes that touch or retrace each other still do.
     """
@@ -49,7 +49,7 @@ def ripple(points: Stroke, rng: np.random.Generator, size: float, wavelength: fl
 
 
 def split_like(points: Stroke, strokes: Sequence[Stroke]) -> list[Stroke]:
-    """Cuts concatenated points back into strokes with the lengths of `strokes`."""
+    """Cut concatenated points back into strokes with the lengths of `strokes`."""
     ends = np.cumsum([len(stroke) for stroke in strokes]).tolist()
     return [points[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
@@ -87,7 +87,7 @@ _JOIN_Y = 4
 
 @cache
 def load_glyphs(font: Font) -> Mapping[str, Glyph]:
-    """Returns the font's letters a to z, upright and on the guide lines that all fonts share."""
+    """Return the font's letters a to z, upright and on the guide lines that all fonts share."""
     records = (files(__package__) / "hershey" / font.file).read_text("ascii").splitlines()
     return {
         letter: _parse(record, font)
@@ -96,7 +96,7 @@ def load_glyphs(font: Font) -> Mapping[str, Glyph]:
 
 
 def _parse(record: str, font: Font) -> Glyph:
-    """Parses an 8-character header, two edges, then x y pairs, in which " R" lifts the pen."""
+    """Parse an 8-character header, two edges, then x y pairs, in which " R" lifts the pen."""
     left, right = _decode(record[8:10])
     strokes = [np.array(_decode(run), float).view(np.complex128) for run in record[10:].split(" R")]
     entry, exit_ = complex(left, _JOIN_Y), complex(right, _JOIN_Y)

@@ -75,7 +75,7 @@ _TRAITS = {
 
 
 def drifted(style: Style, rng: np.random.Generator, scope: Literal["page", "sample"]) -> Style:
-    """Returns the style with the random drift of one page, or of one sample on a page."""
+    """Return the style with the random drift of one page, or of one sample on a page."""
     deviations = [getattr(trait, f"per_{scope}") for trait in _TRAITS.values()]
     # Clipping keeps widths and sizes positive for every seed.
     steps = rng.standard_normal(len(deviations)).clip(-2.5, 2.5) * deviations
@@ -97,7 +97,7 @@ class Hand:
 
 
 def random_hand(rng: np.random.Generator) -> Hand:
-    """Returns a new synthetic writer with a random style and random letter shapes."""
+    """Return a new synthetic writer with a random style and random letter shapes."""
     printing = rng.uniform(0.0, 0.9)
     lifting = rng.uniform(0.03, 0.4)
     return Hand(

@@ -41,7 +41,7 @@ _MARGIN = 6
 
 
 def trace_word(text: str, hand: Hand, style: Style, rng: np.random.Generator) -> list[Stroke]:
-    """Returns the pen strokes of a word in this hand and style, in pixels from near the origin."""
+    """Return the pen strokes of a word in this hand and style, in pixels from near the origin."""
     strokes = [_flow(stroke, style) for stroke in _join_letters(text, hand, style, rng)]
     points = np.concatenate(strokes)
     points = ripple(points, rng, style.untidiness, wavelength=3.5)
@@ -77,13 +77,13 @@ def _join_letters(text: str, hand: Hand, style: Style, rng: np.random.Generator)
 
 
 def _landing(letter: list[Stroke], left: float) -> Stroke:
-    """Returns the point at which a join runs into a letter that has no lead-in."""
+    """Return the point at which a join runs into a letter that has no lead-in."""
     points = np.concatenate(letter)
     return points[[np.abs(points - complex(left, JOIN_HEIGHT + 0.2)).argmin()]]
 
 
 def _flow(stroke: Stroke, style: Style) -> Stroke:
-    """Turns a polyline into a smooth pen movement.
+    """Turn a polyline into a smooth pen movement.
 
     Writing is a horizontal and a vertical oscillation. Adding vertical speed to x shifts their
     phase, which opens or closes the loops.
@@ -103,14 +103,14 @@ class PageLook:
 
 
 def random_page_look(rng: np.random.Generator) -> PageLook:
-    """Returns random shades of paper and ink, and a random level of noise, for one page."""
+    """Return random shades of paper and ink, and a random level of noise, for one page."""
     return PageLook(
         paper=rng.uniform(232, 252), ink=rng.uniform(15, 85), grain=rng.uniform(0.8, 2.2)
     )
 
 
 def render(strokes: list[Stroke], style: Style, look: PageLook, rng: np.random.Generator) -> Image:
-    """Draws pen strokes as a noisy grey image, cropped to the ink with a small margin."""
+    """Draw pen strokes as a noisy grey image, cropped to the ink with a small margin."""
     # After saturation, a line is about two standard deviations wide.
     sigma = style.pen_width / 2
     points, ink = _deposits(strokes, style, rng)
@@ -127,7 +127,7 @@ def render(strokes: list[Stroke], style: Style, look: PageLook, rng: np.random.G
 def _deposits(
     strokes: list[Stroke], style: Style, rng: np.random.Generator
 ) -> tuple[Stroke, NDArray[np.float64]]:
-    """Returns points under a pixel apart along the strokes, and the ink left at each."""
+    """Return points under a pixel apart along the strokes, and the ink left at each."""
     dense = [resample(stroke, step=0.7) for stroke in strokes]
     points = np.concatenate([stroke[1:] for stroke in dense])
     steps = points - np.concatenate([stroke[:-1] for stroke in dense])
@@ -140,7 +140,7 @@ def _deposits(
 
 
 def _splat(points: Stroke, ink: NDArray[np.float64]) -> NDArray[np.float32]:
-    """Divides each point's ink among the four pixels around it, on a canvas that just fits."""
+    """Divide each point's ink among the four pixels around it, on a canvas that just fits."""
     x = points.real - points.real.min() + _MARGIN
     y = points.imag.max() - points.imag + _MARGIN
     height, width = round(y.max()) + _MARGIN + 1, round(x.max()) + _MARGIN + 1
@@ -157,7 +157,7 @@ def _splat(points: Stroke, ink: NDArray[np.float64]) -> NDArray[np.float32]:
 
 
 def write_word(text: str, *, seed: int, writer: int, page: int, sample: int) -> Image:
-    """Returns an image of `text` in a synthetic writer's hand, cropped with a small margin.
+    """Return an image of `text` in a synthetic writer's hand, cropped with a small margin.
 
     The hand depends only on (seed, writer), and the page's drift, ink and paper only on (seed,
     writer, page), so a dataset can grow without changing the samples that it has.

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from writerid_bench.arrays import Indices
-from writerid_bench.classifiers.templates import word_numbers
+from writerid_bench.classifiers.templates import word_ids
 from writerid_bench.methods.base import Labelled
 from writerid_bench.methods.diffusion_encoder.crops import Crops
 from writerid_bench.methods.diffusion_encoder.losses import text_prior
@@ -62,7 +62,7 @@ class TrainingSet:
         self.histograms = DeviceTensor(histograms[samples], device)
         self.bins, self.writer_count = histograms.shape[1], int(train.writers.max()) + 1
 
-        words = word_numbers(train.texts)
+        words = word_ids(train.texts)
         # A text that occurs once says nothing, and most lines' do. Those share the row of no text.
         telling = np.bincount(words) > 1
         telling[0] = False

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import grid_sample
 
 from writerid_bench.arrays import Image, Indices, Mask
-from writerid_bench.imaging.ink import centred, cut_to_ink
+from writerid_bench.imaging.ink import centred, crop_to_ink
 from writerid_bench.imaging.warp import SMALLEST_FIELD
 from writerid_bench.methods.diffusion_encoder.method import EncoderParameters
 from writerid_bench.nn.device import DeviceTensor
@@ -47,7 +47,7 @@ class Canvas:
 
 def canvas_of(image: Image, params: EncoderParameters) -> Canvas:
     """Prepare a sample for the encoder, as its `ink`, `framing` and `scale` say."""
-    image, inked = cut_to_ink(image, MARGIN)
+    image, inked = crop_to_ink(image, MARGIN)
     binary = 255 * inked.view(np.uint8)
     ink = binary if params.ink == "binary" else 255 - image
     layers = np.dstack([ink, binary])

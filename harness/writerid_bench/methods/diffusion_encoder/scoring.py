@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from writerid_bench.arrays import Arrays, Image, Matrix, nested, prefixed
-from writerid_bench.classifiers.templates import word_numbers
+from writerid_bench.classifiers.templates import word_ids
 from writerid_bench.features.histograms import root_frequencies
 from writerid_bench.methods.base import Batch, Labelled
 from writerid_bench.methods.diffusion_encoder.crops import canvas_of
@@ -62,7 +62,7 @@ def model_of(encoder: Encoder, train: Labelled, params: EncoderParameters) -> Ar
         _, features = describe(encoder, train.batch, params)
         scale = torch.ones(features.shape[1])
         scale[encoder.pooled_size :] = Histograms.WEIGHT
-        words = word_numbers(train.texts if params.discount_text else [""] * len(features))
+        words = word_ids(train.texts if params.discount_text else [""] * len(features))
         gallery = fit_gallery(features, scale, torch.tensor(train.writers), torch.from_numpy(words))
     return prefixed(encoder=to_arrays(encoder.state_dict()), gallery=to_arrays(gallery))
 

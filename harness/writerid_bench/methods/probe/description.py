@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from writerid_bench.arrays import Arrays, Image
-from writerid_bench.imaging.tiling import GRAIN, tiles_of
+from writerid_bench.imaging.tiling import SIDE_MULTIPLE, tiles_of
 from writerid_bench.nn.backbone import Backbone, fixed_size
 from writerid_bench.nn.device import visible_device
 from writerid_bench.nn.pooling import Moments
@@ -49,7 +49,9 @@ def describe(
     size, device = fixed_size(backbone), visible_device()
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        network = Backbone(backbone, size or (GRAIN, GRAIN), tuple(stages), weights).eval()
+        network = Backbone(
+            backbone, size or (SIDE_MULTIPLE, SIDE_MULTIPLE), tuple(stages), weights
+        ).eval()
     precision = torch.bfloat16 if bfloat16 else torch.float32
     network.to(device, precision, memory_format=torch.channels_last)  # type: ignore[call-overload]
     on_gpu = device.type == "cuda"

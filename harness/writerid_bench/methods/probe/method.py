@@ -13,7 +13,7 @@ from writerid_bench.classifiers.templates import (
     template_similarity,
     whitened_embedding,
 )
-from writerid_bench.imaging.tiling import GRAIN
+from writerid_bench.imaging.tiling import SIDE_MULTIPLE
 from writerid_bench.keys import key_of
 from writerid_bench.methods.base import Appetite, Batch, Fitting, Method, Stage
 from writerid_bench.nn.parameters import Precision, Stages
@@ -90,7 +90,7 @@ class Probe(Method):
     def _size(self) -> tuple[int, int]:
         from writerid_bench.nn.backbone import fixed_size
 
-        return fixed_size(self.backbone) or (GRAIN, GRAIN)
+        return fixed_size(self.backbone) or (SIDE_MULTIPLE, SIDE_MULTIPLE)
 
     @property
     def _arguments(self) -> dict[str, Any]:

@@ -40,7 +40,7 @@ class DenseLda(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Learns the topics from a (documents, words) matrix of counts, and returns itself."""
+        """Learn the topics from a (documents, words) matrix of counts, and return itself."""
         counts = validate_data(self, X, dtype=np.float64, ensure_non_negative=True)
         shape = (self.n_components, counts.shape[1])
         start = check_random_state(self.random_state).gamma(2.0, 0.5, shape)
@@ -52,19 +52,19 @@ class DenseLda(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         return self
 
     def transform(self, X: ArrayLike) -> Matrix:
-        """Returns each document's topic proportions, which no other document affects."""
+        """Return each document's topic proportions, which no other document affects."""
         return variational.topic_proportions(
             self._counts(X), self.components_, self.doc_topic_prior
         )
 
     def score(self, X: ArrayLike, y: None = None) -> float:
-        """Returns the variational lower bound on the log likelihood of the documents."""
+        """Return the variational lower bound on the log likelihood of the documents."""
         counts, topics = self._counts(X), self.components_
         documents = variational.fit_documents(counts, topics, self.doc_topic_prior)
         return variational.bound(counts, documents, topics, self._priors)
 
     def perplexity(self, X: ArrayLike) -> float:
-        """Returns the documents' perplexity per token, from the variational bound."""
+        """Return the documents' perplexity per token, from the variational bound."""
         return float(np.exp(-self.score(X) / self._counts(X).sum()))
 
     def _counts(self, X: ArrayLike) -> Matrix:

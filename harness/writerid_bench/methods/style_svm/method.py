@@ -49,34 +49,34 @@ class StyleSvm(Method):
     """An elastic warp for data augmentation, which adds a warped copy of each training image."""
 
     def unused_parameters(self) -> Iterator[str]:
-        """Yields the parameters that have no effect when no styles are learnt."""
+        """Yield the parameters that have no effect when no styles are learnt."""
         if self.styles == "none":
             yield from ("topics", "with_features")
 
     def sized(self, samples: int, writers: int) -> Self:
-        """Returns the method with an `auto` solver decided for a training set of this size."""
+        """Return the method with an `auto` solver decided for a training set of this size."""
         if self.solver != "auto":
             return self
         small = samples <= MAX_PAIRWISE_SAMPLES and writers <= MAX_PAIRWISE_WRITERS
         return self.model_copy(update={"solver": "pairwise" if small else "least_squares"})
 
     def image_stages(self) -> Sequence[Stage]:
-        """Returns a stage that counts each of the chosen handcrafted features."""
+        """Return a stage that counts each of the chosen handcrafted features."""
         return feature_stages(self.features)
 
     def fold_stage(self) -> Stage | None:
-        """Returns the stage that learns a fold's writing styles, unless `styles` is `none`."""
+        """Return the stage that learns a fold's writing styles, unless `styles` is `none`."""
         if self.styles == "none":
             return None
         arguments = {"kind": self.styles, "topics": self.topics, "features": self.features}
         return Stage(learn_styles, arguments)
 
     def training_warps(self) -> Sequence[Warp]:
-        """Returns the warps to train under: none, and also `warp` if it is set."""
+        """Return the warps to train under: none, and also `warp` if it is set."""
         return (NO_WARP, self.warp) if self.warp.alpha else (NO_WARP,)
 
     def fit(self, fitting: Fitting) -> Arrays:
-        """Fits the SVM to the training samples' standardised style vectors and features."""
+        """Fit the SVM to the training samples' standardised style vectors and features."""
         shared = dict(fitting.shared)
         inputs = self._inputs(fitting.train.batch, shared.pop("train", None))
         gamma = 0.5 / inputs.shape[1] if self.gamma == "scale" else self.gamma
@@ -89,12 +89,12 @@ class StyleSvm(Method):
         return {**shared, **svm, "mean": mean, "deviation": deviation, "gamma": np.array([gamma])}
 
     def score(self, model: Arrays, batch: Batch) -> Matrix:
-        """Returns the SVM's score for each sample and writer."""
+        """Return the SVM's score for each sample and writer."""
         score = score_least_squares if "weights" in model else score_pairwise
         return score(model, self.embed(model, batch), float(model["gamma"][0]))
 
     def embed(self, model: Arrays, batch: Batch) -> Matrix:
-        """Returns each sample's standardised style vector and features, which the SVM takes."""
+        """Return each sample's standardised style vector and features, which the SVM takes."""
         styles = None
         if self.styles != "none":
             styles = style_vectors(batch, model["styles"], self.styles, self.features)

@@ -19,7 +19,7 @@ StyleKind = Literal["lda", "kmeans", "hierarchical"]
 def learn_styles(
     batch: Batch, seed: int, kind: StyleKind, topics: int, features: Sequence[str]
 ) -> Arrays:
-    """Learns `topics` writing styles from the batch's features, by LDA or by clustering.
+    """Learn `topics` writing styles from the batch's features, by LDA or by clustering.
 
     Returns `styles`, as (topics, bins), and `train`, which holds the batch's own style vectors.
     """
@@ -45,7 +45,7 @@ def learn_styles(
 
 
 def style_vectors(batch: Batch, styles: Matrix, kind: StyleKind, features: Sequence[str]) -> Matrix:
-    """Returns (samples, topics): the roots of LDA topic proportions, or distances to clusters."""
+    """Return (samples, topics): the roots of LDA topic proportions, or distances to clusters."""
     if kind == "lda":
         from writerid_bench.methods.style_svm.variational import PRIOR, topic_proportions
 

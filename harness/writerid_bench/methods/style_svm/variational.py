@@ -23,7 +23,7 @@ TINY = 1e-100
 def fit_topics(
     counts: Matrix, start: Matrix, priors: tuple[float, float], tolerance: float, most_passes: int
 ) -> tuple[Matrix, int]:
-    """Fits LDA topics from a positive `start`, and returns them with the number of passes taken."""
+    """Fit LDA topics from a positive `start`, and return them with the number of passes taken."""
     document_prior, topic_prior = priors
     tokens = max(float(counts.sum()), 1.0)
     topics: Matrix = topic_prior + start * tokens / start.sum()
@@ -44,7 +44,7 @@ def fit_topics(
 
 
 def fit_documents(counts: Matrix, topics: Matrix, prior: float) -> Matrix:
-    """Returns each document's Dirichlet parameters under fixed topics.
+    """Return each document's Dirichlet parameters under fixed topics.
 
     Each document is updated until its own proportions settle, so no other document affects it.
     """
@@ -65,13 +65,13 @@ def fit_documents(counts: Matrix, topics: Matrix, prior: float) -> Matrix:
 
 
 def topic_proportions(counts: Matrix, topics: Matrix, prior: float) -> Matrix:
-    """Returns each document's expected proportion of each topic, as (documents, topics)."""
+    """Return each document's expected proportion of each topic, as (documents, topics)."""
     documents = fit_documents(counts, topics, prior)
     return np.asarray(documents / documents.sum(axis=1, keepdims=True))
 
 
 def bound(counts: Matrix, documents: Matrix, topics: Matrix, priors: tuple[float, float]) -> float:
-    """Returns LDA's variational lower bound on the log likelihood of the counts."""
+    """Return LDA's variational lower bound on the log likelihood of the counts."""
     log_theta, log_beta = _expected_log(documents), _expected_log(topics)
     return (
         float(np.sum(counts * np.log(np.exp(log_theta) @ np.exp(log_beta) + TINY)))
@@ -81,7 +81,7 @@ def bound(counts: Matrix, documents: Matrix, topics: Matrix, priors: tuple[float
 
 
 def _updated(counts: Matrix, weights: Matrix, others: Matrix, prior: float) -> Matrix:
-    """Returns the prior plus expected counts, for documents or, transposed, for topics."""
+    """Return the prior plus expected counts, for documents or, transposed, for topics."""
     rates = weights @ others
     rates += TINY
     expected = np.divide(counts, rates, out=rates) @ others.T
@@ -95,7 +95,7 @@ def _uniform_start(counts: Matrix, topics: int, prior: float) -> Matrix:
 
 
 def _momentum(passes: int) -> float:
-    """Returns Nesterov's momentum, which keeps the fixed points and reaches them far sooner."""
+    """Return Nesterov's momentum, which keeps the fixed points and reaches them far sooner."""
     return min(0.95, (passes - 1) / (passes + 2))
 
 
@@ -106,7 +106,7 @@ def _topic_weights(topics: Matrix, old: Matrix, momentum: float) -> Matrix:
 
 @njit(cache=True, error_model="numpy")
 def _weights(new: Matrix, old: Matrix, momentum: float) -> Matrix:
-    """Returns exp(digamma(x)), for x a step beyond `new` and away from `old`."""
+    """Return exp(digamma(x)), for x a step beyond `new` and away from `old`."""
     ahead = np.maximum(new + momentum * (new - old), 0.5 * new).ravel()
     weights = np.empty_like(ahead)
     for i in range(len(ahead)):
@@ -121,7 +121,7 @@ def _weights(new: Matrix, old: Matrix, momentum: float) -> Matrix:
 
 @njit(cache=True, error_model="numpy")
 def _exp_digamma_of_large(x: float) -> float:
-    """Returns exp(digamma(x)) by an asymptotic series, which is within 3e-7 from 4 up."""
+    """Return exp(digamma(x)) by an asymptotic series, which is within 3e-7 from 4 up."""
     y = x - 0.5
     r = 1 / (y * y)
     return y * (1 + r * (1 / 24 + r * (-37 / 5760 + r * 10313 / 2903040)))
@@ -132,7 +132,7 @@ def _expected_log(dirichlets: Matrix) -> Matrix:
 
 
 def _divergence(dirichlets: Matrix, expected_log: Matrix, prior: float) -> float:
-    """Returns the summed Kullback-Leibler divergence of the rows from a symmetric prior."""
+    """Return the summed Kullback-Leibler divergence of the rows from a symmetric prior."""
     rows, size = dirichlets.shape
     return float(
         np.sum((dirichlets - prior) * expected_log - gammaln(dirichlets))

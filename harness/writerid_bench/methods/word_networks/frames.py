@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from writerid_bench.arrays import Image, even_slices
-from writerid_bench.imaging.ink import cut_to_ink
+from writerid_bench.imaging.ink import crop_to_ink
 from writerid_bench.methods.word_networks.methods import WordParameters
 
 MIN_INK = 0.2
@@ -42,7 +42,7 @@ def pieces_of(image: Image, params: WordParameters) -> list[Image]:
     """Return a word as it is, and a line or page as the inked cells of a grid."""
     if max(2 * image.shape[0], image.shape[1]) <= params.widest_word:
         return [image]
-    image, inked = cut_to_ink(image, margin=1)
+    image, inked = crop_to_ink(image, margin=1)
     rows = _spans(image.shape[0], params.piece_width * params.height / params.width)
     columns = _spans(image.shape[1], params.piece_width)
     cells = [(row, column) for row in rows for column in columns]

@@ -11,7 +11,7 @@ from writerid_bench.data.samples import word_length
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.selection import FoldResults, SweepEntry
 from writerid_bench.features.histograms import count_features, root_frequencies
-from writerid_bench.imaging.ink import ink_of
+from writerid_bench.imaging.ink import ink_mask
 from writerid_bench.inference.known_samples import spread_by_writer
 from writerid_bench.inference.reloading import reload_benchmark, reload_method
 from writerid_bench.methods.base import Batch, Method
@@ -123,7 +123,7 @@ class ReportData:
         elif not self.dataset.holds_words:
             usual = np.median(self.corpus.images.boxes[:, 1])
             height, width = (round(times * usual) for times in LINE_EXCERPT)
-        ink = ink_of(image)
+        ink = ink_mask(image)
         return image[_window(ink.sum(axis=1), height), _window(ink.sum(axis=0), width)]
 
     def _load_winner(self, own_method: str | None) -> Winner:

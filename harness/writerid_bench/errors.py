@@ -16,7 +16,7 @@ class RunError(Exception):
 
 
 def suggestion(wrong: object, valid: Iterable[str]) -> str:
-    """Return a sentence that names the valid word that was probably meant, or list choices."""
+    """Return a sentence that names the valid word that was probably meant, or else the choices."""
     words = closest_first(wrong, valid)
     if meant := misspelt(wrong, words):
         return f"Did you mean '{meant}'?"
@@ -25,7 +25,7 @@ def suggestion(wrong: object, valid: Iterable[str]) -> str:
 
 
 def misspelt(wrong: object, valid: Iterable[str]) -> str | None:
-    """Return the valid word that `wrong` resembles, begins or end, or None if there is none."""
+    """Return the valid word that `wrong` resembles, begins or ends, or None if there is none."""
     typed, words = str(wrong).lower(), {word.lower(): word for word in valid}
     longer = [word for word in words if word.startswith(typed) or word.endswith(typed)]
     found = get_close_matches(typed, words, n=1) or (longer if len(typed) > 2 else [])

@@ -117,7 +117,7 @@ def _parse(content: bytes, origin: str) -> Any:
 
 
 def _check_limits(document: Node, origin: str) -> None:
-    """Measure the document with its aliases and merge expanded, before anything is built."""
+    """Measure the document with its aliases and merges expanded, before anything is built."""
     size, waiting = 0, [(document, 0)]
     while waiting:
         node, depth = waiting.pop()

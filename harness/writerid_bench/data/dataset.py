@@ -47,7 +47,7 @@ class Dataset:
 
 
 def load_dataset(reader: Reader, cache: Path, *, keep: bool = True) -> Dataset:
-    """List, filters and decode the reader's samples, and raise `InputError` if few are usable.
+    """List, filter and decode the reader's samples, and raise `InputError` if few are usable.
 
     Decoded images are read from the folder `cache`, and written there if `keep` is set.
     """

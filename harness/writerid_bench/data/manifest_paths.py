@@ -22,7 +22,7 @@ ROOT_HINT = "set dataset.root to the folder that the paths start from"
 def find_files(
     listed: Sequence[Sample], folder: Path
 ) -> tuple[list[Sample], list[Skipped], list[str]]:
-    """Return the samples under their files' names, the ambiguous ones, and note for the user."""
+    """Return the samples under their files' names, the ambiguous ones, and notes for the user."""
     written = _relative_to(folder, [sample.name for sample in listed])
     matches = _matches(written, folder)
     if not any(matches.values()):

@@ -122,7 +122,7 @@ def _set_bit(bitmap: Bitmap, pixel: int, value: int = 1) -> None:
 
 @njit(cache=True)
 def _popcount(word: np.uint64) -> int:
-    """Count the set bits. LLVM recognises this loop, and make one instruction of it."""
+    """Count the set bits. LLVM recognises this loop, and makes one instruction of it."""
     count = 0
     while word:
         word &= word - ONE

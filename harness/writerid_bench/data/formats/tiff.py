@@ -100,7 +100,7 @@ def has_one_directory(stream: IO[bytes]) -> bool:
 
 
 def tiff_pages(source: Path | bytes) -> list[Callable[[], Image]]:
-    """Return a decoding function for each page of a TIFF, skipping previews and mask."""
+    """Return a decoding function for each page of a TIFF, skipping previews and masks."""
     with guarded_decoding(), _private_copy(source) as stream:
         images = [image for offset in _chain(stream) if (image := _image_at(stream, offset))]
         marked_pages = [image for image in images if not image.auxiliary]

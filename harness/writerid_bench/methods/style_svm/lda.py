@@ -40,7 +40,7 @@ class DenseLda(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Learn the topics from a (documents, words) matrix of counts, and return itself."""
+        """Learn the topics from a (documents, words) matrix of counts, and return this model."""
         counts = validate_data(self, X, dtype=np.float64, ensure_non_negative=True)
         shape = (self.n_components, counts.shape[1])
         start = check_random_state(self.random_state).gamma(2.0, 0.5, shape)

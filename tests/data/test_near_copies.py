@@ -13,6 +13,7 @@ from writerid_bench.data.readers.iam import Iam
 from writerid_bench.data.readers.own import Folder
 from writerid_bench.data.synthetic import VOCABULARY, write_word
 from writerid_bench.errors import InputError
+from writerid_bench.imaging import matching
 from writerid_bench.imaging.matching import landmarks_of
 from writerid_bench.protocols.groups import by_unique_page
 from writerid_bench.protocols.protocol import Protocol, make_split
@@ -241,3 +242,10 @@ def test_real_repetitions_and_real_lines_hold_no_near_copies(real_data, tmp_path
         Iam(path=real_data / "iam50", unit="sentences"),
     ):
         assert examine_dataset(reader, tmp_path, keep=False)[0].near_copies == []
+
+
+@pytest.mark.parametrize("density", [0, 0.05, 0.5, 1])
+def test_the_statistics_of_blobs_are_opencv_s(density):
+    inked = np.random.default_rng(0).random((30, 50)) < density
+    _, labels, statistics, _ = cv2.connectedComponentsWithStats(inked.view(np.uint8))
+    np.testing.assert_equal(matching._components(inked), (labels, statistics[1:].T))

@@ -122,3 +122,10 @@ def test_training_on_warped_copies_helps_on_warped_tests(dataset):
     trials = [trial_of(StyleSvm(warp=each), dataset, warps=[warp]) for each in (NO_WARP, warp)]
     plain, warped = (np.mean(trial.test(trial.fit(), warp).ranking.ranks == 1) for trial in trials)
     assert warped > plain + 0.1
+
+
+@pytest.mark.parametrize("gamma", [1e-3, 1, 1e9])
+def test_the_kernel_is_numpy_s_to_the_last_bits(gamma):
+    a, b = np.random.default_rng(0).normal(size=(2, 40, 5))
+    expected = np.exp(svm.squared_distances(a, b, times=-gamma))
+    np.testing.assert_allclose(svm.rbf_kernel(a, b, gamma), expected, rtol=1e-14, atol=1e-300)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import cv2
 import numpy as np
 
 from writerid_bench.arrays import Arrays, Indices, Matrix, batch_slices, rows_by
@@ -32,6 +33,9 @@ def squared_distances(a: Matrix, b: Matrix, times: float = 1.0) -> Matrix:
 def rbf_kernel(a: Matrix, b: Matrix, gamma: float) -> Matrix:
     """Return exp(-gamma x squared distance) between each row of `a` and each row of `b`."""
     exponents = squared_distances(a, b, times=-gamma)
+    if exponents.dtype == np.float64:
+        # NumPy vectorises this precision only with AVX-512. The two differ in the last bit.
+        return np.asarray(cv2.exp(exponents, exponents))
     return np.asarray(np.exp(exponents, out=exponents))
 
 

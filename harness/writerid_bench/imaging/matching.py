@@ -12,7 +12,7 @@ from itertools import count
 import cv2
 import numpy as np
 
-from writerid_bench.arrays import Image, Mask, Matrix, l2_normalise
+from writerid_bench.arrays import Image, Indices, Mask, Matrix, l2_normalise
 
 Boxes = Matrix
 """(..., 2, 2): the x and y of the top left corner, then of the bottom right one, in pixels."""
@@ -71,8 +71,7 @@ def _ink(image: Matrix | Image) -> Matrix:
 
 def _largest_blobs(ink: Matrix, inked: Mask, most: int) -> list[Boxes]:
     """Return boxes around the largest connected pieces of ink, less specks, rules and frames."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(inked.view(np.uint8))
-    left, top, width, height, area = stats[1:].T
+    labels, (left, top, width, height, area) = _components(inked)
     shorter, longer = np.minimum(width, height), np.maximum(width, height)
     usable = (shorter >= 6) & (longer < 8 * shorter) & (width * height < 20_000)
     cut = (left == 0) | (top == 0) | (left + width == ink.shape[1]) | (top + height == len(ink))
@@ -84,6 +83,25 @@ def _largest_blobs(ink: Matrix, inked: Mask, most: int) -> list[Boxes]:
             window = np.s_[y : y + height[blob], x : x + width[blob]]
             boxes.append(np.add(_box_around((labels[window] == blob + 1) * ink[window]), (x, y)))
     return boxes
+
+
+def _components(inked: Mask) -> tuple[Indices, Indices]:
+    """Label the connected pieces of ink from 1, and give their lefts, tops, sizes and areas.
+
+    This visits only the ends of each row's runs of ink. OpenCV's statistics visit every pixel.
+    """
+    count, labels = cv2.connectedComponents(inked.view(np.uint8))
+    edges = np.flatnonzero(np.diff(inked, prepend=False, append=False))
+    (y, _), (start, end) = (each.reshape(-1, 2).T for each in np.divmod(edges, inked.shape[1] + 1))
+    pieces = labels[y, start].astype(np.int64) - 1
+    left, top = np.full((2, count - 1), inked.size)
+    right, bottom, area = np.zeros((3, count - 1), np.int64)
+    np.minimum.at(left, pieces, start)
+    np.minimum.at(top, pieces, y)
+    np.maximum.at(right, pieces, end)
+    np.maximum.at(bottom, pieces, y + 1)
+    np.add.at(area, pieces, end - start)
+    return np.asarray(labels), np.stack([left, top, right - left, bottom - top, area])
 
 
 def _box_around(ink: Matrix) -> Boxes:

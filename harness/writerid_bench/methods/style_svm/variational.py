@@ -29,13 +29,13 @@ def fit_topics(
     topics: Matrix = topic_prior + start * tokens / start.sum()
     old_topics: Matrix = topics
     documents = old_documents = _uniform_start(counts, len(topics), document_prior)
-    best = -math.inf
+    best, by_word = -math.inf, np.ascontiguousarray(counts.T)
     for passes in range(1, most_passes + 1):
         beta = _topic_weights(topics, old_topics, _momentum(passes))
         theta = _weights(documents, old_documents, _momentum(passes))
         documents, old_documents = _updated(counts, theta, beta, document_prior), documents
         theta = _weights(documents, documents, 0.0)
-        topics, old_topics = _updated(counts.T, beta.T, theta.T, topic_prior).T.copy(), topics
+        topics, old_topics = _updated(by_word, beta.T, theta.T, topic_prior).T.copy(), topics
         if passes % PASSES_PER_CHECK == 0:
             best, before = bound(counts, documents, topics, priors) / tokens, best
             if abs(best - before) < tolerance * PASSES_PER_CHECK:

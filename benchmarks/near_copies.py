@@ -17,7 +17,7 @@ from writerid_bench.arrays import evenly_spaced_rows
 from writerid_bench.config.loading import find_sweep, load_sweep
 from writerid_bench.data.dataset import load_dataset
 from writerid_bench.data.near_copies import near_copy_groups
-from writerid_bench.imaging.matching import landmarks_of
+from writerid_bench.imaging.landmarks import landmarks_of
 
 
 def compressed(image, quality):

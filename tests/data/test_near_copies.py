@@ -13,8 +13,7 @@ from writerid_bench.data.readers.iam import Iam
 from writerid_bench.data.readers.own import Folder
 from writerid_bench.data.synthetic import VOCABULARY, write_word
 from writerid_bench.errors import InputError
-from writerid_bench.imaging import matching
-from writerid_bench.imaging.matching import landmarks_of
+from writerid_bench.imaging.landmarks import boxes_of, descriptors_of, landmarks_of
 from writerid_bench.protocols.groups import by_unique_page
 from writerid_bench.protocols.protocol import Protocol, make_split
 from writerid_bench.protocols.validation import hold_out_validation
@@ -244,8 +243,16 @@ def test_real_repetitions_and_real_lines_hold_no_near_copies(real_data, tmp_path
         assert examine_dataset(reader, tmp_path, keep=False)[0].near_copies == []
 
 
-@pytest.mark.parametrize("density", [0, 0.05, 0.5, 1])
-def test_the_statistics_of_blobs_are_opencv_s(density):
-    inked = np.random.default_rng(0).random((30, 50)) < density
-    _, labels, statistics, _ = cv2.connectedComponentsWithStats(inked.view(np.uint8))
-    np.testing.assert_equal(matching._components(inked), (labels, statistics[1:].T))
+def test_a_landmark_s_box_and_descriptor_equal_their_plain_twins():
+    ink = np.zeros((64, 96), np.uint8)
+    ink[10:40, 20:60] = np.random.default_rng(0).integers(1, 255, (30, 40))
+    moments = cv2.moments(ink)
+    centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + 0.5
+    reach = 2 * np.sqrt(np.array([moments["mu20"], moments["mu02"]]) / moments["m00"] + 0.25)
+    boxes = boxes_of(ink, (ink > 0).astype(np.int32), 2, 3)
+    np.testing.assert_allclose(boxes, [[centre - reach, centre + reach]] * 2)
+
+    dct = cv2.dct(ink[:48, 16:80].astype(np.float32))[:8, :8]
+    dct[0, 0], dct[2, 0] = 0, 0.3 * dct[2, 0]
+    (found,) = descriptors_of(ink, np.array([[[16.0, 0], [80, 48]]]))
+    np.testing.assert_allclose(found, dct.ravel() / np.linalg.norm(dct), atol=1e-5)

@@ -24,7 +24,7 @@ from writerid_bench.data.readers.base import FolderReader, Reader
 from writerid_bench.data.samples import Sample
 from writerid_bench.files import atomic_write
 from writerid_bench.imaging.ink import binarised, is_blank
-from writerid_bench.imaging.matching import Landmarks, landmarks_of
+from writerid_bench.imaging.matching import Landmarks
 from writerid_bench.keys import key_of, key_of_bytes
 from writerid_bench.source import source_key
 
@@ -118,7 +118,12 @@ def _decode_one(reader: Reader, sample: Sample) -> tuple[bytes, Decoded, Landmar
     if is_blank(image):
         return b"", Decoded(problem=BLANK), None
     # Generated images have no near-copies, so only files get landmarks.
-    landmarks = landmarks_of(image) if isinstance(reader, FolderReader) else None
+    landmarks = None
+    if isinstance(reader, FolderReader):
+        # Importing numba would slow the commands that find the images cached.
+        from writerid_bench.imaging.landmarks import landmarks_of
+
+        landmarks = landmarks_of(image)
     key = origin = _pixels_key(image)
     if reader.binarise:
         image = binarised(image)

@@ -12,14 +12,12 @@ from itertools import count
 import cv2
 import numpy as np
 
-from writerid_bench.arrays import Image, Indices, Mask, Matrix, l2_normalise
+from writerid_bench.arrays import Image, Mask, Matrix
 
 Boxes = Matrix
 """(..., 2, 2): the x and y of the top left corner, then of the bottom right one, in pixels."""
 
 WIDER_THAN_A_STROKE = np.ones((21, 21), np.uint8)
-FREQUENCIES = 8
-"""A descriptor holds this many of a patch's lowest frequencies in each direction."""
 MIN_OVERLAP = 0.7
 """The fraction of their combined width, and of their height, that two copies must both show."""
 FIRST_PIXELS, MAX_PIXELS = 1_500, 600_000
@@ -46,82 +44,9 @@ class Landmarks:
     """The image's width and height."""
 
 
-def landmarks_of(image: Image) -> Landmarks:
-    """Return a landmark for all the ink, and one for each large blob, which survives a crop."""
-    step = max(1, min(round((image.size / 20_000) ** 0.25), *image.shape))
-    height, width = (side // step for side in image.shape)
-    whole_cells = image[: height * step, : width * step]
-    small = cv2.resize(whole_cells, (width, height), interpolation=cv2.INTER_AREA)
-    ink = _ink(np.asarray(small, np.uint8))
-    # A page's edges and the desk around it would raise the threshold above its writing.
-    middle = ink[height // 8 : -height // 8, width // 8 : -width // 8] if step > 2 else ink
-    inked = ink > cv2.threshold(middle, 0, 1, cv2.THRESH_OTSU)[0]
-    boxes = np.array([_box_around(inked * ink), *_largest_blobs(ink, inked, 2 + step)])
-    # OpenCV repeats the outermost pixels for a box that juts out, which would smear a cut stroke.
-    framed = np.asarray(cv2.copyMakeBorder(ink, 1, 1, 1, 1, cv2.BORDER_CONSTANT), ink.dtype)
-    descriptors = l2_normalise(np.array([_descriptor(framed, box) for box in boxes + 1]))
-    size = image.shape[1], image.shape[0]
-    return Landmarks(descriptors.astype(np.float16), (boxes * step).astype(np.float32), size)
-
-
-def _ink(image: Matrix | Image) -> Matrix:
+def ink_darkness(image: cv2.typing.MatLike) -> Matrix:
     """Return how much darker each pixel is than the paper around it."""
     return np.asarray(cv2.morphologyEx(image, cv2.MORPH_BLACKHAT, WIDER_THAN_A_STROKE))
-
-
-def _largest_blobs(ink: Matrix, inked: Mask, most: int) -> list[Boxes]:
-    """Return boxes around the largest connected pieces of ink, less specks, rules and frames."""
-    labels, (left, top, width, height, area) = _components(inked)
-    shorter, longer = np.minimum(width, height), np.maximum(width, height)
-    usable = (shorter >= 6) & (longer < 8 * shorter) & (width * height < 20_000)
-    cut = (left == 0) | (top == 0) | (left + width == ink.shape[1]) | (top + height == len(ink))
-    priority = area * usable * np.where(cut, 0.3, 1)
-    boxes = []
-    for blob in np.argsort(-priority)[:most]:
-        if priority[blob] > priority.max() / 5:
-            x, y = left[blob], top[blob]
-            window = np.s_[y : y + height[blob], x : x + width[blob]]
-            boxes.append(np.add(_box_around((labels[window] == blob + 1) * ink[window]), (x, y)))
-    return boxes
-
-
-def _components(inked: Mask) -> tuple[Indices, Indices]:
-    """Label the connected pieces of ink from 1, and give their lefts, tops, sizes and areas.
-
-    This visits only the ends of each row's runs of ink. OpenCV's statistics visit every pixel.
-    """
-    count, labels = cv2.connectedComponents(inked.view(np.uint8))
-    edges = np.flatnonzero(np.diff(inked, prepend=False, append=False))
-    (y, _), (start, end) = (each.reshape(-1, 2).T for each in np.divmod(edges, inked.shape[1] + 1))
-    pieces = labels[y, start].astype(np.int64) - 1
-    left, top = np.full((2, count - 1), inked.size)
-    right, bottom, area = np.zeros((3, count - 1), np.int64)
-    np.minimum.at(left, pieces, start)
-    np.minimum.at(top, pieces, y)
-    np.maximum.at(right, pieces, end)
-    np.maximum.at(bottom, pieces, y + 1)
-    np.add.at(area, pieces, end - start)
-    return np.asarray(labels), np.stack([left, top, right - left, bottom - top, area])
-
-
-def _box_around(ink: Matrix) -> Boxes:
-    """Return a box of two deviations around the ink's centre, which a stray pixel hardly moves."""
-    moments = cv2.moments(ink)
-    mass = max(moments["m00"], 1)
-    x, y = (moments[each] / mass + 0.5 for each in ("m10", "m01"))
-    across, down = (2 * math.sqrt(moments[each] / mass + 0.25) for each in ("mu20", "mu02"))
-    return np.array([[x - across, y - down], [x + across, y + down]])
-
-
-def _descriptor(ink: Matrix, box: Boxes) -> Matrix:
-    (left, top), (right, bottom) = box.tolist()
-    size = round(right - left), round(bottom - top)
-    patch = cv2.getRectSubPix(ink, size, ((left + right - 1) / 2, (top + bottom - 1) / 2))
-    small = cv2.resize(patch, (2 * FREQUENCIES,) * 2, interpolation=cv2.INTER_AREA)
-    dct = cv2.dct(small.astype(np.float32))[:FREQUENCIES, :FREQUENCIES]
-    # All writing is a band of ink across the middle of its patch.
-    dct[0, 0], dct[2, 0] = 0, 0.3 * dct[2, 0]
-    return np.asarray(dct.flatten())
 
 
 def frames_overlap(box: Boxes, size: Matrix, other_box: Boxes, other_size: Matrix) -> Mask:
@@ -224,7 +149,7 @@ def _compare(one: Matrix, two: Matrix) -> tuple[float, float]:
         return math.inf, 0
     gain = one[both].std() / np.maximum(two[both].std(), 1e-6)
     two = np.where(both, (two - two[both].mean()) * gain + one[both].mean(), one)
-    ink = np.maximum(_ink(one), _ink(two))
+    ink = np.maximum(ink_darkness(one), ink_darkness(two))
     darkest = max(float(ink.max()), 1)
     nearby = cv2.dilate(ink, np.ones((9, 9), np.uint8)).clip(darkest / 4)
     slopes = np.array(np.gradient(ink)).reshape(2, -1)

@@ -1,6 +1,6 @@
 """CPU time of syncing to MLflow, on copies of one configuration from a finished workspace.
 
-python benchmarks/speed/mirror.py WORKSPACE TRIALS...
+python benchmarks/speed/mlflow_sync.py WORKSPACE TRIALS...
 """
 
 import sys

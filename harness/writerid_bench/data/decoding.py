@@ -2,14 +2,15 @@
 
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+import cv2
 import numpy as np
 import psutil
 from joblib import cpu_count
@@ -89,7 +90,7 @@ def _decode_into(sink: BinaryIO, reader: Reader, samples: Sequence[Sample]) -> l
     pool, batch_size = _pool_for(len(samples))
     decoded, decode_one = [], partial(_decode_one, reader)
     distinct: dict[str, tuple[Sample, Landmarks]] = {}
-    with pool:
+    with _opencv_on_one_thread(), pool:
         for rows in batch_slices(len(samples), batch_size):
             done = pool.map(decode_one, samples[rows], chunksize=64)
             for sample, (content, image, landmarks) in zip(samples[rows], done, strict=True):
@@ -108,6 +109,17 @@ def _decode_into(sink: BinaryIO, reader: Reader, samples: Sequence[Sample]) -> l
         found = near_copy_groups([each.name for each in searched], landmarks_of_each, examine)
     groups = dict(zip(distinct, found.tolist(), strict=True))
     return [replace(image, group=groups.get(image.origin)) for image in decoded]
+
+
+@contextmanager
+def _opencv_on_one_thread() -> Iterator[None]:
+    """The pool already fills every core, so OpenCV's own threads would only compete with it."""
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(threads)
 
 
 def _decode_one(reader: Reader, sample: Sample) -> tuple[bytes, Decoded, Landmarks | None]:

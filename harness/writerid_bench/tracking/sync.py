@@ -192,7 +192,7 @@ def _is_ahead(stored: StoredRun, run: WantedRun, parent: str | None) -> bool:
 
 
 def _contradicts(stored: StoredRun, metrics: Metrics) -> bool:
-    """Time are left out, since they differ wherever the same results are computed again."""
+    """Times are left out, since they differ wherever the same results are computed again."""
     latest = {name: series[max(series)] for name, series in metrics.items()}
     return any(
         name not in latest or (latest[name] != value and name != FIT_SECONDS)

@@ -69,3 +69,14 @@ def test_no_other_module_uses_ray_s_private_parts_or_mocks():
     for file in (ROOT / PACKAGE).rglob("*.py"):
         private = () if file.name == "ray_hooks.py" else ("ray._", "ray.scripts", "ray.train.v2")
         assert not [word for word in (*private, "unittest.mock") if f" {word}" in file.read_text()]
+
+
+def test_tune_s_wait_is_cut_short_only_when_that_is_needed(monkeypatch):
+    controller = pkgutil.resolve_name("ray.tune.execution.tune_controller")
+    assert "self._actor_manager.next(timeout=0.1)" in inspect.getsource(controller), (
+        "Update ray_hooks.brief_tune_waits."
+    )
+    monkeypatch.setattr(controller.RayActorManager, "next", lambda _, timeout: timeout)
+    for needed, expected in [(True, 0.01), (False, 0.1)]:
+        with ray_hooks.brief_tune_waits(lambda needed=needed: needed):
+            assert controller.RayActorManager.next(None, timeout=0.1) == expected

@@ -94,6 +94,10 @@ class Dispatcher:
                 self._submit(task)
         return [task for task in overdue if task.is_trial]
 
+    def has_running_stages(self) -> bool:
+        """Return whether any stage's task has been submitted and has not ended."""
+        return bool(self._stages)
+
     def stages_starved(self) -> bool:
         """Return whether Ray has left a stage without a worker for longer than a start takes."""
         oldest = min(self._waiting_since.values(), default=math.inf)

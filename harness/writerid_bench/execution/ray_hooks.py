@@ -111,6 +111,20 @@ def applied(*hooks: Hook) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def brief_tune_waits(needed: Callable[[], bool]) -> Iterator[None]:
+    """Within the block, cut Tune's wait for its trials' events to 10 ms whenever `needed()`."""
+    owner = "ray.air.execution._internal.actor_manager:RayActorManager"
+    wait = pkgutil.resolve_name(owner).next
+
+    def brief_wait(manager: object, timeout: float | None = None) -> object:
+        return wait(manager, min(timeout, 0.01) if timeout and needed() else timeout)
+
+    reason = "Speed: Tune waits 100 ms at a time, while a finished stage's worker would stand idle."
+    with applied(Hook(owner, "next", brief_wait, reason)):
+        yield
+
+
 def ray_start(options: Sequence[str], program: str) -> None:
     """Run `ray start` inside this process, where `NO_API_SERVER` can apply to it."""
     from ray.scripts.scripts import start

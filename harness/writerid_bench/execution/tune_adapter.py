@@ -43,7 +43,8 @@ TUNE_VARIABLES = {
 def run_on_tune(dispatcher: "Dispatcher") -> None:
     """Run the dispatcher's stages and trials until its scheduler is done."""
     hooks = ray_hooks.NO_TRIAL_SNAPSHOTS, ray_hooks.NO_REGISTRY_LOOKUPS
-    with environment(TUNE_VARIABLES), ray_hooks.applied(*hooks):
+    brief_waits = ray_hooks.brief_tune_waits(dispatcher.has_running_stages)
+    with environment(TUNE_VARIABLES), ray_hooks.applied(*hooks), brief_waits:
         while not dispatcher.scheduler.done:
             dispatcher.poll(0 if dispatcher.trials else 1)
             if dispatcher.trials:

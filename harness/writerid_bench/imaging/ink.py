@@ -1,4 +1,4 @@
-"""Binarising handwriting, detecting blank images, and cropping to the ink."""
+"""Binarising, cropping, resizing and turning images of handwriting, and detecting blank ones."""
 
 import cv2
 import numpy as np
@@ -73,3 +73,22 @@ def _without_rules(image: Image) -> Image:
     cleaned = image.copy()
     cleaned[edges[np.mean(image[edges] < paper - RULE_CONTRAST, axis=1) > RULE_SPAN]] = paper
     return cleaned
+
+
+def scaled(image: Image, across: float, down: float) -> Image:
+    """Resize an image by a factor for each axis, averaging as it shrinks."""
+    size = max(1, round(image.shape[1] * across)), max(1, round(image.shape[0] * down))
+    if size == image.shape[::-1]:
+        return image
+    interpolation = cv2.INTER_CUBIC if across * down > 1 else cv2.INTER_AREA
+    return np.asarray(cv2.resize(image, size, interpolation=interpolation), np.uint8)
+
+
+def rotated(image: Image, degrees: float, fill: int) -> Image:
+    """Turn an image anticlockwise, on a canvas of the level `fill` that holds all of it."""
+    sides = np.array(image.shape[::-1])
+    matrix = cv2.getRotationMatrix2D(((sides - 1) / 2).tolist(), degrees, 1)
+    canvas = np.ceil(np.abs(matrix[:, :2]) @ sides).astype(int)
+    matrix[:, 2] += (canvas - sides) / 2
+    turned = cv2.warpAffine(image, matrix, canvas.tolist(), flags=cv2.INTER_CUBIC, borderValue=fill)
+    return np.asarray(turned, np.uint8)

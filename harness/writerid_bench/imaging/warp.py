@@ -62,6 +62,10 @@ class Warp(Settings):
         warped = cv2.remap(image, shifts, None, flags, borderMode=cv2.BORDER_REPLICATE)
         return np.asarray(warped, np.uint8)
 
+    def dpi(self, dpi: NDArray[Any]) -> NDArray[Any]:
+        """Return the resolution tags of what `apply` gives, as (2,). A warp leaves them alone."""
+        return dpi
+
     @lru_cache(maxsize=6)  # noqa: B019 - a warp is two numbers, and the cache is bounded
     def field(self, height: int, width: int, seed: int = 0) -> NDArray[np.float32]:
         """Return a random displacement field as (height, width, 2): dx and dy of equation 1."""

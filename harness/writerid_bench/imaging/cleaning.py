@@ -38,7 +38,7 @@ def is_negative(image: Image) -> bool:
     if min(small.shape) < 12 or np.median(small) >= 128:
         return False
     # A dark desk is flat, so only strokes stand out from the median around them.
-    detail = small.astype(np.float32) - cv2.medianBlur(small, 41)
+    detail = small.astype(np.float32) - cv2.medianBlur(small, 15)
     return bool(np.mean(detail**3) > 0)
 
 

@@ -1,0 +1,90 @@
+"""Bringing any capture of handwriting to one look, for sweeps and exported models alike."""
+
+import math
+
+import cv2
+import numpy as np
+
+from writerid_bench.arrays import Image, Mask, Matrix
+from writerid_bench.imaging.captures import USUAL_DPI
+from writerid_bench.imaging.cleaning import CORE_DARKNESS, cleaned
+from writerid_bench.imaging.ink import scaled
+
+NO_DPI = np.full(2, np.nan)
+BELIEVED_DPI = (98, 2400)
+"""Lower tags are the defaults of cameras and screens, such as 72 and 96, and say nothing."""
+
+USUAL_SIZE = 28.0
+"""The `writing_size` of an average hand at 300 dpi."""
+FEW_STROKES, MANY_STROKES = 25, 40
+"""Between these amounts of writing, its own size takes over from the tag as the guide to scale."""
+IMPLAUSIBLE = 0.7
+"""A word is rescaled by its own size only if the logarithm of that is further off than this."""
+MAX_FACTOR = 4
+NEGLIGIBLE = 0.02
+
+
+def normalise(image: Image, dpi: Matrix = NO_DPI) -> Image:
+    """Return the handwriting as dark ink on white paper, level and at a standard size.
+
+    `dpi` is the file's horizontal and vertical resolution, or NaN. A line or page is scaled by the
+    size of its writing. A word holds too little to tell, so it goes by a believable tag.
+    """
+    across, down = _tagged_scale(dpi)
+    # Cleaning is cheaper, and suits its limits better, at the smaller of the two sizes.
+    if across * down < 1:
+        image, across, down = scaled(image, across, down), 1, 1
+    image = scaled(cleaned(image), across, down)
+    factor = scale_of(image)
+    return image if abs(factor - 1) < NEGLIGIBLE else scaled(image, factor, factor)
+
+
+def scale_of(image: Image) -> float:
+    """Return the factor that brings a cleaned image's writing to the standard size."""
+    size, strokes = writing_size(image)
+    if not strokes:
+        return 1
+    error = math.log(USUAL_SIZE / size)
+    trust = np.interp(strokes, [FEW_STROKES, MANY_STROKES], [0, 1])
+    if abs(error) > IMPLAUSIBLE and strokes > 3:
+        trust = 1
+    return float(np.clip(math.exp(trust * error), 1 / MAX_FACTOR, MAX_FACTOR))
+
+
+def writing_size(image: Image) -> tuple[float, float]:
+    """Return the size of a cleaned image's writing in pixels, and roughly how many strokes it has.
+
+    The size is a mean of the distance between neighbouring strokes, which varies least with the
+    text, and the height of connected ink, which varies least with the pen and the resolution.
+    """
+    ink = image < 255 - CORE_DARKNESS // 2
+    gaps = [_stroke_spacings(ink), _stroke_spacings(np.ascontiguousarray(ink.T))]
+    if min(map(len, gaps)) < 3:
+        return USUAL_SIZE, 0
+    # The long gaps lie between words and lines.
+    spacing = np.concatenate([each[each < np.median(each) + 0.9] for each in gaps]).mean()
+    *_, heights, areas = cv2.connectedComponentsWithStats(ink.view(np.uint8))[2][1:].T
+    height = np.quantile(np.log(heights), [0.3, 0.5, 0.7], method="inverted_cdf", weights=areas)
+    size = math.exp(0.6 * spacing + 0.4 * height.mean())
+    return size, sum(map(len, gaps)) / size
+
+
+def _stroke_spacings(ink: Mask) -> Matrix:
+    """Return the logarithms of the distances between the middles of each row's runs of ink."""
+    edges = np.flatnonzero(np.diff(ink, prepend=False, append=False))
+    rows, middles = edges[::2] // (ink.shape[1] + 1), (edges[::2] + edges[1::2]) / 2
+    return np.asarray(np.log(np.diff(middles)[np.diff(rows) == 0]))
+
+
+def _tagged_scale(dpi: Matrix) -> tuple[float, float]:
+    """Return the factors that bring each axis to 300 dpi, or else only make the pixels square."""
+    across, down = dpi.tolist()
+    if not (across > 0 and down > 0 and 1 / MAX_FACTOR <= across / down <= MAX_FACTOR):
+        return 1, 1
+    believed = BELIEVED_DPI[0] <= max(across, down) <= BELIEVED_DPI[1]
+    target = USUAL_DPI if believed else max(across, down)
+    return (
+        (1, 1)
+        if abs(target**2 / across / down - 1) < NEGLIGIBLE
+        else (target / across, target / down)
+    )

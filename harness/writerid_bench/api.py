@@ -70,8 +70,8 @@ def load_results(
 ) -> "pd.DataFrame":
     """Return a workspace's results: a row per entry and result, or with `samples` per test sample.
 
-    The columns are those of `writerid-bench results`. Each of `params` and `test_warp` is spread
-    over further columns, such as `params.C` and `test_warp.alpha`.
+    The columns are those of `writerid-bench results`. Each of `params`, `test_warp` and `capture`
+    is spread over further columns, such as `params.C`, `test_warp.alpha` and `capture.jpeg`.
     """
     import pandas as pd
 
@@ -84,7 +84,8 @@ def load_results(
         return pd.DataFrame(
             result_rows.sample_rows(folder, results), columns=result_rows.SAMPLE_FIELDS
         )
-    spread = pd.json_normalize([{key: r[key] for key in ("test_warp", "params")} for r in results])
+    nested = ("test_warp", "params", "capture")
+    spread = pd.json_normalize([{key: row[key] for key in nested if row[key]} for row in results])
     return pd.DataFrame(results, columns=result_rows.RESULT_FIELDS).join(spread)
 
 

@@ -52,7 +52,7 @@ def sweep_schema() -> Schema:
     keys = sweep["properties"]
     keys["dataset"] = {"description": keys["dataset"]["description"], "anyOf": readers}
     keys["methods"]["items"] = {"anyOf": [*methods, OWN_METHOD]}
-    for key in ("seeds", "test_warp"):
+    for key in ("seeds", "test_warp", "test_conditions"):
         keys[key] = {"anyOf": [keys[key], keys[key]["items"]]}
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {**dialect, **sweep, "required": ["methods"], "$defs": definitions}

@@ -10,6 +10,7 @@ from pydantic import (
     Field,
     ValidationError,
     ValidationInfo,
+    WithJsonSchema,
     field_validator,
     model_validator,
 )
@@ -22,6 +23,8 @@ from writerid_bench.data.readers import READERS
 from writerid_bench.data.readers.base import Reader
 from writerid_bench.data.readers.synthetic import Synthetic
 from writerid_bench.errors import InputError, suggestion
+from writerid_bench.imaging.captures import Capture
+from writerid_bench.imaging.conditions import NAMED_CONDITIONS, STANDARD, conditions_of
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.methods.base import Method
 from writerid_bench.methods.plugins import find_method, method_names
@@ -33,10 +36,12 @@ from writerid_bench.settings import BadSetting, Settings, refuse_unknown
 from writerid_bench.source import is_ours
 
 MAX_TRIALS = 100_000
+CONDITION_NAMES = [STANDARD, *NAMED_CONDITIONS]
 
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
 WithoutRepeats = AfterValidator(lambda items: list(dict.fromkeys(items)))
 OneOrMore = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
+ConditionName = Annotated[str, WithJsonSchema({"enum": [*CONDITION_NAMES]})]
 
 
 class Search(Settings):
@@ -163,6 +168,16 @@ def _entry(given: Any, info: ValidationInfo) -> Entry:
     return Entry(kind=method, name=given.get("name", method.name), parameters=parameters)
 
 
+def _condition(given: Any) -> str | Capture:
+    if isinstance(given, dict | Capture):
+        return Capture.model_validate(given)
+    if not isinstance(given, str):
+        raise BadSetting(f"should be '{STANDARD}', a condition's name, or settings: {{jpeg: 30}}")
+    if given not in CONDITION_NAMES:
+        raise BadSetting(f"unknown condition '{given}'. {suggestion(given, CONDITION_NAMES)}")
+    return given
+
+
 def _chosen(given: Any, key: str, choices: Mapping[str, Any]) -> Any:
     if not isinstance(given, dict) or key not in given:
         raise BadSetting(f"needs a '{key}' key, set to one of: {', '.join(choices)}")
@@ -189,12 +204,23 @@ class Sweep(Settings):
     """The random seeds for training. Each configuration is fitted once per fold and seed."""
     test_warp: Annotated[list[Warp], OneOrMore, WithoutRepeats] = Field([NO_WARP], min_length=1)
     """The elastic warps to apply to the test images. Each trial is scored once under each warp."""
+    test_conditions: Annotated[
+        list[Annotated[ConditionName | Capture, BeforeValidator(_condition)]], OneOrMore
+    ] = Field([])
+    """Other captures of the test images, such as `photo`, `{jpeg: 30}` or the `standard` set. Each
+    trial is also scored once under each of them, without a warp."""
     methods: list[Annotated[Entry, BeforeValidator(_entry)]] = Field(min_length=1)
     """The entries to compare. Each is a method with fixed or searched parameters."""
     search: Search = Search()
     """How configurations are chosen from each entry's search space."""
     resources: Resources = Resources()
     """The CPUs and GPUs that each trial reserves, and how long it may take."""
+
+    @cached_property
+    def test_warps(self) -> list[Warp]:
+        """All that a trial is scored under, each once: the test warps, and then the conditions."""
+        conditions = (each for given in self.test_conditions for each in conditions_of(given))
+        return list(dict.fromkeys([*self.test_warp, *conditions]))
 
     @model_validator(mode="before")
     @classmethod

@@ -11,6 +11,7 @@ from writerid_bench.evaluation.metrics import (
     validation_top1,
 )
 from writerid_bench.evaluation.selection import Scoreboard
+from writerid_bench.imaging.conditions import Condition, warp_and_condition
 from writerid_bench.methods.pen_and_paper import PenAndPaper
 from writerid_bench.workspace.records import SweepRecord
 from writerid_bench.workspace.results import SAMPLE_COLUMNS, Result
@@ -22,6 +23,7 @@ RESULT_FIELDS = [
     *("id", "sweep", "benchmark", "entry", "method", "params", "test_warp", "fold", "seed"),
     *("selected", "n_test", "top1", "top5", "val_top1", "by_length", "fit_seconds", "current_code"),
     *FURTHER_SCORES,
+    *("condition", "capture"),
 ]
 SAMPLE_FIELDS = ["id", *SAMPLE_COLUMNS]
 
@@ -63,11 +65,15 @@ def sample_rows(workspace: Workspace, rows: list[ResultRow]) -> Iterator[ResultR
 def _row(
     result: Result, record: SweepRecord | None, entry: str | None, selected: bool
 ) -> ResultRow:
-    overall = accuracy([result])
+    overall, tested = accuracy([result]), result.info.test_warp
+    warp, condition = warp_and_condition(tested)
     values = result.info.model_dump(include=set(RESULT_FIELDS)) | {
         "sweep": record and record.name,
         "benchmark": record.benchmark.name if record else result.info.benchmark,
         "entry": entry,
+        "test_warp": warp.model_dump(),
+        "condition": condition,
+        "capture": tested.capture.model_dump() if isinstance(tested, Condition) else None,
         "selected": selected,
         "n_test": overall.n,
         "top1": overall.top1,

@@ -162,7 +162,7 @@ class FoldSearch:
 
     def _result(self, trial: Trial) -> Result | None:
         """The trial's result under any test warp, since all hold the same validation scores."""
-        results = (self._workspace.result(trial.result_id(warp)) for warp in self._sweep.test_warp)
+        results = map(self._workspace.result, map(trial.result_id, self._sweep.test_warps))
         return next(filter(None, results), None)
 
     def pruning_key(self, candidate: str) -> str:

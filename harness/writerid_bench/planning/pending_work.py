@@ -115,7 +115,7 @@ def pending_work_of(plan: Plan, workspace: Workspace, failed: Container[str] = (
     pending_work = PendingWork(plan)
     for key in dict.fromkeys([*controls, *keys]):
         trial, counted = requested.get(key) or controls[key], key in requested
-        warps = [*(plan.sweep.test_warp if counted else ()), *([NO_WARP] * (key in controls))]
+        warps = [*(plan.sweep.test_warps if counted else ()), *([NO_WARP] * (key in controls))]
         missing = [w for w in dict.fromkeys(warps) if not workspace.result(trial.result_id(w))]
         if missing and key not in failed:
             fitted = key in workspace.fits

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from writerid_bench.data.samples import Filtered, Skipped
-from writerid_bench.imaging.warp import Warp
+from writerid_bench.imaging.conditions import WarpOrCondition
 from writerid_bench.stored import Frozen, Stored
 
 
@@ -105,7 +105,8 @@ class SweepRecord(Stored):
     name: str
     benchmark: BenchmarkRecord
     seeds: list[int]
-    test_warps: list[Warp]
+    test_warps: list[WarpOrCondition]
+    """The sweep's warps, of which there is at least one, and then its test conditions."""
     entries: list[EntryRecord]
     control: EntryRecord
     """The `pen_and_paper` control, with one seed. Its only test warp, number 0, is no warp."""

@@ -15,7 +15,7 @@ from pydantic import Field
 from writerid_bench.arrays import Indices
 from writerid_bench.data.samples import Sample, word_length
 from writerid_bench.files import atomic_write
-from writerid_bench.imaging.warp import Warp
+from writerid_bench.imaging.conditions import WarpOrCondition
 from writerid_bench.protocols.fold import Fold
 from writerid_bench.stored import Stored
 from writerid_bench.trials.keys import Code
@@ -58,7 +58,7 @@ class ResultInfo(Stored):
     benchmark: str
     method: str
     params: dict[str, Any]
-    test_warp: Warp
+    test_warp: WarpOrCondition
     fold: int
     seed: int
     length_bin: int

@@ -24,7 +24,7 @@ def load(folder, **options):
 
 def test_images_are_decoded_once(folder, monkeypatch):
     first = load(folder)
-    monkeypatch.setattr(Iam, "image", lambda *_: pytest.fail("decoded again"))
+    monkeypatch.setattr(Iam, "scan", lambda *_: pytest.fail("decoded again"))
     assert load(folder).fingerprint == first.fingerprint
 
 

@@ -28,7 +28,9 @@ class Dataset:
     samples: list[Sample]
     images: ImageStore
     images_key: str
-    """A hash of the pixels alone, so that cached features outlive a corrected label."""
+    """A hash of the pixels and `dpi_key`, so that cached features outlive a corrected label."""
+    dpi_key: str | None
+    """A hash of the images' resolution tags, or None if no image has one."""
     fingerprint: str
     """A hash of the pixels and the labels, which moving the dataset's folder does not change."""
     sample_hashes: NDArray[np.uint64]
@@ -82,7 +84,9 @@ def examine_dataset(
     rows = [row for row in range(len(listed)) if row not in problems]
     unusable = [Skipped(listed[row].found_at, problems[row]) for row in sorted(problems)]
     samples = [tied[row] for row in rows]
-    images_key = key_of([decoded[row].key for row in rows])
+    pixels_key = key_of([decoded[row].key for row in rows])
+    tags = [decoded[row].dpi for row in rows]
+    dpi_key = key_of(tags) if any(tags) else None
     hashes = [_sample_hashes(reader, tied[row], decoded[row]) for row in rows]
     labels = [(s.name, s.writer, s.page, s.text, *filter(None, [s.original])) for s in samples]
     dataset = Dataset(
@@ -90,8 +94,9 @@ def examine_dataset(
         holds_words=listing.holds_words,
         samples=samples,
         images=store.take(np.array(rows, np.int64)),
-        images_key=images_key,
-        fingerprint=key_of(images_key, labels),
+        images_key=key_of(pixels_key, dpi_key) if dpi_key else pixels_key,
+        dpi_key=dpi_key,
+        fingerprint=key_of(pixels_key, labels),
         sample_hashes=np.array(hashes, np.uint64),
         skipped=[*listing.skipped, *repeated, *unusable],
         filtered=filtered,

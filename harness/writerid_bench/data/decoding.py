@@ -1,5 +1,6 @@
 """Decoding a dataset's images in parallel, and caching their pixels on disk."""
 
+import math
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,6 +20,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from writerid_bench.arrays import Image, batch_slices
 from writerid_bench.data.formats.errors import UnusableImage
+from writerid_bench.data.formats.resolution import NO_DPI, Dpi
 from writerid_bench.data.image_store import ImageStore
 from writerid_bench.data.near_copies import CandidatePair, near_copy_groups
 from writerid_bench.data.readers.base import FolderReader, Reader
@@ -46,6 +48,7 @@ class Decoded:
     """A hash of the stored pixels, whatever file they came from."""
     origin: str = ""
     """A hash of the pixels before any binarising."""
+    dpi: Dpi | None = None
     problem: str | None = None
     group: int | None = None
     """A number that the image shares with its near-copies."""
@@ -75,7 +78,8 @@ def decode(
 
     shapes = np.array([(image.height, image.width) for image in decoded], np.int64).reshape(-1, 2)
     sizes = shapes.prod(axis=1)
-    return ImageStore(pixels, np.column_stack([sizes.cumsum() - sizes, shapes])), decoded
+    dpi = np.array([image.dpi or NO_DPI for image in decoded]).reshape(-1, 2)
+    return ImageStore(pixels, np.column_stack([sizes.cumsum() - sizes, shapes]), dpi=dpi), decoded
 
 
 def _cached(pixels: Path, index: Path) -> list[Decoded] | None:
@@ -124,10 +128,10 @@ def _opencv_on_one_thread() -> Iterator[None]:
 
 def _decode_one(reader: Reader, sample: Sample) -> tuple[bytes, Decoded, Landmarks | None]:
     try:
-        image = reader.image(sample)
+        scan = reader.scan(sample)
     except UnusableImage as error:
         return b"", Decoded(problem=str(error)), None
-    if is_blank(image):
+    if is_blank(image := scan.image):
         return b"", Decoded(problem=BLANK), None
     # Generated images have no near-copies, so only files get landmarks.
     landmarks = None
@@ -141,7 +145,8 @@ def _decode_one(reader: Reader, sample: Sample) -> tuple[bytes, Decoded, Landmar
         image = binarised(image)
         key = _pixels_key(image)
     height, width = image.shape
-    return image.tobytes(), Decoded(height, width, key, origin), landmarks
+    dpi = None if math.isnan(scan.dpi[0]) else scan.dpi
+    return image.tobytes(), Decoded(height, width, key, origin, dpi), landmarks
 
 
 def _are_copies(reader: Reader, pair: CandidatePair, samples: Sequence[Sample]) -> bool:

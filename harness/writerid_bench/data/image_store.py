@@ -1,7 +1,7 @@
 """Decoded images in one memory-mapped file, which every process on a machine shares."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,12 @@ class ImageStore:
     file: Path
     boxes: Indices
     """(images, 3): each image's offset in the file, height and width."""
+    dpi: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 2)), kw_only=True)
+    """(images, 2): each image's tagged resolution across and down, or NaN if it has no tag."""
+
+    def __post_init__(self) -> None:
+        if not len(self.dpi):
+            object.__setattr__(self, "dpi", np.full((len(self.boxes), 2), np.nan))
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -33,4 +39,4 @@ class ImageStore:
 
     def take(self, rows: Indices) -> "ImageStore":
         """Return a store of only these rows, in their order, that shares the same file."""
-        return replace(self, boxes=self.boxes[rows])
+        return replace(self, boxes=self.boxes[rows], dpi=self.dpi[rows])

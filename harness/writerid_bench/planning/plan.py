@@ -102,7 +102,9 @@ def make_plan(
         return Configuration(method, name, label_of(method, varied(method)), found, start)
 
     def trial(configuration: Configuration, fold: int, seed: int) -> Trial:
-        key = key_of((benchmark.key, configuration.key), fold, seed)
+        # Resolution tags can change a fit, but leave it the same benchmark.
+        tags = filter(None, [benchmark.dataset.dpi_key])
+        key = key_of((benchmark.key, configuration.key, *tags), fold, seed)
         return Trial(key, configuration, fold, seed, benchmark.dataset.holds_words)
 
     def searches(entry: Entry) -> list[FoldSearch]:

@@ -3,18 +3,20 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from writerid_bench.arrays import Image
 from writerid_bench.data.formats.errors import MAX_PAGES, TOO_MANY_PAGES, UnusableImage
 from writerid_bench.data.formats.pixels import decode_picture
+from writerid_bench.data.formats.resolution import Scan
 from writerid_bench.data.formats.tiff import has_one_directory, is_tiff, tiff_pages
 from writerid_bench.data.paths import PAGED_SUFFIXES, page_name, split_page_name
 from writerid_bench.data.samples import Sample
 from writerid_bench.files import checksum
 
 Page = Callable[[], Image]
+ScanReader = Callable[[], Scan]
 """A function that decodes one page of a file, or raises `UnusableImage`."""
 
 START = 32
@@ -28,6 +30,16 @@ def file_content(file: Path) -> bytes:
 
 
 def pages_in(source: Path | bytes) -> list[Page]:
+    """Return a function for each page of a file that decodes its pixels alone."""
+    return [partial(lambda read: read().image, each) for each in scans_in(source)]
+
+
+def read_page(file: Path, number: int | None) -> Image:
+    """Decode the pixels alone of a file's page."""
+    return read_scan(file, number).image
+
+
+def scans_in(source: Path | bytes) -> list[ScanReader]:
     """Return a decoding function for each page of a file, whose content decides its format."""
     if isinstance(source, bytes):
         return _pages(source, source[:START])
@@ -39,7 +51,11 @@ def pages_in(source: Path | bytes) -> list[Page]:
 
 def decode_image(content: bytes) -> Image:
     """Decode the bytes of a single-page image file into grey levels, or raise `UnusableImage`."""
-    page, *others = pages_in(content)
+    return _only_scan(content).image
+
+
+def _only_scan(content: bytes) -> Scan:
+    page, *others = scans_in(content)
     if others:
         raise UnusableImage("several pages, but not named as a PDF or TIFF; correct its extension")
     return page()
@@ -51,15 +67,15 @@ def count_pages(file: str) -> int:
         with open(file, "rb") as stream:  # noqa: PTH123 (making a Path costs as much as this)
             if is_tiff(stream.peek(START)) and has_one_directory(stream):
                 return 1
-        return len(pages_in(Path(file)))
+        return len(scans_in(Path(file)))
     except (OSError, UnusableImage):
         return 1
 
 
-def read_page(file: Path, number: int | None) -> Image:
+def read_scan(file: Path, number: int | None) -> Scan:
     """Decode a file's page, counted from 1, or without a number its only page."""
     if number is None:
-        return decode_image(file_content(file))
+        return _only_scan(file_content(file))
     pages = _recent_pages(file, _version(file))
     if not 1 <= number <= len(pages):
         raise UnusableImage("no such page in the file; pages are counted from 1")
@@ -71,7 +87,7 @@ def shared_checksum(file: Path) -> str:
     return _recent_checksum(file, _version(file))
 
 
-def _pages(source: Path | bytes, start: bytes) -> list[Page]:
+def _pages(source: Path | bytes, start: bytes) -> list[ScanReader]:
     if is_tiff(start):
         pages = tiff_pages(source)
     elif start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"%PDF-"):
@@ -88,9 +104,9 @@ def _pages(source: Path | bytes, start: bytes) -> list[Page]:
 
 
 @lru_cache(maxsize=32)
-def _recent_pages(file: Path, version: object) -> list[Page]:
+def _recent_pages(file: Path, version: object) -> list[ScanReader]:
     """Parse a file once for all its pages."""
-    return pages_in(file)
+    return scans_in(file)
 
 
 @lru_cache(maxsize=1)

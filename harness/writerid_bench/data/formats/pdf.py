@@ -17,9 +17,9 @@ import pypdfium2 as pdfium
 from numpy.typing import NDArray
 from pypdfium2 import PdfMatrix, raw
 
-from writerid_bench.arrays import Image
 from writerid_bench.data.formats.errors import DAMAGED, UnusableImage, check_size, guarded_decoding
 from writerid_bench.data.formats.pixels import JPEG_END, decode_picture, grey_levels
+from writerid_bench.data.formats.resolution import Dpi, Scan
 
 DAMAGED_PDF = "a truncated or damaged PDF; copy it again, or save a new copy from a PDF viewer"
 LOCKED_PDF = "a password-protected PDF; open it and save a copy without the password"
@@ -52,7 +52,7 @@ _lock = threading.RLock()
 _last_opened: dict[_Pdf, pdfium.PdfDocument] = {}
 
 
-def pdf_pages(source: Path | bytes) -> list[Callable[[], Image]]:
+def pdf_pages(source: Path | bytes) -> list[Callable[[], Scan]]:
     """Return a rendering function for each page of a PDF, or raise `UnusableImage`."""
     # PDFium would show what is left of a truncated file.
     with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream:
@@ -85,15 +85,15 @@ def _close_last() -> None:
             _last_opened.popitem()[1].close()
 
 
-def _decode(pdf: _Pdf, index: int) -> Image:
+def _decode(pdf: _Pdf, index: int) -> Scan:
     with guarded_decoding():
         with _document(pdf) as document, closing(document[index]) as page:
             images = page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])
             streams = [stream for image in images for stream in _compressed(image)]
-            picture = _render(page)
+            picture, dpi = _render(page)
         for compression, data in streams:
             _check_whole(compression, data)
-        return grey_levels(picture)
+        return Scan(grey_levels(picture), dpi)
 
 
 def _compressed(image: pdfium.PdfImage) -> Iterator[tuple[str, bytes]]:
@@ -121,17 +121,19 @@ def _check_whole(compression: str, data: bytes) -> None:
 
 
 @dataclass(frozen=True)
-class _Scan:
+class _Layer:
     box: PdfBox
     scale: tuple[float, float]
     """Pixels per point, across and down."""
 
 
-def _render(page: pdfium.PdfPage) -> PIL.Image.Image:
-    """Draw all that a viewer shows, less any empty margin around the scan."""
+def _render(page: pdfium.PdfPage) -> tuple[PIL.Image.Image, Dpi]:
+    """Draw all that a viewer shows, less any empty margin around the scan, at the scan's dpi."""
     page_box = np.array([(0, 0), page.get_size()], float)
     images = list(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
-    scan = _scan_of(page, images, page_box) or _Scan(page_box, (DEFAULT_DPI / POINTS_PER_INCH,) * 2)
+    scan = _scan_of(page, images, page_box) or _Layer(
+        page_box, (DEFAULT_DPI / POINTS_PER_INCH,) * 2
+    )
     # Page sizes are often rounded to whole points, which is not meant to crop the scan.
     page_box = np.where(np.abs(page_box - scan.box) < 1, scan.box, page_box)
     corner, far_corner = np.rint((page_box - scan.box[0]) * scan.scale)
@@ -147,10 +149,13 @@ def _render(page: pdfium.PdfPage) -> PIL.Image.Image:
     margin = picture.copy()
     margin.paste(255, (left, top, right, bottom))
     is_empty = margin.getextrema() == (255, 255)
-    return picture.crop((left, top, right, bottom)) if is_empty else picture
+    dpi = scan.scale[0] * POINTS_PER_INCH, scan.scale[1] * POINTS_PER_INCH
+    return picture.crop((left, top, right, bottom)) if is_empty else picture, dpi
 
 
-def _scan_of(page: pdfium.PdfPage, images: list[pdfium.PdfImage], page_box: PdfBox) -> _Scan | None:
+def _scan_of(
+    page: pdfium.PdfPage, images: list[pdfium.PdfImage], page_box: PdfBox
+) -> _Layer | None:
     """Return the extent of the page's main images together, at the resolution of the finest."""
     scans = [scan for image in images if (scan := _locate_image(page, image, page_box))]
     if not scans:
@@ -170,10 +175,10 @@ def _scan_of(page: pdfium.PdfPage, images: list[pdfium.PdfImage], page_box: PdfB
     layered = sum(_area(each.box) for each in main) > 1.5 * _area(box)
     if (has_ink or layered) and max(finest.scale) * POINTS_PER_INCH < COARSEST_LAYER_DPI:
         return None
-    return _Scan(box, finest.scale)
+    return _Layer(box, finest.scale)
 
 
-def _locate_image(page: pdfium.PdfPage, image: pdfium.PdfImage, page_box: PdfBox) -> _Scan | None:
+def _locate_image(page: pdfium.PdfPage, image: pdfium.PdfImage, page_box: PdfBox) -> _Layer | None:
     """Return where an image lies, or None if none of it is on the page."""
     matrix, part = image.get_matrix(), image
     while part := part.container:
@@ -192,7 +197,7 @@ def _locate_image(page: pdfium.PdfPage, image: pdfium.PdfImage, page_box: PdfBox
         return None
     across = width / math.hypot(matrix.a, matrix.b)
     down = height / math.hypot(matrix.c, matrix.d)
-    return _Scan(box, (across, down) if abs(matrix.a) >= abs(matrix.b) else (down, across))
+    return _Layer(box, (across, down) if abs(matrix.a) >= abs(matrix.b) else (down, across))
 
 
 def _area(box: PdfBox) -> float:

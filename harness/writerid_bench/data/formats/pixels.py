@@ -15,6 +15,7 @@ from writerid_bench.data.formats.errors import (
     guarded_decoding,
     reason_for,
 )
+from writerid_bench.data.formats.resolution import Scan, tagged_dpi
 
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "PPM", "JPEG2000", "AVIF")
 HEIC = re.compile(rb".{4}ftyp(.{4}){0,8}he[iv][cxms]", re.DOTALL)
@@ -23,13 +24,14 @@ JPEG_END = b"\xff\xd9"
 UNWRITTEN = bytes(512)
 
 
-def decode_picture(content: bytes) -> Image:
+def decode_picture(content: bytes) -> Scan:
     """Decode the primary image of a file in any format but TIFF and PDF."""
     with guarded_decoding(), _opened(content) as image:
-        grey = grey_levels(image)
+        check_size(*image.size)
+        dpi, grey = tagged_dpi(image), grey_levels(image)
         if _is_incomplete(image, content, grey):
             raise UnusableImage(DAMAGED)
-        return grey
+        return Scan(grey, dpi)
 
 
 def grey_levels(image: PIL.Image.Image) -> Image:

@@ -32,6 +32,7 @@ from writerid_bench.data.formats.errors import (
     guarded_decoding,
 )
 from writerid_bench.data.formats.pixels import grey_levels
+from writerid_bench.data.formats.resolution import Scan, tagged_dpi
 
 MAX_DIRECTORIES = 10 * MAX_PAGES
 UNSUPPORTED = "a TIFF whose compression or pixel layout is not supported; save it as PNG"
@@ -99,7 +100,7 @@ def has_one_directory(stream: IO[bytes]) -> bool:
         return len(_chain(stream)) == 1
 
 
-def tiff_pages(source: Path | bytes) -> list[Callable[[], Image]]:
+def tiff_pages(source: Path | bytes) -> list[Callable[[], Scan]]:
     """Return a decoding function for each page of a TIFF, skipping previews and masks."""
     with guarded_decoding(), _private_copy(source) as stream:
         images = [image for offset in _chain(stream) if (image := _image_at(stream, offset))]
@@ -188,7 +189,7 @@ def _is_preview(source: Path | bytes, small: _Directory, *, of: _Directory) -> b
     # It may as well be another page, scanned at a lower resolution.
     size, box = (small.width // 4 + 1, small.height // 4 + 1), PIL.Image.Resampling.BOX
     try:
-        both = [PIL.Image.fromarray(_decode(source, each.offset)) for each in (small, of)]
+        both = [PIL.Image.fromarray(_decode(source, each.offset).image) for each in (small, of)]
     except UnusableImage:
         return False
     levels = [np.asarray(each.resize(size, box)).ravel() for each in both]
@@ -196,21 +197,22 @@ def _is_preview(source: Path | bytes, small: _Directory, *, of: _Directory) -> b
         return bool(np.corrcoef(levels)[0, 1] > 0.9)
 
 
-def _decode(source: Path | bytes, offset: int) -> Image:
+def _decode(source: Path | bytes, offset: int) -> Scan:
     with guarded_decoding(), _private_copy(source) as stream:
         image = _opened(stream, offset)
-        colours = image.tag_v2.get(Tag.PhotometricInterpretation)
-        if colours in LAB:
-            return np.asarray(image.getchannel(0).point(_grey_of_lightness()))
-        grey = grey_levels(image)
-        if (
-            image.mode == "RGB"
-            and 16 in image.tag_v2.get(Tag.BitsPerSample, ())
-            and grey.max() < 64
-        ):
-            return _grey_of_low_bits(image, _opened(stream, offset))
-        # Pillow inverts a min-is-white TIFF only up to 8 bits.
-        return ~grey if colours == MIN_IS_WHITE and image.mode[0] in "IF" else grey
+        dpi = tagged_dpi(image)
+        return Scan(_grey(image, partial(_opened, stream, offset)), dpi)
+
+
+def _grey(image: TiffImageFile, open_again: Callable[[], TiffImageFile]) -> Image:
+    colours = image.tag_v2.get(Tag.PhotometricInterpretation)
+    if colours in LAB:
+        return np.asarray(image.getchannel(0).point(_grey_of_lightness()))
+    grey = grey_levels(image)
+    if image.mode == "RGB" and 16 in image.tag_v2.get(Tag.BitsPerSample, ()) and grey.max() < 64:
+        return _grey_of_low_bits(image, open_again())
+    # Pillow inverts a min-is-white TIFF only up to 8 bits.
+    return ~grey if colours == MIN_IS_WHITE and image.mode[0] in "IF" else grey
 
 
 def _opened(stream: IO[bytes], offset: int) -> TiffImageFile:

@@ -14,6 +14,7 @@ from writerid_bench.data import filters
 from writerid_bench.data.filters import Filter
 from writerid_bench.data.formats import image_files
 from writerid_bench.data.formats.errors import UnusableImage
+from writerid_bench.data.formats.resolution import Scan
 from writerid_bench.data.locations import ExistingFolder
 from writerid_bench.data.paths import images_among, portable_name
 from writerid_bench.data.samples import Sample, Skipped
@@ -91,8 +92,12 @@ class Reader(Settings):
         """Return a cheap cache key that changes whenever the sample's image might."""
 
     @abstractmethod
+    def scan(self, sample: Sample) -> Scan:
+        """Return the sample's grey levels and resolution tags, or raise `UnusableImage`."""
+
     def image(self, sample: Sample) -> Image:
-        """Return the sample's image as grey levels, or raise `UnusableImage`."""
+        """Return the sample's grey levels alone, or raise `UnusableImage`."""
+        return self.scan(sample).image
 
 
 class FolderReader(Reader):
@@ -161,15 +166,15 @@ class FolderReader(Reader):
         except UnusableImage as error:
             return str(error)
 
-    def image(self, sample: Sample) -> Image:
+    def scan(self, sample: Sample) -> Scan:
         """Decode the sample's file into grey levels, cropped to the sample's box if it has one."""
-        image = image_files.read_page(self._file(sample), sample.page_in_file)
+        scan = image_files.read_scan(self._file(sample), sample.page_in_file)
         if sample.box is None:
-            return image
+            return scan
         left, top, right, bottom = sample.box
-        if bottom > image.shape[0] or right > image.shape[1]:
+        if bottom > scan.image.shape[0] or right > scan.image.shape[1]:
             raise UnusableImage("smaller than its handwriting's box; use the image as distributed")
-        return image[top:bottom, left:right]
+        return Scan(scan.image[top:bottom, left:right], scan.dpi)
 
     def list_by_name(
         self, files: Iterable[str], label: Labeller, example: str, advice: str

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from writerid_bench.arrays import Image
+from writerid_bench.data.formats.resolution import Scan
 from writerid_bench.data.readers.base import Listing, Reader
 from writerid_bench.data.samples import Sample
 from writerid_bench.data.synthetic import VOCABULARY, write_word
@@ -43,10 +43,11 @@ class Synthetic(Reader):
         """Return a cache key of the fonts, the seed and the sample's name."""
         return f"{_fonts_key()}/{self.seed}/{sample.name}"
 
-    def image(self, sample: Sample) -> Image:
+    def scan(self, sample: Sample) -> Scan:
         """Generate the image of the sample's word in its writer's hand."""
         writer, page, word = map(int, PurePosixPath(sample.name).parts[1:])
-        return write_word(VOCABULARY[word], seed=self.seed, writer=writer, page=page, sample=word)
+        image = write_word(VOCABULARY[word], seed=self.seed, writer=writer, page=page, sample=word)
+        return Scan(image)
 
 
 @cache

@@ -145,7 +145,7 @@ def record_of(plan: Plan) -> SweepRecord:
         name=sweep.name,
         benchmark=_benchmark(plan),
         seeds=sweep.seeds,
-        test_warps=sweep.test_warp,
+        test_warps=sweep.test_warps,
         entries=[_entry(plan, entry) for entry in sweep.methods],
         control=EntryRecord(name=PenAndPaper.name, method=PenAndPaper.name, configurations=control),
     )
@@ -190,7 +190,7 @@ def _entry(plan: Plan, entry: Entry) -> EntryRecord:
     return EntryRecord(
         name=entry.name,
         method=entry.method,
-        configurations=_configurations(trials, plan.sweep.test_warp),
+        configurations=_configurations(trials, plan.sweep.test_warps),
         adaptive=plan.sweep.search.adaptive,
         searching=tuple(search.fold for search in searches if search.draws_left),
         pruned=tuple(search.pruned[key] for search in searches for key in sorted(search.pruned)),

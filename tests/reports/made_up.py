@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from writerid_bench.imaging.conditions import Condition
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.keys import key_of, seed_of
 from writerid_bench.trials.keys import Code
@@ -46,7 +47,10 @@ class MadeUp:
         self._labels = [self._labels_of(fold) for fold in range(self.folds)]
 
     def sweep(self, name, entries, warps=(NO_WARP,), seeds=(0,), **entry_fields):
-        """An entry is an accuracy, or a list of parameters that hold `test` and `validation`."""
+        """An entry is an accuracy, or a list of parameters that hold `test` and `validation`.
+
+        Under a test condition, a configuration keeps about the share `kept` of its accuracy.
+        """
         record = SweepRecord(
             name=name,
             benchmark=self._benchmark(),
@@ -95,6 +99,8 @@ class MadeUp:
         for result_id, warp in zip(ids, warps, strict=True):
             rng = np.random.default_rng(seed_of(key))
             test = params["test"] * np.exp(-((warp.strength / 5) ** 2))
+            if isinstance(warp, Condition):
+                test *= params.get("kept", 0.8) * (1 - seed_of(str(warp)) % 10 / 100)
             odds = np.where(tested, test, params.get("validation", params["test"])) ** ease
             ranks = np.where(rng.random(len(odds)) < odds, 1, rng.integers(2, 9, len(odds)))
             info = ResultInfo(

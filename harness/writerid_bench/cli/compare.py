@@ -19,10 +19,14 @@ GAP = "A - B (95% interval)"
 def compare(
     a: Annotated[str, typer.Argument(metavar="A", help="An entry, or sweep/entry.")],
     b: Annotated[str, typer.Argument(metavar="B", help="Another, on the same data and folds.")],
-    test_warp: Annotated[
+    under: Annotated[
         str | None,
         typer.Option(
-            metavar="ALPHA/SIGMA", help="Default: the weakest that both were tested under."
+            "--test-warp",
+            "--condition",
+            metavar="NAME",
+            help="A warp such as 30/5, a test condition such as photo, or standard for the mean "
+            "over that set. Default: the weakest warp that both were tested under.",
         ),
     ] = None,
     format: TableOrJson = "table",
@@ -36,7 +40,7 @@ def compare(
     from writerid_bench.workspace.workspace import Workspace
 
     opened = Workspace(workspace)
-    comparison = compare_entries(find_entry(opened, a), find_entry(opened, b), test_warp)
+    comparison = compare_entries(find_entry(opened, a), find_entry(opened, b), under)
     if format == "json":
         print_json(to_jsonable_python(comparison))
         return
@@ -53,10 +57,13 @@ def compare(
 
 def _print_overall(it: "Comparison") -> None:
     from writerid_bench.evaluation.statistics import ALPHA
+    from writerid_bench.imaging.conditions import STANDARD
 
     for letter, side in (("A", it.a), ("B", it.b)):
         print_line(f"{letter}: {side.name}{'' if side.current_code else ' (earlier code)'}")
-    print_line(f"On {it.benchmark}, test warp {it.test_warp}")
+    under = f"condition {it.condition}" if it.condition else f"test warp {it.test_warp}"
+    under = "mean over the standard conditions" if it.condition == STANDARD else under
+    print_line(f"On {it.benchmark}, {under}")
     folds = "" if it.complete else f", in the only folds that both have finished: {it.folds}"
     print(f"{it.n:,} samples by {len(it.by_writer):,} writers{folds}\n")
     rows = [

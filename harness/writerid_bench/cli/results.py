@@ -15,7 +15,7 @@ from writerid_bench.reports.formatting import fine_percent
 if TYPE_CHECKING:
     from writerid_bench.evaluation.result_rows import ResultRow
 
-HEADERS = ["id", "entry", "test warp", "fold", "seed", "top-1", "top-5", "validation", "", "params"]
+HEADERS = ["fold", "seed", "top-1", "top-5", "validation", "", "params"]
 
 
 def results(
@@ -29,7 +29,7 @@ def results(
     ] = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """List the results: a row per trial and test warp."""
+    """List the results: a row per trial and test warp or condition."""
     from writerid_bench.evaluation.result_rows import (
         RESULT_FIELDS,
         SAMPLE_FIELDS,
@@ -63,11 +63,13 @@ def _print_sweep(rows: Sequence["ResultRow"]) -> None:
     for row in rows:
         for name, value in row["params"].items():
             values.setdefault((row["entry"], name), set()).add(_compact(value))
+    conditions = any(row["condition"] for row in rows)
     print_table(
-        HEADERS,
+        ["id", "entry", "test warp", *["condition"] * conditions, *HEADERS],
         (
             [
                 *(row["id"][:8], row["entry"] or row["method"], Warp(**row["test_warp"])),
+                *[row["condition"] or ""] * conditions,
                 *(row["fold"], row["seed"]),
                 *(fine_percent(row[score]) for score in ("top1", "top5", "val_top1")),
                 _notes(row),

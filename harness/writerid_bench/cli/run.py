@@ -19,8 +19,7 @@ from writerid_bench.files import DEFAULT_WORKSPACE
 from writerid_bench.reports.formatting import fine_percent
 
 if TYPE_CHECKING:
-    from writerid_bench.evaluation.selection import Scoreboard
-    from writerid_bench.imaging.warp import Warp
+    from writerid_bench.evaluation.selection import FoldResults, Scoreboard
     from writerid_bench.planning.pending_work import PendingWork
     from writerid_bench.planning.plan import Plan
     from writerid_bench.runner import Finished, Runner
@@ -153,7 +152,7 @@ def _print_pending_work(pending_work: "PendingWork", workspace: "Workspace") -> 
     plan, jobs = pending_work.plan, pending_work.counted
     trials = pending_work.cached + len(jobs)
     print(
-        f"\n{trials} trials, {trials * len(plan.sweep.test_warp)} results: "
+        f"\n{trials} trials, {trials * len(plan.sweep.test_warps)} results: "
         f"{pending_work.cached} trials cached, {len(jobs)} to run"
     )
     if draws := sum(
@@ -180,9 +179,8 @@ def _print_pending_work(pending_work: "PendingWork", workspace: "Workspace") -> 
 
 
 def _print_summary(finished: "Finished") -> None:
-    """Print a finished sweep's scores, with a row for each entry and test warp."""
+    """Print a finished sweep's scores, with a row for each entry and warp or condition."""
     from writerid_bench.evaluation.metrics import FURTHER_SCORES
-    from writerid_bench.imaging.warp import NO_WARP
 
     board, record = finished.board, finished.board.record
     print_line(f"\n{record.name} on {record.benchmark.name}")
@@ -190,11 +188,10 @@ def _print_summary(finished: "Finished") -> None:
         f"Test {'retrieval' if record.benchmark.retrieval else 'accuracy'} (%) of each fold's "
         f"validation winner; chance is {fine_percent(record.benchmark.chance)}.\n"
     )
-    warps = list(enumerate(record.test_warps))
-    rows = [_summary_row(board, entry, *warp) for entry in record.entries for warp in warps]
+    rows = [row for entry in record.entries for row in _summary_rows(board, entry)]
     control = {"entry": f"{record.control.name} (control)", "recommended": ""}
-    rows.append(_summary_row(board, record.control, 0, NO_WARP) | control)
-    columns = ["entry", "test warp", "top-1", "top-5", *FURTHER_SCORES.values()]
+    rows.append(_summary_rows(board, record.control)[0] | control)
+    columns = ["entry", "test warp", "condition", "top-1", "top-5", *FURTHER_SCORES.values()]
     columns += ["validation", "folds", "recommended"]
     headers = [header for header in columns if any(row.get(header) for row in rows)]
     print_table(headers, [[row.get(header, "") for header in headers] for row in rows])
@@ -217,9 +214,30 @@ def _print_trial_counts(finished: "Finished") -> None:
     print_message("\n".join(lines))
 
 
-def _summary_row(
-    board: "Scoreboard", entry: "EntryRecord", warp_index: int, warp: "Warp"
-) -> dict[str, str]:
+def _summary_rows(board: "Scoreboard", entry: "EntryRecord") -> list[dict[str, str]]:
+    """Return an entry's row under each warp and condition, and for the standard set's mean."""
+    from writerid_bench.evaluation.selection import standard_results
+    from writerid_bench.imaging.conditions import warp_and_condition
+    from writerid_bench.imaging.warp import NO_WARP
+
+    by_warp, recommended = board.under_each_warp(entry), board.recommended(entry)
+    tested = {warp_and_condition(warp): results for warp, results in by_warp.items()}
+    if (standard := standard_results(by_warp)) and standard.folds:
+        tested[NO_WARP, "standard mean"] = standard
+    rows = [
+        _summary_scores(results)
+        | {"entry": entry.name, "test warp": str(warp), "condition": condition or ""}
+        | {"folds": f"{len(results.folds)}/{board.record.benchmark.folds}"}
+        for (warp, condition), results in tested.items()
+    ]
+    note = recommended.label if recommended else ""
+    if failures := next(iter(by_warp.values())).failures:
+        note = f"{note} ({len(failures)} failed)".lstrip()
+    rows[0]["recommended"] = note
+    return rows
+
+
+def _summary_scores(fold_results: "FoldResults") -> dict[str, str]:
     from writerid_bench.evaluation.metrics import (
         FURTHER_SCORES,
         accuracy,
@@ -227,18 +245,9 @@ def _summary_row(
         validation_top1,
     )
 
-    fold_results, recommended = board.of_entry(entry, warp_index), board.recommended(entry)
-    scores = {}
-    if results := fold_results.results:
-        test, validation = accuracy(results), float(validation_top1(results))
-        scores = {"top-1": test.top1, "top-5": test.top5, "validation": validation}
-        scores |= {FURTHER_SCORES[name]: value for name, value in further_scores(results).items()}
-    note = recommended.label if recommended else ""
-    if fold_results.failures:
-        note = f"{note} ({len(fold_results.failures)} failed)".lstrip()
-    return {name: fine_percent(score) for name, score in scores.items()} | {
-        "entry": entry.name,
-        "test warp": str(warp),
-        "folds": f"{len(fold_results.folds)}/{board.record.benchmark.folds}",
-        "recommended": "" if warp_index else note,
-    }
+    if not (results := fold_results.results):
+        return {}
+    test, validation = accuracy(results), float(validation_top1(results))
+    scores = {"top-1": test.top1, "top-5": test.top5, "validation": validation}
+    scores |= {FURTHER_SCORES[name]: value for name, value in further_scores(results).items()}
+    return {name: fine_percent(score) for name, score in scores.items()}

@@ -1,11 +1,12 @@
 """Nested selection: each fold's winner is chosen on that fold's validation part alone."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.metrics import validation_top1
+from writerid_bench.imaging.conditions import STANDARD_CONDITIONS
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.trials.keys import Code
 from writerid_bench.workspace.records import (
@@ -32,6 +33,23 @@ class FoldResults:
     def results(self) -> list[Result]:
         """The results of all finished folds and seeds."""
         return [result for seeds in self.folds.values() for result in seeds]
+
+
+def standard_results(by_warp: Mapping[Warp, FoldResults]) -> FoldResults | None:
+    """Pool the results under the standard conditions, or return None unless all were asked for.
+
+    A fold is done once every condition is. The conditions test the same samples, as seeds do, so
+    whatever averages the seeds also takes the mean over the conditions.
+    """
+    if not by_warp.keys() >= {*STANDARD_CONDITIONS}:
+        return None
+    parts = [by_warp[condition] for condition in STANDARD_CONDITIONS]
+    folds = {
+        fold: [result for part in parts for result in part.folds[fold]]
+        for fold in parts[0].folds
+        if all(fold in part.folds for part in parts)
+    }
+    return FoldResults(folds, all(part.complete for part in parts), parts[0].failures)
 
 
 class Scoreboard:
@@ -78,7 +96,7 @@ class Scoreboard:
         return self._fold_results(self.winners(entry), entry.trials(), warp)
 
     def under_each_warp(self, entry: EntryRecord) -> dict[Warp, FoldResults]:
-        """Return the results of an entry's winners, by test warp."""
+        """Return the results of an entry's winners, by test warp or condition."""
         winners = self.winners(entry)
         warps = [NO_WARP] if entry is self.record.control else self.record.test_warps
         return {

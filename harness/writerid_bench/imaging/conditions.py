@@ -20,9 +20,13 @@ class Condition(Warp):
 
     def __str__(self) -> str:
         names = (name for name, each in NAMED_CAPTURES.items() if each == self.capture)
-        changed = self.capture.model_dump(exclude_defaults=True).items()
-        settings = (f"{key}={str(value).lower().removesuffix('.0')}" for key, value in changed)
-        return next(names, None) or ",".join(settings)
+        return next(names, None) or self.settings
+
+    @property
+    def settings(self) -> str:
+        """The capture's settings that differ from the defaults, such as `blur=1,jpeg=30`."""
+        changed = _changed_settings(self)
+        return ",".join(f"{key}={str(value).lower().removesuffix('.0')}" for key, value in changed)
 
     def apply(self, image: Image) -> Image:
         """Return the image as the capture would give it."""
@@ -64,8 +68,8 @@ def conditions_among(warps: Iterable[Warp]) -> list[Condition]:
     """Return the test warps that are conditions, each once: standard, then named, then others."""
     found = {each for each in warps if isinstance(each, Condition)}
     named = [each for each in (*STANDARD_CONDITIONS, *NAMED_CONDITIONS.values()) if each in found]
-    return list(dict.fromkeys([*named, *sorted(found, key=_by_settings)]))
+    return list(dict.fromkeys([*named, *sorted(found, key=_changed_settings)]))
 
 
-def _by_settings(condition: Condition) -> list[tuple[str, Any]]:
+def _changed_settings(condition: Condition) -> list[tuple[str, Any]]:
     return list(condition.capture.model_dump(exclude_defaults=True).items())

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from writerid_bench.errors import InputError
+from writerid_bench.errors import InputError, misspelt
 from writerid_bench.evaluation.metrics import accuracy_by_length
-from writerid_bench.evaluation.selection import SweepEntry
+from writerid_bench.evaluation.selection import FoldResults, SweepEntry, standard_results
 from writerid_bench.evaluation.statistics import (
     Difference,
     Estimate,
@@ -16,7 +16,14 @@ from writerid_bench.evaluation.statistics import (
     estimate,
     paired_difference,
 )
-from writerid_bench.imaging.warp import Warp, by_strength
+from writerid_bench.imaging.conditions import (
+    NAMED_CONDITIONS,
+    STANDARD,
+    conditions_among,
+    warp_and_condition,
+    warps_among,
+)
+from writerid_bench.imaging.warp import NO_WARP, Warp
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,8 @@ class Comparison:
 
     benchmark: str
     test_warp: Warp
+    condition: str | None
+    """The test condition's name, `standard` for the mean over that set, or None as scanned."""
     folds: list[int]
     """The folds that both entries have finished."""
     complete: bool
@@ -71,15 +80,28 @@ class Comparison:
     by_length: list[LengthGap]
 
 
-def compare(a: SweepEntry, b: SweepEntry, warp_name: str | None = None) -> Comparison:
-    """Compare two entries under the named test warp, or else the weakest that both have."""
-    warp, of_a, of_b = _paired(a, b, warp_name)
+@dataclass(frozen=True)
+class _Tested:
+    """An entry's results under a test warp, a condition or the standard conditions."""
+
+    warp: Warp
+    condition: str | None
+    results: FoldResults
+
+
+def compare(a: SweepEntry, b: SweepEntry, under: str | None = None) -> Comparison:
+    """Compare two entries under the named test warp or condition, or by the `standard` mean.
+
+    The default is the weakest test warp that both have.
+    """
+    tested, of_a, of_b = _paired(a, b, under)
     writers = WriterIndex(of_a)
     top1, top5 = ((writers.tally(of_a, top), writers.tally(of_b, top)) for top in (1, 5))
     benchmark = max(a.record.benchmark, b.record.benchmark, key=lambda it: bool(it.shortfall))
     return Comparison(
         benchmark=benchmark.name,
-        test_warp=warp,
+        test_warp=tested.warp,
+        condition=tested.condition,
         folds=list(of_a),
         complete=len(of_a) == benchmark.folds,
         n=int(top1[0].sizes.sum()),
@@ -92,30 +114,43 @@ def compare(a: SweepEntry, b: SweepEntry, warp_name: str | None = None) -> Compa
     )
 
 
-def _paired(a: SweepEntry, b: SweepEntry, warp_name: str | None) -> tuple[Warp, Folds, Folds]:
-    """Choose the test warp, and return each entry's results in the folds that both finished."""
+def _paired(a: SweepEntry, b: SweepEntry, under: str | None) -> tuple[_Tested, Folds, Folds]:
+    """Choose the warp or condition, and return both entries' results in their common folds."""
     if a.record.benchmark.key != b.record.benchmark.key:
         raise InputError(
             f"{a.name} is on {a.record.benchmark.name}, and {b.name} is on "
             f"{b.record.benchmark.name}. Run both on the same data and folds to compare them."
         )
-    of_a, of_b = (each.board.under_each_warp(each.entry) for each in (a, b))
-    shared = sorted(of_a.keys() & of_b.keys(), key=by_strength)
-    if not (warp := next((each for each in shared if warp_name in (None, str(each))), None)):
+    of_a, of_b = _tested(a), _tested(b)
+    shared = [name for name in of_a if name in of_b]
+    if (name := under or next(iter(shared), "")) not in shared:
+        meant = name and misspelt(name, [*of_a, *of_b, STANDARD, *NAMED_CONDITIONS])
+        hint = f" Did you mean '{meant}'?" if meant and meant != name else ""
         raise InputError(
-            f"{a.name} has the test warps {', '.join(map(str, of_a))}, and {b.name} has "
-            f"{', '.join(map(str, of_b))}. Give --test-warp one that both have, or add one to "
-            "a sweep's test_warp and run it again."
+            f"{a.name} has the test warps {', '.join(of_a)}, and {b.name} has {', '.join(of_b)}. "
+            "Give --test-warp or --condition one that both have, or add one to a sweep's "
+            f"test_warp or test_conditions and run it again.{hint}"
         )
-    folds_a, folds_b = of_a[warp].folds, of_b[warp].folds
+    folds_a, folds_b = of_a[name].results.folds, of_b[name].results.folds
     if not (folds := sorted(folds_a.keys() & folds_b.keys())):
         raise InputError(f"{a.name} and {b.name} have no finished fold in common. Run them again.")
-    return warp, {fold: folds_a[fold] for fold in folds}, {fold: folds_b[fold] for fold in folds}
+    return of_a[name], {at: folds_a[at] for at in folds}, {at: folds_b[at] for at in folds}
+
+
+def _tested(entry: SweepEntry) -> dict[str, _Tested]:
+    """Return all that an entry can be compared under, by name, with the weakest warp first."""
+    by_warp = entry.board.under_each_warp(entry.entry)
+    warps = [*warps_among(by_warp), *conditions_among(by_warp)]
+    tested = {str(warp): _Tested(*warp_and_condition(warp), by_warp[warp]) for warp in warps}
+    if standard := standard_results(by_warp):
+        tested[STANDARD] = _Tested(NO_WARP, STANDARD, standard)
+    return tested
 
 
 def _scores(entry: SweepEntry, folds: Folds, top1: Tally, top5: Tally) -> EntryScores:
     current = all(result.info.code.is_current for seeds in folds.values() for result in seeds)
-    return EntryScores(entry.name, estimate(top1), estimate(top5), top1.seeds, current)
+    seeds = len({trial.seed for trial in entry.entry.trials()})
+    return EntryScores(entry.name, estimate(top1), estimate(top5), seeds, current)
 
 
 def _by_writer(writers: WriterIndex, of_a: Tally, of_b: Tally) -> list[WriterGap]:

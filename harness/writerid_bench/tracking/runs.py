@@ -3,8 +3,8 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from statistics import fmean
 from typing import Any
 
@@ -14,7 +14,8 @@ from writerid_bench.evaluation.metrics import (
     further_scores,
     validation_top1,
 )
-from writerid_bench.evaluation.selection import FoldResults, Scoreboard
+from writerid_bench.evaluation.selection import FoldResults, Scoreboard, standard_results
+from writerid_bench.imaging.conditions import Condition, warp_and_condition
 from writerid_bench.imaging.warp import Warp
 from writerid_bench.keys import key_of, key_of_bytes
 from writerid_bench.tracking import tags
@@ -43,10 +44,13 @@ class WantedRun:
     params: dict[str, str]
     results: list[Result]
     """The results whose files are the run's artifacts."""
-    metrics: Callable[[], Metrics]
+    own_metrics: Callable[[], Metrics]
+    """The metrics of the run's own results."""
     other_files: Callable[[], Files]
     traceback: str
     complete: bool
+    means: Metrics = field(default_factory=dict)
+    """The means over the standard conditions, whose results belong to other runs."""
 
     @cached_property
     def content(self) -> str:
@@ -55,7 +59,11 @@ class WantedRun:
             (each.info.id, key_of_bytes(each.ranks.tobytes() + each.validation_ranks.tobytes()))
             for each in self.results
         ]
-        return key_of(self.name, self.own_tags, scored, self.traceback)
+        return key_of(self.name, self.own_tags, scored, self.traceback, *self.means.items())
+
+    def metrics(self) -> Metrics:
+        """Return all the run's metrics."""
+        return self.own_metrics() | self.means
 
     def all_tags(self) -> dict[str, str]:
         """Return the run's tags with its identity, name and error, cut to MLflow's limit."""
@@ -96,7 +104,7 @@ def parent_run(board: Scoreboard, children: Iterable[WantedRun]) -> WantedRun:
         },
         params={},
         results=[result for key, result in board.results.items() if key not in carried],
-        metrics=lambda: _control_metrics(board.of_entry(record.control, 0)),
+        own_metrics=lambda: _control_metrics(board.of_entry(record.control, 0)),
         other_files=lambda: files,
         traceback="".join(dict.fromkeys(f"{each.reason}\n" for each in board.failures.values())),
         complete=all(board.of_entry(entry, 0).complete for entry in record.entries),
@@ -113,20 +121,31 @@ def child_runs(board: Scoreboard, *, pictures: bool = False) -> Iterator[WantedR
     for entry in board.record.entries:
         for configuration in entry.configurations:
             uses[configuration.key].append((entry, configuration))
-        for warp in range(len(board.record.test_warps)):
-            scored = board.of_entry(entry, warp)
-            if scored.folds or scored.failures:
-                yield _entry_run(board, entry, warp, scored)
+        yield from _runs_by_warp(board.under_each_warp(entry), partial(_entry_run, board, entry))
     for shared in uses.values():
         entries, configurations = zip(*shared, strict=True)
         # Adaptive entries may each have finished it in different folds.
         trials = {trial.key: trial for each in configurations for trial in each.trials}
         configuration = configurations[0].model_copy(update={"trials": list(trials.values())})
-        for warp in range(len(board.record.test_warps)):
-            scored = board.of_configuration(configuration, warp)
-            if scored.folds or scored.failures:
-                run = _configuration_run(board, entries, configuration, warp, scored)
-                yield run if pictures else replace(run, other_files=dict)
+        by_warp = {
+            warp: board.of_configuration(configuration, number)
+            for number, warp in enumerate(board.record.test_warps)
+        }
+        runs = _runs_by_warp(by_warp, partial(_configuration_run, board, entries, configuration))
+        yield from (run if pictures else replace(run, other_files=dict) for run in runs)
+
+
+def _runs_by_warp(
+    by_warp: Mapping[Warp, FoldResults], run_of: Callable[[int, FoldResults], WantedRun]
+) -> Iterator[WantedRun]:
+    """Yield a run for each warp or condition. The first warp's also has the standard means."""
+    means: Metrics = {}
+    if (standard := standard_results(by_warp)) and standard.complete:
+        mean = accuracy(standard.results)
+        means = {"test/top1/standard": {0: mean.top1}, "test/top5/standard": {0: mean.top5}}
+    for number, scored in enumerate(by_warp.values()):
+        if scored.folds or scored.failures:
+            yield replace(run_of(number, scored), means={} if number else means)
 
 
 def entry_plans(record: SweepRecord) -> dict[str, str]:
@@ -153,7 +172,7 @@ def _configuration_run(
         | _child_tags(board, entries, trials, number),
         params=_truncated(_params(entry, warp) | _flattened(configuration.params)),
         results=scored.results,
-        metrics=lambda: _score_metrics(scored) | _curve_metrics(scored),
+        own_metrics=lambda: _score_metrics(scored) | _curve_metrics(scored),
         other_files=lambda: {
             f"pictures/fold_{trial.fold}/seed_{trial.seed}/{picture.name}": picture
             for trial in trials
@@ -179,7 +198,7 @@ def _entry_run(
         | ({"writerid.pruned": str(len(entry.pruned))} if entry.adaptive else {}),
         params=_params(entry, warp),
         results=scored.results,
-        metrics=lambda: _score_metrics(scored),
+        own_metrics=lambda: _score_metrics(scored),
         other_files=dict,
         traceback=_tracebacks(scored),
         complete=scored.complete,
@@ -209,9 +228,11 @@ def _child_tags(
     board: Scoreboard, entries: tuple[EntryRecord, ...], trials: Iterable[TrialRecord], warp: int
 ) -> dict[str, str]:
     planned = _planned(trials, warp)
+    elastic, condition = warp_and_condition(board.record.test_warps[warp])
     return {
         "writerid.entry": entries[0].name,
-        "writerid.test_warp": str(board.record.test_warps[warp]),
+        "writerid.test_warp": str(elastic),
+        "writerid.condition": condition or "none",
         tags.ENTRIES: " ".join(tags.entry_key(board.record.name, each.name) for each in entries),
         tags.PLAN: key_of(planned),
         tags.DONE: str(sum(each in board.results for each in planned)),
@@ -227,8 +248,11 @@ def _truncated(values: dict[str, str]) -> dict[str, str]:
 
 
 def _params(entry: EntryRecord, warp: Warp) -> dict[str, str]:
-    test_warp = warp.model_dump() | {"strength": round(warp.strength, 3)}
-    return _flattened({"method": entry.method, "test_warp": test_warp})
+    test_warp = {"alpha": warp.alpha, "sigma": warp.sigma, "strength": round(warp.strength, 3)}
+    params: dict[str, Any] = {"method": entry.method, "test_warp": test_warp}
+    if isinstance(warp, Condition):
+        params["test_condition"] = {"name": str(warp), **warp.capture.model_dump()}
+    return _flattened(params)
 
 
 def _flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
@@ -243,6 +267,7 @@ def _flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
 
 def _name(subject: str, warp: Warp) -> str:
     ending = f", test warp {warp}" if warp.alpha else ""
+    ending = f", condition {warp}"[: LONGEST_NAME // 2] if isinstance(warp, Condition) else ending
     return subject[: LONGEST_NAME - len(ending)] + ending
 
 

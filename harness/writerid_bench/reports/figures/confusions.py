@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from writerid_bench.evaluation.selection import FoldResults
+from writerid_bench.imaging.conditions import Condition
 from writerid_bench.reports.figures.drawing import (
     COLOURS,
     GREY,
@@ -102,7 +103,8 @@ def match_curve(data: ReportData) -> Iterator[CaptionedFigure]:
             axes.plot(ranks, within, style, color=colour, label=name, markersize=4, clip_on=False)
 
     for number, warp in enumerate(record.test_warps):
-        draw(data.results_under(number), f"test warp {warp}" if warp.alpha else "clean", "o-")
+        if not isinstance(warp, Condition):
+            draw(data.results_under(number), f"test warp {warp}" if warp.alpha else "clean", "o-")
     draw(control, "pen-and-paper control", "--", GREY)
     # In retrieval, chance is no straight line, and only its first point is known.
     guessed = ranks[:1] if benchmark.retrieval else ranks

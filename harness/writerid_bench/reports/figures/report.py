@@ -9,7 +9,7 @@ from writerid_bench.errors import InputError
 from writerid_bench.evaluation.metrics import accuracy, validation_top1
 from writerid_bench.evaluation.selection import SweepEntry, entries_of
 from writerid_bench.progress import Progress
-from writerid_bench.reports.figures import confusions, handcrafted, styles, tsne, warps
+from writerid_bench.reports.figures import conditions, confusions, handcrafted, styles, tsne, warps
 from writerid_bench.reports.figures.drawing import CaptionedFigure, figure_style
 from writerid_bench.reports.figures.report_data import ReportData
 from writerid_bench.reports.page import render
@@ -18,6 +18,7 @@ from writerid_bench.workspace.workspace import Workspace
 PAGE = "index.html"
 SECTIONS: dict[str, Callable[[ReportData], Iterator[CaptionedFigure]]] = {
     "Match curve": confusions.match_curve,
+    "Test conditions": conditions.under_conditions,
     "Most confused writers": confusions.confused_writers,
     "Style embeddings": tsne.groups_of_writers,
     "One word across writers": tsne.one_word,
@@ -42,7 +43,8 @@ class Report:
         sections = {}
         with figure_style():
             for title, draw in SECTIONS.items():
-                sections[title] = list(draw(data))
+                if figures := list(draw(data)):
+                    sections[title] = figures
                 progress.advance(title)
         return cls(data, sections)
 

@@ -11,6 +11,7 @@ from writerid_bench.data.samples import word_length
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.selection import FoldResults, SweepEntry
 from writerid_bench.features.histograms import count_features, root_frequencies
+from writerid_bench.imaging.conditions import warps_among
 from writerid_bench.imaging.ink import ink_mask
 from writerid_bench.inference.known_samples import spread_by_writer
 from writerid_bench.inference.reloading import reload_benchmark, reload_method
@@ -56,7 +57,7 @@ class ReportData:
 
     def __init__(self, found: SweepEntry, own_method: str | None = None) -> None:
         self.sweep_entry, warps = found, found.record.test_warps
-        self.warp = min(warps, key=lambda warp: warp.strength)
+        self.warp = warps_among(warps)[0]
         """The sweep's weakest test warp."""
         self.fold_results = self.results_under(warps.index(self.warp))
         """The fold winners' results under the weakest test warp."""

@@ -6,7 +6,7 @@ from functools import partial
 
 from writerid_bench.evaluation.metrics import FURTHER_SCORES
 from writerid_bench.evaluation.statistics import Estimate
-from writerid_bench.imaging.warp import Warp
+from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.reports.formatting import duration, percent
 from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable
 
@@ -54,8 +54,7 @@ def columns_of(table: LeaderboardTable) -> list[Column]:
     def top(k: int, row: LeaderboardRow) -> Cell:
         if not row.scores or row.warp != table.warp:
             return Cell()
-        estimate = row.scores.top1 if k == 1 else row.scores.top5
-        return Cell(percent(estimate.mean), estimate.mean, estimate)
+        return _estimate(row.scores.top1 if k == 1 else row.scores.top5)
 
     def retrieval(name: str, row: LeaderboardRow) -> Cell:
         return _score(row.retrieval.get(name) if row.warp == table.warp else None)
@@ -72,6 +71,7 @@ def columns_of(table: LeaderboardTable) -> list[Column]:
         Column(f"Top-1{warped}", partial(top, 1), "The writer was first"),
         Column(f"Top-5{warped}", partial(top, 5), "The writer was in the first five"),
     ]
+    columns += _standard_mean(table)
     if table.benchmark.retrieval:
         columns += [
             Column(FURTHER_SCORES[name], partial(retrieval, name), meaning, ascending=name == "eer")
@@ -90,6 +90,29 @@ def columns_of(table: LeaderboardTable) -> list[Column]:
     return columns + SEARCH_COLUMNS
 
 
+def condition_columns(table: LeaderboardTable) -> list[Column]:
+    """Return the columns of the table by test conditions, starting with any standard mean."""
+
+    def under(warp: Warp, row: LeaderboardRow) -> Cell:
+        return _score((row.top1_by_warp | row.top1_by_condition).get(warp))
+
+    return [
+        *_standard_mean(table),
+        Column("As scanned", partial(under, NO_WARP), "Top-1"),
+        *(Column(str(it), partial(under, it), f"Top-1, {it.settings}") for it in table.conditions),
+    ]
+
+
+def _standard_mean(table: LeaderboardTable) -> list[Column]:
+    """Return the column of the mean over the standard conditions, if any row has that mean."""
+
+    def mean(row: LeaderboardRow) -> Cell:
+        return _estimate(row.standard.top1) if row.standard else Cell()
+
+    column = Column("Standard mean", mean, "Mean top-1 over the standard test conditions")
+    return [column] if any(row.standard for row in table.rows) else []
+
+
 def cells_of(table: LeaderboardTable, columns: Sequence[Column], row: LeaderboardRow) -> list[Cell]:
     """Return a row's cell in each column. The control leaves the search's columns blank."""
     blank = SEARCH_COLUMNS if row is table.control else []
@@ -98,6 +121,10 @@ def cells_of(table: LeaderboardTable, columns: Sequence[Column], row: Leaderboar
 
 def _compute(row: LeaderboardRow) -> Cell:
     return Cell(duration(row.cost.seconds), row.cost.seconds)
+
+
+def _estimate(estimate: Estimate) -> Cell:
+    return Cell(percent(estimate.mean), estimate.mean, estimate)
 
 
 def _score(score: float | None) -> Cell:

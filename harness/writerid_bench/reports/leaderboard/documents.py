@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from writerid_bench.evaluation.statistics import Estimate
 from writerid_bench.reports.formatting import for_latex, for_markdown, percent
 from writerid_bench.reports.leaderboard import wording
 from writerid_bench.reports.leaderboard.columns import (
@@ -16,6 +17,7 @@ from writerid_bench.reports.leaderboard.columns import (
     Column,
     cells_of,
     columns_of,
+    condition_columns,
 )
 from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable
 from writerid_bench.spreadsheets import write_csv
@@ -44,7 +46,7 @@ LATEX_PREAMBLE = r"""% For \input. It needs no package, and looks best with book
 
 
 def as_json(tables: Sequence[LeaderboardTable]) -> str:
-    """Return `leaderboard.json`: each benchmark with its entries, their folds and their warps."""
+    """Return `leaderboard.json`: each benchmark's entries, by fold, warp and condition."""
     benchmarks = [
         table.benchmark.model_dump(include=PUBLIC_FIELDS)
         | {
@@ -78,8 +80,8 @@ def _flat_fields(table: LeaderboardTable, row: LeaderboardRow) -> Fields:
         "test_warp": row.warp,
     }
     scores = row.scores
-    for top, it in (("top1", scores and scores.top1), ("top5", scores and scores.top5)):
-        fields |= {top: it and it.mean, f"{top}_low": it and it.low, f"{top}_high": it and it.high}
+    fields |= _interval_fields("top1", scores.top1 if scores else None)
+    fields |= _interval_fields("top5", scores.top5 if scores else None)
     return fields | {
         "tied_with_leader": row.tied if row.rank else None,
         "p_against_leader": row.p,
@@ -93,6 +95,20 @@ def _flat_fields(table: LeaderboardTable, row: LeaderboardRow) -> Fields:
     }
 
 
+def _interval_fields(name: str, it: Estimate | None) -> Fields:
+    return {name: it and it.mean, f"{name}_low": it and it.low, f"{name}_high": it and it.high}
+
+
+def _standard_fields(table: LeaderboardTable, row: LeaderboardRow) -> Fields:
+    """Return a row's mean over the standard conditions, and its place when ranked by that."""
+    rows = table.by_conditions.rows if table.by_conditions and row.standard else []
+    placed = next((each for each in rows if each.entry is row.entry), None)
+    return _interval_fields("standard_top1", row.standard.top1 if row.standard else None) | {
+        "standard_rank": placed and placed.rank,
+        "standard_tied_with_leader": placed and placed.tied,
+    }
+
+
 def _json_fields(table: LeaderboardTable, row: LeaderboardRow) -> Fields:
     return _flat_fields(table, row) | {
         "folds": [
@@ -102,6 +118,12 @@ def _json_fields(table: LeaderboardTable, row: LeaderboardRow) -> Fields:
         "by_warp": [
             {"test_warp": warp, "strength": warp.strength, "top1": top1}
             for warp, top1 in row.top1_by_warp.items()
+        ],
+        **_standard_fields(table, row),
+        "by_condition": [
+            {"condition": str(each), "capture": each.capture, "top1": row.top1_by_condition[each]}
+            for each in table.conditions
+            if each in row.top1_by_condition
         ],
     }
 
@@ -117,6 +139,8 @@ def _csv_lines(table: LeaderboardTable) -> Iterator[Fields]:
             "test_warp": f"warp {row.warp}" if row.warp.alpha else "none",
             **{f"top1_fold_{fold}": scores.top1 for fold, scores in row.accuracy_by_fold.items()},
             **{f"top1_warp_{warp}": top1 for warp, top1 in row.top1_by_warp.items()},
+            **(_standard_fields(table, row) if row.standard else {}),
+            **{f"top1_condition_{each}": top1 for each, top1 in row.top1_by_condition.items()},
         }
     yield benchmark | {"kind": "chance", "top1": table.benchmark.chance}
 
@@ -128,6 +152,9 @@ def as_markdown(tables: Sequence[LeaderboardTable]) -> str:
         blocks += [f"## {for_markdown(table.benchmark.name)}", for_markdown(wording.summary(table))]
         blocks += [f"**{for_markdown(caveat)}**" for caveat in wording.caveats(table)]
         blocks.append(_markdown_table(*_ranking(table, columns_of(table), table.rows)))
+        if second := table.by_conditions:
+            blocks += [f"### {wording.CONDITIONS_TITLE}", for_markdown(wording.CONDITIONS_NOTE)]
+            blocks.append(_markdown_table(*_ranking(second, condition_columns(table), second.rows)))
         if table.benchmark.published:
             blocks += [wording.PUBLISHED_NOTE, _markdown_table(_published(table), "lrll")]
     return "\n\n".join(blocks) + "\n"
@@ -138,15 +165,24 @@ def as_latex(tables: Sequence[LeaderboardTable]) -> str:
     blocks = [LATEX_PREAMBLE]
     for table in tables:
         columns = [each for each in columns_of(table) if each.in_latex]
-        name, shown = table.benchmark.name, table.rows[:MAX_LATEX_ROWS]
+        name = table.benchmark.name
         notes = [wording.summary(table), *wording.caveats(table), wording.SCORES_NOTE]
-        if len(shown) < len(table.rows):
-            notes.insert(0, f"The first {len(shown)} of {len(table.rows):,} entries.")
-        blocks.append(_latex_table(name, " ".join(notes), *_ranking(table, columns, shown)))
+        blocks.append(_latex_ranking(name, notes, table, columns))
+        if second := table.by_conditions:
+            caption, notes = f"{wording.CONDITIONS_TITLE}: {name}", [wording.CONDITIONS_NOTE]
+            blocks.append(_latex_ranking(caption, notes, second, condition_columns(table)))
         if table.benchmark.published:
             caption, note = f"Published figures beside {name}", wording.PUBLISHED_NOTE
             blocks.append(_latex_table(caption, note, _published(table), "lrp{12em}p{16em}"))
     return "\n".join(blocks)
+
+
+def _latex_ranking(
+    caption: str, notes: list[str], table: LeaderboardTable, columns: Sequence[Column]
+) -> str:
+    if len(shown := table.rows[:MAX_LATEX_ROWS]) < len(table.rows):
+        notes = [f"The first {len(shown)} of {len(table.rows):,} entries.", *notes]
+    return _latex_table(caption, " ".join(notes), *_ranking(table, columns, shown))
 
 
 def _ranking(

@@ -14,7 +14,7 @@ from writerid_bench.files import checksum, expanded_path
 from writerid_bench.output_folders import is_unedited, replace_files
 from writerid_bench.reports import formatting
 from writerid_bench.reports.leaderboard import wording
-from writerid_bench.reports.leaderboard.columns import cells_of, columns_of
+from writerid_bench.reports.leaderboard.columns import cells_of, columns_of, condition_columns
 from writerid_bench.reports.leaderboard.documents import as_csv, as_json, as_latex, as_markdown
 from writerid_bench.reports.leaderboard.history import (
     NO_HISTORY,
@@ -128,6 +128,7 @@ def regenerate(
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         link=link,
         cells_of=cells_of,
+        condition_columns=condition_columns,
         colours=COLOURS,
         formatting=formatting,
         wording=wording,

@@ -1,14 +1,14 @@
 """The leaderboard's tables: one for each benchmark, with a ranked row for each entry."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import fsum
 from typing import NamedTuple
 
 from writerid_bench.evaluation.metrics import Accuracy, accuracy, retrieval_scores, validation_top1
-from writerid_bench.evaluation.selection import FoldResults, Scoreboard
+from writerid_bench.evaluation.selection import FoldResults, Scoreboard, standard_results
 from writerid_bench.evaluation.statistics import (
     ALPHA,
     Estimate,
@@ -17,7 +17,8 @@ from writerid_bench.evaluation.statistics import (
     against_leader,
     estimate,
 )
-from writerid_bench.imaging.warp import NO_WARP, Warp, by_strength
+from writerid_bench.imaging.conditions import Condition, conditions_among, warps_among
+from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.workspace.records import BenchmarkRecord, EntryRecord
 from writerid_bench.workspace.workspace import Workspace
 
@@ -61,6 +62,14 @@ class PooledScores:
     top1: Estimate
     top5: Estimate
 
+    @classmethod
+    def of(cls, results: FoldResults | None, writers: WriterIndex | None) -> "PooledScores | None":
+        """Pool the results of every fold, or return None until all are done."""
+        if not (writers and results and results.complete):
+            return None
+        top1, top5 = (writers.tally(results.folds, top) for top in (1, 5))
+        return cls(top1, estimate(top1), estimate(top5))
+
 
 @dataclass(frozen=True, eq=False)
 class LeaderboardRow:
@@ -70,15 +79,20 @@ class LeaderboardRow:
     entry: EntryRecord
     results_by_warp: dict[Warp, FoldResults]
     """The fold winners' results under each test warp, from the weakest warp to the strongest."""
+    results_by_condition: dict[Warp, FoldResults]
     name: str
     """The entry's name, or `sweep/entry` if another row has the same name."""
     warp: Warp = NO_WARP
     """The table's test warp, or the entry's weakest if it was not tested under the table's."""
     scores: PooledScores | None = None
     """The scores under `warp`, or None until every fold is done."""
+    standard: PooledScores | None = None
+    """The mean over the standard conditions, or None until every fold is done under each."""
     rank: int | None = None
     p: float | None = None
     """The p-value of the paired test against the leader, corrected for all pairs."""
+    why_unranked: str = ""
+    """The note that the row gets if it has scores but no rank."""
 
     @property
     def sweep(self) -> str:
@@ -104,8 +118,12 @@ class LeaderboardRow:
     @cached_property
     def top1_by_warp(self) -> dict[Warp, float]:
         """The entry's top-1 under each test warp for which every fold is done."""
-        by_warp = self.results_by_warp.items()
-        return {warp: accuracy(each.results).top1 for warp, each in by_warp if each.complete}
+        return _top1_where_complete(self.results_by_warp)
+
+    @cached_property
+    def top1_by_condition(self) -> dict[Warp, float]:
+        """The entry's top-1 under each test condition for which every fold is done."""
+        return _top1_where_complete(self.results_by_condition)
 
     @cached_property
     def accuracy_by_fold(self) -> dict[int, Accuracy]:
@@ -171,7 +189,7 @@ class LeaderboardRow:
         folds = self.board.record.benchmark.folds
         notes = {
             f"incomplete: {len(self.fold_results.folds)} of {folds} folds": not self.scores,
-            "not tested under the ranking's warp": self.scores and not self.rank,
+            self.why_unranked: self.scores and self.why_unranked,
             f"{self.cost.failed:,} failed": self.cost.failed,
             f"{self.cost.pruned:,} pruned": self.cost.pruned,
             "earlier code": not self.current_code,
@@ -191,11 +209,21 @@ class LeaderboardTable:
     rows: list[LeaderboardRow]
     """The ranked rows from the best down, and then the rows that cannot be ranked."""
     control: LeaderboardRow | None
+    conditions: list[Condition]
+    """Every test condition that any row has, with the standard ones first."""
 
     @property
     def ranked(self) -> list[LeaderboardRow]:
         """The rows that have a rank, from the best down."""
         return [row for row in self.rows if row.rank]
+
+    @cached_property
+    def by_conditions(self) -> "LeaderboardTable | None":
+        """A second table, of the rows that have test conditions, ranked by their standard mean."""
+        rows = [row for row in self.rows if row.results_by_condition]
+        tallies = {row: row.standard.tally for row in rows if row.standard}
+        ranked = _ranked(rows, tallies, "lacks a standard condition" if tallies else "")
+        return replace(self, rows=ranked, control=None) if rows else None
 
 
 def tables_of(workspace: Workspace) -> list[LeaderboardTable]:
@@ -214,13 +242,16 @@ def _table(boards: Sequence[Scoreboard]) -> LeaderboardTable:
         for entry in board.record.entries
     ]
     controls = [_unscored_row(board, board.record.control, with_sweep=False) for board in boards]
-    warps = sorted({warp for board in boards for warp in board.record.test_warps}, key=by_strength)
+    tested = [warp for board in boards for warp in board.record.test_warps]
+    warps = warps_among(tested)
     finished = Counter(w for row in rows for w, it in row.results_by_warp.items() if it.complete)
     warp = NO_WARP if finished[NO_WARP] else max(warps, key=finished.__getitem__)
 
     results = (each for row in rows + controls for each in row.results_by_warp.values())
     writers = next((WriterIndex(each.folds) for each in results if each.complete), None)
-    rows = _ranked([_scored(row, warp, writers) for row in rows], warp)
+    rows = [_scored(row, warp, writers) for row in rows]
+    tallies = {row: row.scores.tally for row in rows if row.scores and row.warp == warp}
+    rows = _ranked(rows, tallies, "not tested under the ranking's warp")
     controls = [_scored(row, NO_WARP, writers) for row in controls if row.fold_results.complete]
 
     # A sweep may spell out the data that another calls by name. Only the latter knows the caveats.
@@ -229,32 +260,41 @@ def _table(boards: Sequence[Scoreboard]) -> LeaderboardTable:
         key=lambda each: (bool(each.shortfall), bool(each.published)),
     )
     control = max(controls, key=lambda row: row.current_code, default=None)
-    return LeaderboardTable(benchmark, warp, warps, rows, control)
+    return LeaderboardTable(benchmark, warp, warps, rows, control, conditions_among(tested))
 
 
 def _unscored_row(board: Scoreboard, entry: EntryRecord, with_sweep: bool) -> LeaderboardRow:
     results = board.under_each_warp(entry)
-    results = {warp: results[warp] for warp in sorted(results, key=by_strength)}
-    return LeaderboardRow(board, entry, results, f"{board.record.name}/" * with_sweep + entry.name)
+    return LeaderboardRow(
+        board,
+        entry,
+        {warp: results[warp] for warp in warps_among(results)},
+        {condition: results[condition] for condition in conditions_among(results)},
+        f"{board.record.name}/" * with_sweep + entry.name,
+    )
+
+
+def _top1_where_complete(results: Mapping[Warp, FoldResults]) -> dict[Warp, float]:
+    return {warp: accuracy(each.results).top1 for warp, each in results.items() if each.complete}
 
 
 def _scored(row: LeaderboardRow, warp: Warp, writers: WriterIndex | None) -> LeaderboardRow:
     warp = warp if warp in row.results_by_warp else next(iter(row.results_by_warp))
-    results, scores = row.results_by_warp[warp], None
-    if writers and results.complete:
-        top1, top5 = (writers.tally(results.folds, top) for top in (1, 5))
-        scores = PooledScores(top1, estimate(top1), estimate(top5))
-    return replace(row, warp=warp, scores=scores)
+    scores = PooledScores.of(row.results_by_warp[warp], writers)
+    standard = PooledScores.of(standard_results(row.results_by_condition), writers)
+    return replace(row, warp=warp, scores=scores, standard=standard)
 
 
-def _ranked(rows: Sequence[LeaderboardRow], warp: Warp) -> list[LeaderboardRow]:
-    """Sort the rows by top-1 and test each against the leader. Equal scores share a rank."""
-    tallies = {row: row.scores.tally for row in rows if row.scores and row.warp == warp}
+def _ranked(
+    rows: Sequence[LeaderboardRow], tallies: Mapping[LeaderboardRow, Tally], why_unranked: str
+) -> list[LeaderboardRow]:
+    """Sort the rows by their tallies, and test each against the leader. Equal ones share a rank."""
     order = sorted(tallies, key=lambda row: -tallies[row].accuracy)
     p_values = against_leader([tallies[row] for row in order]) if order else []
     ranks: dict[float, int] = {}
     ranked = [
-        replace(row, rank=ranks.setdefault(tallies[row].accuracy, position), p=p)
+        replace(row, rank=ranks.setdefault(tallies[row].accuracy, position), p=p, why_unranked="")
         for position, (row, p) in enumerate(zip(order, p_values, strict=True), start=1)
     ]
-    return ranked + [row for row in rows if row not in tallies]
+    others = (row for row in rows if row not in tallies)
+    return ranked + [replace(row, rank=None, p=None, why_unranked=why_unranked) for row in others]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from writerid_bench.imaging.captures import STANDARD_CAPTURES
 from writerid_bench.reports.formatting import percent
 from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable
 from writerid_bench.workspace.attempts import Attempt, Outcome
@@ -15,6 +16,12 @@ SCORES_NOTE = (
     "corrected for all pairs. "
     "The control sees only grey levels, so its score comes from pen and paper, not the hand. "
     "Trials and compute count the whole search. With refit, the winner also trained on validation."
+)
+CONDITIONS_TITLE = "Under other captures"
+CONDITIONS_NOTE = (
+    "Top-1 of the same models, on test images that were changed to simulate other scanners, "
+    "cameras and pens. Rows are ranked by the standard mean, which needs all of "
+    f"{', '.join(STANDARD_CAPTURES)}."
 )
 PUBLISHED_NOTE = (
     "Others measured these under their own protocols, so they are not ranked with ours."

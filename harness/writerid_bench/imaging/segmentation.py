@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from writerid_bench.arrays import Image, Matrix
+from writerid_bench.imaging.clutter import Marks, clutter
 
 Window = tuple[slice, slice]
 """The rows and the columns of a rectangle, as in `image[window]`."""
@@ -19,6 +20,8 @@ INK_LEVEL = 185
 """Pixels that are no lighter than this are ink."""
 SHORTEST_PAGE = 450
 """Ink that spans fewer rows than this is a word or a line."""
+MOST_CLUTTER = 0.95
+HALO = 11
 
 PIECE_WIDTH, PIECE_HEIGHT = 520, 240
 WIDEST_WORD = 760
@@ -32,8 +35,21 @@ LEAST_INK = 120
 
 
 def handwriting_only(image: Image) -> Image:
-    """Return a page with everything whitened that is clearly not handwriting."""
-    return image
+    """Return a page with stamps, print, edges, specks and show-through whitened.
+
+    A word or a line is returned as it is, and so is a page on which next to nothing would be left.
+    """
+    if len(image) < SHORTEST_PAGE or cv2.boundingRect(ink := _ink(image))[3] < SHORTEST_PAGE:
+        return image
+    marks = Marks.of(ink)
+    found = clutter(image, marks)
+    if found.mean() > MOST_CLUTTER:
+        return image
+    ink[marks.rows[found], marks.columns[found]] = 0
+    # Strokes keep their soft edges and hairlines, which are lighter than ink.
+    kept = cv2.dilate(ink, np.ones((HALO, HALO), np.uint8))
+    kept[marks.rows[found], marks.columns[found]] = 0
+    return np.asarray(cv2.copyTo(image, kept, np.full_like(image, 255)), np.uint8)
 
 
 def pieces_of(image: Image) -> list[Window]:

@@ -46,7 +46,7 @@ def scale_of(image: Image) -> float:
         return 1
     error = math.log(USUAL_SIZE / size)
     trust = np.interp(strokes, [FEW_STROKES, MANY_STROKES], [0, 1])
-    if abs(error) > IMPLAUSIBLE and strokes > 3:
+    if abs(error) > IMPLAUSIBLE and strokes > 8:
         trust = 1
     return float(np.clip(math.exp(trust * error), 1 / MAX_FACTOR, MAX_FACTOR))
 

@@ -30,7 +30,7 @@ class ShippedImages(ImageStore):
     @classmethod
     def of(cls, images: ImageStore) -> "ShippedImages":
         """Put the pixels of an image store in Ray's object store."""
-        return cls(images.file, images.boxes, ray.put(images.pixels()))
+        return cls(**vars(images), reference=ray.put(images.pixels()))
 
     def pixels(self) -> NDArray[np.uint8]:
         """Return the pixels of all the images, from this node's shared memory."""

@@ -11,14 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from writerid_bench.arrays import Image, Matrix
-from writerid_bench.imaging.clutter import Marks, clutter
+from writerid_bench.imaging.clutter import clutter
+from writerid_bench.imaging.marks import Marks
 
 Window = tuple[slice, slice]
 """The rows and the columns of a rectangle, as in `image[window]`."""
 
 INK_LEVEL = 185
 """Pixels that are no lighter than this are ink."""
-SHORTEST_PAGE = 450
+SHORTEST_PAGE = 400
 """Ink that spans fewer rows than this is a word or a line."""
 MOST_CLUTTER = 0.95
 HALO = 11
@@ -30,8 +31,8 @@ WORD_GAP, BLANK_GAP = 25, 110
 TALLEST_UNCUT, SHORTEST_LINE = 130, 36
 DEEP_VALLEY = 0.45
 """Lines are cut apart at a row with at most this fraction of the ink of the rows around it."""
-LEAST_INK = 120
-"""A piece with fewer pixels of ink than this is a stray dot or the tip of a stroke."""
+LEAST_INK, THINNEST_PIECE = 120, 12
+"""A piece with fewer pixels of ink, or a shorter side, is a stray dot, a dash or a stroke's tip."""
 
 
 def handwriting_only(image: Image) -> Image:
@@ -89,7 +90,7 @@ def _cut(sums: NDArray[Any], rows: slice, columns: slice) -> Iterator[Window]:
     elif depth <= DEEP_VALLEY or len(by_row) > PIECE_HEIGHT:
         for part in _halves(rows, row):
             yield from _cut(sums, part, columns)
-    else:
+    elif min(len(by_row), len(by_column)) >= THINNEST_PIECE:
         yield rows, columns
 
 
@@ -109,7 +110,7 @@ def _line_gap(profile: Matrix) -> tuple[int, float]:
     smooth = _smoothed(profile, 15)
     peaks = np.minimum(np.maximum.accumulate(smooth), np.maximum.accumulate(smooth[::-1])[::-1])
     # The constant keeps a few dots or loops from counting as a line of their own.
-    depths = (smooth + 8) / (peaks + 8)
+    depths = (smooth + 14) / (peaks + 14)
     row = SHORTEST_LINE + _lowest(depths[SHORTEST_LINE:-SHORTEST_LINE], 0.1)
     return row, float(depths[row])
 

@@ -1,14 +1,17 @@
 """Bringing any capture of handwriting to one look, for sweeps and exported models alike."""
 
 import math
+import zlib
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
 
 from writerid_bench.arrays import Image, Mask, Matrix
-from writerid_bench.imaging.captures import USUAL_DPI
+from writerid_bench.imaging.captures import USUAL_DPI, random_capture
 from writerid_bench.imaging.cleaning import CORE_DARKNESS, cleaned
 from writerid_bench.imaging.ink import scaled
+from writerid_bench.imaging.segmentation import handwriting_only, pieces_of
 
 NO_DPI = np.full(2, np.nan)
 BELIEVED_DPI = (98, 2400)
@@ -22,19 +25,47 @@ IMPLAUSIBLE = 0.7
 """A word is rescaled by its own size only if the logarithm of that is further off than this."""
 MAX_FACTOR = 4
 NEGLIGIBLE = 0.02
+PIECE_MARGIN = 8
 
 
 def normalise(image: Image, dpi: Matrix = NO_DPI) -> Image:
-    """Return the handwriting as dark ink on white paper, level and at a standard size.
+    """Return only the handwriting, as dark ink on white paper, level and at a standard size.
 
-    `dpi` is the file's horizontal and vertical resolution, or NaN. A line or page is scaled by the
-    size of its writing. A word holds too little to tell, so it goes by a believable tag.
+    `dpi` is the file's horizontal and vertical resolution, or NaN.
+    """
+    page = levelled(image, dpi)
+    found = handwriting_only(page)
+    # Stamps and print may have misled the first estimate of the size.
+    return page if found is page else _rescaled(found)
+
+
+def training_copies(image: Image, count: int) -> Iterator[Image]:
+    """Yield pieces of a normalised image, each as another random capture would show it.
+
+    The image's pixels seed the choice, so every call gives the same copies.
+    """
+    rng = np.random.default_rng([count, zlib.crc32(np.ascontiguousarray(image).data)])
+    pieces = [np.pad(image[each], PIECE_MARGIN, constant_values=255) for each in pieces_of(image)]
+    widths = np.array([piece.shape[1] for piece in pieces])
+    order = rng.choice(len(pieces), len(pieces), replace=False, p=widths**2 / np.sum(widths**2))
+    for number in np.resize(order, count):
+        yield cleaned(random_capture(rng).apply(pieces[number]))
+
+
+def levelled(image: Image, dpi: Matrix = NO_DPI) -> Image:
+    """Return an image cleaned and at the standard size, with any stamps and print still on it.
+
+    A line or page is scaled by the size of its writing. A word holds too little to tell, so it
+    goes by its resolution tag, if that is believable.
     """
     across, down = _tagged_scale(dpi)
     # Cleaning is cheaper, and suits its limits better, at the smaller of the two sizes.
     if across * down < 1:
         image, across, down = scaled(image, across, down), 1, 1
-    image = scaled(cleaned(image), across, down)
+    return _rescaled(scaled(cleaned(image), across, down))
+
+
+def _rescaled(image: Image) -> Image:
     factor = scale_of(image)
     return image if abs(factor - 1) < NEGLIGIBLE else scaled(image, factor, factor)
 

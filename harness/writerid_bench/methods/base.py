@@ -7,7 +7,7 @@ the running, storing and ranking.
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from inspect import isfunction
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -16,6 +16,7 @@ import numpy as np
 
 from writerid_bench.arrays import Arrays, Image, Indices, Matrix, checked_arrays, standardise_rows
 from writerid_bench.data.image_store import ImageStore
+from writerid_bench.imaging.normalisation import normalise, training_copies
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.nn.weights import HubFile
 from writerid_bench.settings import Settings
@@ -36,19 +37,23 @@ class Batch:
     described: Arrays = field(default_factory=dict)
     """The outputs of the method's image stages by name, each with a row per sample."""
     warps: Sequence[Warp] = (NO_WARP,)
+    normalised: bool = False
+    """Whether iterating gives the images normalised, after any warp."""
 
     def __len__(self) -> int:
         return len(self.store) * len(self.warps)
 
     def __iter__(self) -> Iterator[Image]:
         for warp in self.warps:
-            yield from map(warp.apply, self.store)
+            images = map(warp.apply, self.store)
+            dpi = map(warp.dpi, self.store.dpi)
+            yield from map(normalise, images, dpi) if self.normalised else images
 
     def take(self, rows: Indices) -> "Batch":
         """Return a batch of those rows of the store, under every warp."""
         copies = (len(self.store) * np.arange(len(self.warps))[:, None] + rows).ravel()
         described = {name: array[copies] for name, array in self.described.items()}
-        return Batch(self.store.take(rows), described, self.warps)
+        return replace(self, store=self.store.take(rows), described=described)
 
 
 @dataclass(frozen=True)
@@ -110,6 +115,11 @@ class Stage:
     """Names of the method's `pretrained_files`, whose paths are further arguments."""
     gpu: bool = False
     """Whether the function computes on a GPU when it is given one. Other stages see no GPU."""
+    normalise: bool = False
+    """Whether the function gets normalised images, which look alike whatever captured them."""
+    copies: int = 0
+    """If above 0, an image stage serves only training. It gets this many re-captured pieces in
+    place of each image. Its output `x` becomes `x copies`, of the shape (samples, copies, ...)."""
 
     def __post_init__(self) -> None:
         if not isfunction(self.function) or "<" in self.function.__qualname__:
@@ -124,8 +134,16 @@ class Stage:
 
     def run(self, files: Mapping[str, Path], batch: Batch, *seed: int) -> Arrays:
         """Call the function on a batch and return its checked output. A fold stage takes a seed."""
-        output = self.function(batch, *seed, **self.arguments, **self.among(files))
-        return checked_arrays(output, self.function.__name__, None if seed else len(batch))
+        images: Iterable[Image] = replace(batch, normalised=True) if self.normalise else batch
+        if self.copies:
+            images = (copy for image in images for copy in training_copies(image, self.copies))
+        output = self.function(images, *seed, **self.arguments, **self.among(files))
+        rows = None if seed else len(batch) * max(1, self.copies)
+        arrays = checked_arrays(output, self.function.__name__, rows)
+        if not self.copies:
+            return arrays
+        shape = len(batch), self.copies
+        return {f"{name} copies": a.reshape(*shape, *a.shape[1:]) for name, a in arrays.items()}
 
 
 @dataclass(frozen=True)

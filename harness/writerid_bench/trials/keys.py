@@ -22,7 +22,8 @@ from writerid_bench.trials.code_key import code_key, key_without_messages
 STAGE_RUNNER = "writerid_bench.trials.stages.STAGE_CODE"
 FIT_RUNNER = "writerid_bench.trials.stages.FIT_CODE"
 RANKING = "writerid_bench.trials.ranking"
-SCORING = (RANKING, "writerid_bench.workspace.results.SampleTable")
+CONDITION = "writerid_bench.imaging.conditions.Condition"
+SCORING = (RANKING, "writerid_bench.workspace.results.SampleTable", CONDITION)
 
 
 class Code(Frozen):

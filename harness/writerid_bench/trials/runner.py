@@ -12,7 +12,7 @@ from writerid_bench.keys import wording
 from writerid_bench.methods.base import Fitting, Method
 from writerid_bench.protocols.fold import Fold
 from writerid_bench.trials.fit import OUTDATED, Fit, FitJournal, Notes, OnEpoch
-from writerid_bench.trials.ranking import Scored, rank_test, rank_validation
+from writerid_bench.trials.ranking import Ranking, Scored, rank_test, rank_validation
 from writerid_bench.trials.trial_data import TrialData, fitted_rows
 
 SMALL_VALIDATION = 1000
@@ -38,6 +38,8 @@ class TrialRunner:
     def fit(self) -> Fit:
         """Fit on the training part, validate, and fit again on both parts if the method refits."""
         model, notes, pictures = self.fit_once(0)
+        if not len(nothing := self.fold.validation):
+            return Fit(model, Ranking(nothing, nothing), notes, pictures)
         outputs = self._outputs(model, self.fold.validation, NO_WARP)
         validation = rank_validation(outputs, self.parts.corpus, self.fold)
         # Outputs grow as samples times writers, so the first model is often far smaller.
@@ -56,7 +58,7 @@ class TrialRunner:
     def load_fit(self, stored: Arrays) -> Fit:
         """Return a stored fit, with its validation part ranked by the current scoring code."""
         fit = Fit.from_arrays(stored)
-        if OUTDATED not in stored:
+        if OUTDATED not in stored or not len(self.fold.validation):
             return fit
         if (outputs := fit.first_fit.get("outputs")) is None:
             model = nested(fit.first_fit, "model") if self.method.refit else fit.model
@@ -73,7 +75,7 @@ class TrialRunner:
         parts, fold = self.parts, self.fold
         rows = fitted_rows(fold, refit=True)[number]
         columns = np.unique(parts.corpus.writers[rows])
-        validated = not (number or fold.retrieval)
+        validated = len(fold.validation) and not (number or fold.retrieval)
         journal = FitJournal(number, self.checkpoints.get(number), self.on_epoch)
         fitting = Fitting(
             train=parts.labelled(rows, columns, self.method.training_warps()),

@@ -14,12 +14,14 @@ from numpy.typing import NDArray
 from writerid_bench.arrays import Arrays, Indices
 from writerid_bench.data.image_store import ImageStore
 from writerid_bench.errors import InputError
+from writerid_bench.imaging.conditions import Condition
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.keys import key_of
 from writerid_bench.methods.base import Batch, Method, Stage
 from writerid_bench.nn import weights
 from writerid_bench.protocols.fold import Fold
-from writerid_bench.trials.keys import STAGE_RUNNER, Code
+from writerid_bench.trials.code_key import code_key
+from writerid_bench.trials.keys import CONDITION, STAGE_RUNNER, Code
 from writerid_bench.trials.runner import TrialRunner
 from writerid_bench.trials.trial_data import Corpus, TrialData, fitted_rows
 
@@ -51,7 +53,8 @@ class StageJob:
     def key(self, *inputs: object) -> str:
         """Return the key of the stage's output for these inputs. Its device is not part of it."""
         stage, files = self.stage, {n: weights.content_key(path) for n, path in self.files.items()}
-        return key_of(self.code.key, stage.function.__qualname__, stage.arguments, files, inputs)
+        given = stage.normalise, stage.copies, *inputs
+        return key_of(self.code.key, stage.function.__qualname__, stage.arguments, files, given)
 
 
 @dataclass(frozen=True)
@@ -75,8 +78,11 @@ def image_jobs(
 ) -> dict[str, ImageJob]:
     """Return a method's image stages for a dataset and a warp, by their keys."""
     module = type(method).__module__
-    jobs = [ImageJob(stage, stage.among(files), module, warp) for stage in method.image_stages()]
-    return {job.key(images_key, warp): job for job in jobs}
+    stages = [s for s in method.image_stages() if not s.copies or warp in method.training_warps()]
+    jobs = [ImageJob(stage, stage.among(files), module, warp) for stage in stages]
+    # A condition's code is in no fit's key, so an edit to it scores again and fits nothing.
+    captured = [code_key(CONDITION)] if isinstance(warp, Condition) else []
+    return {job.key(images_key, warp, *captured): job for job in jobs}
 
 
 def fetched_files(method: Method) -> dict[str, Path]:

@@ -10,6 +10,7 @@ from writerid_bench.data.synthetic import write_word
 CVL = "cvl-database-1-1/testset/words/000{w}/000{w}-{p}-0-{n}-well-known.tif"
 CERUG = "{part}/Writer010{w}_0{p}-02-line-0-n-{n}-y-32-x-164-h-103-w-80.png"
 FIREMAKER = "{part}/4870{w}-side{p}-line-3-n-{n}-y-396-x-692-h-67-w-760.png"
+WILLS = "data/batch-1/TestamentsDePoilus_will_AN_00{w}-{p}.jpg"
 IAM_IDS = {"words": "00-0", "lines": "0", "sentences": "s00-0"}
 IAM_FIELDS = {
     "words": "ok 154 408 768 27 51 NN",
@@ -57,6 +58,18 @@ def write_iam(root, unit="words", texts=("A", "M Ps", "to|stop", ".")):
     (root / "ascii").mkdir(exist_ok=True)
     for name, lines in (("forms", forms), (unit, rows)):
         (root / "ascii" / f"{name}.txt").write_bytes("\r\n".join(lines).encode())
+    return root
+
+
+def write_icfhr2012(root):
+    """3 writers x (2 training + 6 test paragraphs), and one by a stranger, as distributed."""
+    rows = ["image_ID,writer,LeaderboardUsage"]
+    for writer, paragraph in product((1, 2, 3), (1, 2)):
+        write_image(root / f"images/training/00{writer}_{paragraph}.png", writer, paragraph, 0)
+    for number, writer in enumerate([0, *[1, 2, 3] * 6], 1):
+        write_image(root / f"images/test/{number:03}.png", writer, 3, number)
+        rows.append(f"{number},{writer},Public")
+    (root / "solution.csv").write_text("\n".join(rows))
     return root
 
 

@@ -12,10 +12,12 @@ from writerid_bench.data.readers import READERS
 from writerid_bench.data.readers.ahawp import Ahawp
 from writerid_bench.data.readers.cvl import Cvl
 from writerid_bench.data.readers.iam import Iam
+from writerid_bench.data.readers.icfhr2012 import Icfhr2012
 from writerid_bench.data.readers.own import Folder, Manifest
 from writerid_bench.data.readers.synthetic import Synthetic
+from writerid_bench.data.readers.wills import Wills
 from writerid_bench.data.readers.word_lists import Cerug, Firemaker
-from writerid_bench.data.samples import Sample, word_length
+from writerid_bench.data.samples import Sample, Skipped, word_length
 from writerid_bench.errors import InputError
 from writerid_bench.imaging.ink import ink_mask
 
@@ -30,7 +32,10 @@ EXAMPLES = {
     "cvl": lambda root: Cvl(path=write_layout(root, folders.CVL)),
     "cerug": lambda root: Cerug(path=write_layout(root, folders.CERUG)),
     "firemaker": lambda root: Firemaker(path=write_layout(root, folders.FIREMAKER)),
+    "icfhr2012": lambda root: Icfhr2012(path=folders.write_icfhr2012(root)),
+    "wills": lambda root: Wills(path=write_layout(root, folders.WILLS.replace("{p}", "{p}{n}"))),
 }
+WHOLE_PAGES = ("icfhr2012", "wills")
 
 
 def snapshot(folder):
@@ -44,11 +49,12 @@ def test_every_reader_gives_labelled_grey_images_and_writes_nothing(name, tmp_pa
     dataset = load_dataset(reader, tmp_path / "cache")
 
     assert reader.format == name
+    pages = 24 if name in WHOLE_PAGES else 6
     assert len({sample.name for sample in dataset.samples}) == 24
     assert len({sample.writer for sample in dataset.samples}) == 3
-    assert len({(sample.writer, sample.page) for sample in dataset.samples}) == 6
+    assert len({(sample.writer, sample.page) for sample in dataset.samples}) == pages
     for sample, image in zip(dataset.samples, dataset.images, strict=True):
-        assert sample.text or name in ("folder", "cerug", "firemaker")
+        assert sample.text or name in ("folder", "cerug", "firemaker", *WHOLE_PAGES)
         assert np.array_equal(image, reader.image(sample))
         assert not image.flags.writeable
     assert snapshot(tmp_path / "data") == before
@@ -87,6 +93,23 @@ def test_iam_is_the_same_wherever_its_archives_were_unpacked(place, tmp_path):
     write_image(root / "formsA-D/a00-000u.png", 9, 0, 1)
     found = load_dataset(Iam(path=root), tmp_path / "cache")
     assert (found.fingerprint, found.skipped) == (expected.fingerprint, [])
+
+
+def test_icfhr2012_is_the_same_with_a_manifest_and_lists_its_strangers(tmp_path):
+    root = folders.write_icfhr2012(tmp_path / "data")
+    expected = load_dataset(Icfhr2012(path=root), tmp_path / "cache")
+    assert expected.samples[0] == Sample("test/002.png", "001", "test_002", None, ("test",))
+    assert expected.samples[-1] == Sample("training/003_2.png", "003", "003_2", None, ("train",))
+    assert expected.skipped == [Skipped("test/001.png", "by a writer outside the training set")]
+
+    with pytest.raises(InputError, match=r"has no solution\.csv"):
+        Icfhr2012(path=root / "images").listing()
+    rows = [f"{sample.name},{sample.writer}" for sample in expected.samples]
+    (root / "images/manifest.csv").write_text(
+        "\n".join(["path,writer", *rows, "test/001.png,unknown"])
+    )
+    found = load_dataset(Icfhr2012(path=root / "images"), tmp_path / "cache")
+    assert (found.fingerprint, found.skipped) == (expected.fingerprint, expected.skipped)
 
 
 def test_iam_forms_keep_only_the_box_around_their_lines(tmp_path):

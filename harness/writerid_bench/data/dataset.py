@@ -45,7 +45,7 @@ class Dataset:
     """Groups of images that were saved again, resized or cropped, with the labels that they came
     with. All of a group are among the samples, unless they have different writers."""
     notes: list[str]
-    """Sentences on how the labels were read, and on the near-copies."""
+    """Sentences on how the labels were read, and on outlines and near-copies."""
 
 
 def load_dataset(reader: Reader, cache: Path, *, keep: bool = True) -> Dataset:
@@ -105,7 +105,7 @@ def examine_dataset(
         ],
         copies=[[listed[row] for row in group] for group in copies],
         near_copies=[[listed[row] for row in group] for group in near_copies],
-        notes=[*listing.notes, *_near_copy_note(samples)],
+        notes=[*listing.notes, *_outline_note(decoded), *_near_copy_note(samples)],
     )
     # Unlabelled files met no filter, so their count is scaled by the fraction that filters kept.
     lost = len(unusable) + len(listing.skipped) * (len(listed) / len(distinct) if distinct else 1)
@@ -152,6 +152,15 @@ def _identical(samples: Sequence[Sample], copies: list[list[int]]) -> dict[int, 
 
 def _writers_differ(samples: Sequence[Sample], copies: Iterable[int]) -> bool:
     return len({samples[row].writer for row in copies}) > 1
+
+
+def _outline_note(decoded: Sequence[Decoded]) -> list[str]:
+    if not (count := sum(image.outlined for image in decoded)):
+        return []
+    return [
+        f"Images that keep only the text lines of their ALTO or PAGE files: {count:,}. To use "
+        "them whole, set dataset.outlines: false."
+    ]
 
 
 def _near_copy_note(samples: Sequence[Sample]) -> list[str]:

@@ -47,8 +47,10 @@ class Decoded:
     key: str = ""
     """A hash of the stored pixels, whatever file they came from."""
     origin: str = ""
-    """A hash of the pixels before any binarising."""
+    """A hash of the pixels before any outlines or binarising."""
     dpi: Dpi | None = None
+    outlined: bool = False
+    """Whether an ALTO or PAGE file has removed all but the text lines."""
     problem: str | None = None
     group: int | None = None
     """A number that the image shares with its near-copies."""
@@ -129,9 +131,10 @@ def _opencv_on_one_thread() -> Iterator[None]:
 def _decode_one(reader: Reader, sample: Sample) -> tuple[bytes, Decoded, Landmarks | None]:
     try:
         scan = reader.scan(sample)
+        image = reader.outlined(sample, whole := scan.image)
     except UnusableImage as error:
         return b"", Decoded(problem=str(error)), None
-    if is_blank(image := scan.image):
+    if is_blank(image):
         return b"", Decoded(problem=BLANK), None
     # Generated images have no near-copies, so only files get landmarks.
     landmarks = None
@@ -139,18 +142,18 @@ def _decode_one(reader: Reader, sample: Sample) -> tuple[bytes, Decoded, Landmar
         # Importing numba would slow the commands that find the images cached.
         from writerid_bench.imaging.landmarks import landmarks_of
 
-        landmarks = landmarks_of(image)
-    key = origin = _pixels_key(image)
+        landmarks = landmarks_of(whole)
+    outlined, origin = image is not whole, _pixels_key(whole)
     if reader.binarise:
         image = binarised(image)
-        key = _pixels_key(image)
+    key = origin if image is whole else _pixels_key(image)
     height, width = image.shape
     dpi = None if math.isnan(scan.dpi[0]) else scan.dpi
-    return image.tobytes(), Decoded(height, width, key, origin, dpi), landmarks
+    return image.tobytes(), Decoded(height, width, key, origin, dpi, outlined), landmarks
 
 
 def _are_copies(reader: Reader, pair: CandidatePair, samples: Sequence[Sample]) -> bool:
-    """Decode a pair again to compare it, as the store may be binarised, and a dry run has none."""
+    """Decode a pair again to compare it, as the store may be altered, and a dry run has none."""
     return pair.are_copies(*map(reader.image, samples))
 
 

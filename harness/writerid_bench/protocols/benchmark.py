@@ -35,7 +35,7 @@ class PublishedResult(Settings):
 class ExpectedSize(Settings):
     """The size of a benchmark's complete dataset, after its filters. None means unconfirmed."""
 
-    writers: int
+    writers: int | None = None
     pages: int | None = None
     images: int | None = None
     """The number of images that can be decoded."""

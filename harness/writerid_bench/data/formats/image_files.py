@@ -109,7 +109,7 @@ def _recent_pages(file: Path, version: object) -> list[ScanReader]:
     return scans_in(file)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=8)
 def _recent_checksum(file: Path, version: object) -> str:
     with _reporting_access(file):
         return checksum(file)

@@ -14,8 +14,10 @@ from writerid_bench.data import filters
 from writerid_bench.data.filters import Filter
 from writerid_bench.data.formats import image_files
 from writerid_bench.data.formats.errors import UnusableImage
+from writerid_bench.data.formats.layout_xml import xml_files_of
 from writerid_bench.data.formats.resolution import Scan
 from writerid_bench.data.locations import ExistingFolder
+from writerid_bench.data.outlines import within_outlines
 from writerid_bench.data.paths import images_among, portable_name
 from writerid_bench.data.samples import Sample, Skipped
 from writerid_bench.errors import InputError
@@ -99,12 +101,18 @@ class Reader(Settings):
         """Return the sample's grey levels alone, or raise `UnusableImage`."""
         return self.scan(sample).image
 
+    def outlined(self, sample: Sample, image: Image) -> Image:
+        """Return the sample's image less all outside its outlines, or else the same array."""
+        return image
+
 
 class FolderReader(Reader):
     """A reader of image files below one folder, which is never written to."""
 
     path: ExistingFolder
     """The dataset's folder, relative to the sweep file. `~` and `${VAR}` are expanded."""
+    outlines: bool = True
+    """Keep only the text lines of an image that has an ALTO or PAGE XML file beside it."""
     punctuation: bool = True
     """Keep the samples whose text has no letter or digit."""
     min_pages: int | None = Field(None, ge=1)
@@ -157,14 +165,10 @@ class FolderReader(Reader):
         return image_files.split_into_pages(samples, self.folder)
 
     def signature(self, sample: Sample) -> str:
-        """Return a hash of the sample's file, together with its page number and box."""
+        """Return a hash of the sample's file and any XML, together with its page number and box."""
         file, number = self._file(sample), sample.page_in_file
-        try:
-            if number is None:
-                return f"{key_of_bytes(image_files.file_content(file))} {sample.box}"
-            return f"{image_files.shared_checksum(file)} {number} {sample.box}"
-        except UnusableImage as error:
-            return str(error)
+        files = [file, *xml_files_of(file)] if self.outlines else [file]
+        return f"{[_checksum(each, shared=bool(number)) for each in files]} {number} {sample.box}"
 
     def scan(self, sample: Sample) -> Scan:
         """Decode the sample's file into grey levels, cropped to the sample's box if it has one."""
@@ -175,6 +179,12 @@ class FolderReader(Reader):
         if bottom > scan.image.shape[0] or right > scan.image.shape[1]:
             raise UnusableImage("smaller than its handwriting's box; use the image as distributed")
         return Scan(scan.image[top:bottom, left:right], scan.dpi)
+
+    def outlined(self, sample: Sample, image: Image) -> Image:
+        """Return the sample's image less all outside the lines of its ALTO or PAGE file, if any."""
+        if sample.box or not self.outlines:
+            return image
+        return within_outlines(image, self._file(sample), sample.page_in_file)
 
     def list_by_name(
         self, files: Iterable[str], label: Labeller, example: str, advice: str
@@ -192,3 +202,13 @@ class FolderReader(Reader):
 
     def _file(self, sample: Sample) -> Path:
         return self.folder / (sample.file or sample.name)
+
+
+def _checksum(file: Path, *, shared: bool) -> str:
+    """Return a hash of a file, which its pages may share, or else the reason that it has none."""
+    try:
+        if shared:
+            return image_files.shared_checksum(file)
+        return key_of_bytes(image_files.file_content(file))
+    except UnusableImage as error:
+        return str(error)

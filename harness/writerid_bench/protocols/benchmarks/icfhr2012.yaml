@@ -1,0 +1,1 @@
+../../../../benchmarks/icfhr2012.yaml

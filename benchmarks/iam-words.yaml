@@ -1,6 +1,6 @@
 about: >-
-  IAM's words, tested on forms that were not trained on. The split leaves out the 356 writers who
-  have a single form, so the published figures are not of this protocol.
+  IAM's words, tested on forms that were not trained on. The 356 writers who have a single form are
+  only enrolled, so the published figures are not of this protocol.
 source: https://fki.tic.heia-fr.ch/databases/iam-handwriting-database (ascii.tgz, words.tgz)
 terms: Non-commercial research only, after registration. Cite Marti and Bunke, IJDAR 5, 2002.
 dataset: {format: iam, path: "${IAM}", unit: words}

@@ -56,11 +56,10 @@ def test_parts_are_disjoint_in_what_they_claim(name, samples, folds):
         fitted = [*fold.train, *fold.validation]
         assert len({*fitted, *fold.test}) == len(fitted) + len(fold.test)
         trained = values(samples, fold.train, "writer")
-        assert (
-            values(samples, fold.test, "writer")
-            <= trained
-            == values(samples, fold.validation, "writer")
-        )
+        assert values(samples, fold.test, "writer") <= trained
+        counts = Counter(samples[row].writer for row in fitted)
+        sparing = {(each,) for each in counts if counts[each] > 1 and each not in split.enrolled}
+        assert sparing == values(samples, fold.validation, "writer") <= trained
         if name == "page":
             assert values(samples, fold.test, "page").isdisjoint(values(samples, fitted, "page"))
         if name == "open_vocabulary":
@@ -140,10 +139,51 @@ def test_pages_are_dealt_from_an_offset_per_writer():
     assert len({page[-1] for (page,) in values(samples, fold.test, "page")}) == 5
 
 
-def test_a_writer_with_too_few_pages_is_left_out_and_listed():
-    samples = [*grid(pages=3), Sample("lone", "few", "only", "t0")]
+def test_a_writer_with_one_page_is_enrolled_and_listed():
+    samples = [*grid(pages=3), *(Sample(f"lone{n}", "few", "only", f"t{n}") for n in range(4))]
     split = make_split(samples, Protocol())
-    assert (split.name, len(split.folds), list(split.left_out)) == ("page", 3, ["few"])
+    assert (split.name, len(split.folds), split.enrolled) == ("page", 3, ["few"])
+    assert split.notes()[0].endswith("enrolled as distractors and never tested: 1: few")
+    for fold, alone in zip(split.folds, make_split(grid(pages=3), Protocol()).folds, strict=True):
+        assert fold.key == replace(alone, train=np.r_[alone.train, 108:112]).key
+
+
+def test_distractors_may_outnumber_the_tested_writers():
+    samples = samples_of([*product(range(2), range(3), [0]), *product(range(2, 20), [0], [0])])
+    split = make_split(samples, Protocol())
+    assert (len(split.folds), len(split.enrolled), split.left_out) == (3, 18, {})
+
+
+def test_a_writer_with_fewer_pages_than_folds_is_tested_on_each():
+    samples = [*grid(), *(Sample(page, "few", page) for page in "ab")]
+    tests = [set(fold.test) & {180, 181} for fold in make_split(samples, Protocol()).folds]
+    assert sorted(map(len, tests)) == [0, 0, 0, 1, 1]
+
+
+def test_a_writer_who_cannot_be_trained_on_in_a_fold_is_left_out_and_listed():
+    samples = [*grid(), Sample("lone", "few", "only", "t0")]
+    assert list(make_split(samples, Protocol(split="open_vocabulary")).left_out) == ["few"]
+
+
+@pytest.mark.parametrize("labels", ["page", "none", "given"])
+@pytest.mark.parametrize("writers", [2, 8])
+def test_two_pages_a_writer_train_on_one_and_test_the_other(writers, labels):
+    samples = grid(writers, 2, 1)
+    if labels != "page":
+        parts = [("train",), ("test",)] if labels == "given" else [(), ()]
+        samples = [replace(s, page=None, parts=parts[n % 2]) for n, s in enumerate(samples)]
+    split = make_split(samples, Protocol())
+    assert len(split.folds) == split.unvalidated == (1 if labels == "given" else 2)
+    for fold in split.folds:
+        assert len(values(samples, fold.train, "writer")) == len(fold.train) == writers
+        assert len(values(samples, fold.test, "writer")) == len(fold.test) == writers
+    assert "no validation" in split.notes()[0]
+
+
+def test_those_who_can_spare_a_page_are_validated():
+    samples = samples_of([*product(range(4), range(2), [0]), *product([4], range(4), [0])])
+    for fold in make_split(samples, Protocol()).folds:
+        assert values(samples, fold.validation, "writer") == {("w4",)}
 
 
 def test_a_split_says_whether_pages_are_shared():
@@ -157,10 +197,10 @@ def test_a_split_says_whether_pages_are_shared():
     ("samples", "protocol", "message"),
     [
         (grid(pages=2), Protocol(folds=5), r"needs 5 pages.*these have 2\. `.*split: page}` fits"),
-        (grid(8, 2, 1), Protocol(), r"needs 3 pages; these have 2\..*split: writer}` fits"),
-        (grid(4, 2, 1), Protocol(), r"needs 3 pages; these have 2\..*Add handwriting"),
-        (grid(4, 3, 1), Protocol(folds=2), r"needs 4 pages; these have 3\..*split: page}` fits"),
-        (grid(4, 1, 2), Protocol(split="random"), "needs 3 samples; these have 2"),
+        (grid(4, 1, 1), Protocol(), r"needs 2 pages.*these have 1\..*Add handwriting"),
+        (grid(4, 2, 1)[::2] + grid(1, 2, 1)[1:], Protocol(), "does not suit 3 of the 4 writers"),
+        (grid(4, 3, 1), Protocol(folds=4), r"needs 4 pages.*these have 3\..*split: page}` fits"),
+        (grid(4, 1, 1), Protocol(split="random"), "needs 2 samples.*these have 1"),
         (grid(pages=1), Protocol(), r"needs 2 pages.*these have 1\. `.*split: random}` fits"),
         (grid(pages=1), Protocol(split="closed_vocabulary"), "written a word twice"),
         (

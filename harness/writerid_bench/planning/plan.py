@@ -111,6 +111,8 @@ def make_plan(
         of_entry = partial(configure, entry.name, entry.varied)
         # Under optuna these are not run, but they show a missing file or source before any work.
         listed = list(map(of_entry, entry.configurations(sweep.search)))
+        if benchmark.split.unvalidated:
+            _refuse_to_choose(entry, listed)
         return [
             FoldSearch(sweep, entry, fold, listed, of_entry, trial, workspace)
             for fold in every_fold
@@ -126,6 +128,16 @@ def make_plan(
     )
     plan.advance()
     return plan
+
+
+def _refuse_to_choose(entry: Entry, listed: Sequence[Configuration]) -> None:
+    """Raise `InputError` if an entry has a choice to make, which only validation may decide."""
+    if entry.space.distributions or len({each.key for each in listed}) > 1:
+        raise InputError(
+            f"The entry {entry.name} searches over {', '.join(entry.space.varied)}, but a fold has "
+            "no validation part to choose by, since each tested writer has only one sample to "
+            "train on. Give each parameter one value, or add a third sample for some writers."
+        )
 
 
 def _earlier_params(sweep: Sweep, workspace: Workspace) -> dict[str, list[dict[str, Any]]]:
@@ -180,7 +192,7 @@ def _benchmark(plan: Plan) -> BenchmarkRecord:
         published=[PublishedRecord(**each.model_dump()) for each in benchmark.published],
         shortfall=benchmark.shortfall,
         settings={name: each.model_dump(mode="json") for name, each in settings.items()},
-        notes=tuple(dataset.notes),
+        notes=(*dataset.notes, *split.notes()),
     )
 
 

@@ -19,6 +19,7 @@ class Fold:
 
     train: Indices
     validation: Indices
+    """It is empty if no tested writer has a second training sample to hold out."""
     test: Indices
     retrieval: bool = False
     """Whether each part has writers of its own, so that samples are matched with each other."""
@@ -50,8 +51,31 @@ class Split:
     """Whether any test page also occurs in training or validation."""
     lists_unused: bool = False
     """Whether the dataset has a split of its own that the default protocol did not use."""
+    enrolled: list[str] = field(default_factory=list)
+    """The writers who have too little to test, and so are only trained on, as distractors."""
 
     @property
     def retrieval(self) -> bool:
         """Whether the folds test on new writers, by matching samples with each other."""
         return self.folds[0].retrieval
+
+    @property
+    def unvalidated(self) -> int:
+        """The number of folds that have no validation part."""
+        return sum(not len(fold.validation) for fold in self.folds)
+
+    def notes(self) -> list[str]:
+        """Return sentences on the writers who are only enrolled, and on missing validation."""
+        notes = []
+        if self.enrolled:
+            unit, more = "page" if self.name == "page" else "sample", len(self.enrolled) > 3
+            notes.append(
+                f"Writers with one {unit}, who are enrolled as distractors and never tested: "
+                f"{len(self.enrolled):,}: {', '.join(self.enrolled[:3])}{', and more' * more}"
+            )
+        if self.unvalidated:
+            notes.append(
+                f"There is no validation in {self.unvalidated} of the {len(self.folds)} folds, "
+                "where each tested writer has only one sample to train on."
+            )
+        return notes

@@ -7,11 +7,13 @@ Each `assign_*` function returns, for every sample, the number of the fold that 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from statistics import median_low
 
 import numpy as np
+from numpy.typing import NDArray
 
-from writerid_bench.arrays import Indices
+from writerid_bench.arrays import Indices, Mask
 from writerid_bench.data.samples import Sample
 from writerid_bench.errors import InputError
 from writerid_bench.keys import seed_of
@@ -37,15 +39,14 @@ DEFAULT_FOLDS = 5
 MIN_WRITERS = 2
 """The fewest writers that a training part, or any part of a retrieval fold, may have."""
 NO_MATCH = "lacks two pages (or, where pages are unknown, two samples) to match with each other"
-WHY_THREE = "Every fold tests on some, and needs one more to train on and one to validate on"
 
 
 def assign_pages(samples: Sequence[Sample], folds: int, seed: int) -> Indices:
-    """Assign each writer's pages to the folds in turn, leaving out writers with too few pages."""
-    assigned = np.full(len(samples), LEFT_OUT)
+    """Assign each writer's pages to the folds in turn. A writer's only page is never tested."""
+    assigned = np.full(len(samples), NEVER_TESTED)
     for writer, rows in group(samples, by_writer).items():
         pages = group(samples, by_page, rows)
-        if len(pages) >= folds:
+        if len(pages) > 1:
             for turn, page in enumerate(pages.values(), start=seed_of(seed, writer)):
                 assigned[page] = turn % folds
     return assigned
@@ -73,11 +74,11 @@ def assign_repetitions(samples: Sequence[Sample], folds: int, seed: int) -> Indi
 
 
 def assign_samples(samples: Sequence[Sample], folds: int, seed: int) -> Indices:
-    """Assign each writer's samples to the folds in turn, in a seeded random order."""
-    assigned = np.full(len(samples), LEFT_OUT)
+    """Assign each writer's samples to the folds in a seeded order. An only one is never tested."""
+    assigned = np.full(len(samples), NEVER_TESTED)
     for writer, rows in group(samples, by_writer).items():
-        order = shuffled_samples(samples, rows, seed)
-        assigned[order] = _round_robin(len(order), folds, seed, writer)
+        if len(order := shuffled_samples(samples, rows, seed)) > 1:
+            assigned[order] = _round_robin(len(order), folds, seed, writer)
     return assigned
 
 
@@ -90,8 +91,17 @@ def _counts(samples: Sequence[Sample], by: Grouping) -> list[int]:
     return [len(group(samples, by, rows)) for rows in group(samples, by_writer).values()]
 
 
+def _usual_count(counts: Iterable[int]) -> int:
+    """Return the median count of the writers who have enough to test, or else 2."""
+    return median_low([count for count in counts if count > 1] or [2])
+
+
 def _default_page_folds(samples: Sequence[Sample]) -> int:
-    return max(2, min(DEFAULT_FOLDS, median_low(_counts(samples, by_page))))
+    return min(DEFAULT_FOLDS, _usual_count(_counts(samples, by_page)))
+
+
+def _default_random_folds(samples: Sequence[Sample]) -> int:
+    return 2 if _usual_count(Counter(map(by_writer, samples)).values()) == 2 else DEFAULT_FOLDS
 
 
 def _range_text(counts: Collection[int]) -> str:
@@ -99,36 +109,22 @@ def _range_text(counts: Collection[int]) -> str:
     return f"these have {least}" + (f" to {most}" if most > least else "")
 
 
-def _min_samples(folds: int) -> int:
-    """Return how many samples leave one to train on and one to validate on in every fold."""
-    return 4 if folds == 2 else 3
-
-
 def _too_few_pages(samples: Sequence[Sample], folds: int | None) -> str:
-    pages = _counts(samples, by_page)
-    if sum(pages) < len(samples):
-        return (
-            f"each writer needs {folds or _default_page_folds(samples)} pages, one for each fold, "
-            f"and two samples beside those of any fold; {_range_text(pages)}"
-        )
-    needed = max(folds, _min_samples(folds)) if folds else 3
-    return f"each writer needs {needed} pages; {_range_text(pages)}. {WHY_THREE}"
+    pages = _range_text(_counts(samples, by_page))
+    return f"a writer needs {folds or 2} pages to be tested in every fold; {pages}"
 
 
 def _too_few_samples(samples: Sequence[Sample], folds: int | None) -> str:
-    needed, counts = _min_samples(folds or DEFAULT_FOLDS), Counter(map(by_writer, samples))
-    return f"each writer needs {needed} samples; {_range_text(counts.values())}. {WHY_THREE}"
+    return "a writer needs 2 samples, one to train on and one to test; these have 1"
 
 
 def _too_few_words(samples: Sequence[Sample], folds: int | None) -> str:
     words = _counts(samples, by_text)
-    return f"each writer needs two samples beside the words of any fold; {_range_text(words)} words"
+    return f"each writer needs a sample beside the words of any fold; {_range_text(words)} words"
 
 
 def _too_few_repetitions(samples: Sequence[Sample], folds: int | None) -> str:
-    if sum(_counts(samples, by_text)) == len(samples):
-        return "each writer needs to have written a word twice, and these have not"
-    return _too_few_samples(samples, folds)
+    return "each writer needs to have written a word twice, and these have not"
 
 
 @dataclass(frozen=True)
@@ -141,29 +137,20 @@ class FoldAssigner:
     need: str
     """What a writer must have to take part, as a phrase for messages."""
     shortage: Callable[[Sequence[Sample], int | None], str]
-    """Says what the writers of these left-out samples lack, under the folds that were asked for."""
+    """Says what the writers of these untested samples lack, under the folds that were asked for."""
     default_folds: Callable[[Sequence[Sample]], int] = lambda samples: DEFAULT_FOLDS
 
 
 FOLD_ASSIGNERS = {
-    "page": FoldAssigner(
-        assign_pages,
-        "page",
-        "{folds} pages, or two samples to fit in every fold",
-        _too_few_pages,
-        _default_page_folds,
-    ),
+    "page": FoldAssigner(assign_pages, "page", "a page", _too_few_pages, _default_page_folds),
     "open_vocabulary": FoldAssigner(
-        assign_words, "text", "two samples of other words in every fold", _too_few_words
+        assign_words, "text", "a sample of another word in every fold", _too_few_words
     ),
     "closed_vocabulary": FoldAssigner(
-        assign_repetitions,
-        "text",
-        "a repeated word, or two samples to fit in every fold",
-        _too_few_repetitions,
+        assign_repetitions, "text", "a repeated word", _too_few_repetitions
     ),
     "random": FoldAssigner(
-        assign_samples, None, "two samples to fit in every fold", _too_few_samples
+        assign_samples, None, "a sample", _too_few_samples, _default_random_folds
     ),
 }
 
@@ -173,8 +160,9 @@ def split_known_writers(
 ) -> Split:
     """Assign the samples to folds that test the same writers as they train on.
 
-    `split` names one of `FOLD_ASSIGNERS`. Near-copies follow their originals. Writers with too few
-    samples are left out, and `InputError` is raised if that loses over half the samples.
+    `split` names one of `FOLD_ASSIGNERS`. Near-copies follow their originals. Writers who cannot be
+    trained on in every fold are left out. `InputError` is raised if that loses over half the
+    samples, or if too few writers can be tested.
     """
     assigner = FOLD_ASSIGNERS[split]
     if assigner.label and (lacking := [s for s in samples if getattr(s, assigner.label) is None]):
@@ -189,30 +177,38 @@ def split_known_writers(
         assigned = assigner.assign(originals, count := count - 1, seed)
 
     writers = np.array([sample.writer for sample in originals])
-    # Training and validation each need a sample of the writer in every fold.
     for fold in range(count):
-        trained, sizes = np.unique(
-            writers[(assigned != fold) & (assigned != LEFT_OUT)], return_counts=True
-        )
-        assigned[~np.isin(writers, trained[sizes >= 2])] = LEFT_OUT
-    kept = assigned != LEFT_OUT
-    lacking_writers = np.unique(writers[~kept]).tolist()
-    if kept.mean() < 0.5 or len(set(writers[kept])) < 2:
-        cause = assigner.shortage([originals[row] for row in np.flatnonzero(~kept).tolist()], folds)
+        trained = writers[(assigned != fold) & (assigned != LEFT_OUT)]
+        assigned[~np.isin(writers, trained)] = LEFT_OUT
+    kept, tested = assigned != LEFT_OUT, np.isin(writers, writers[assigned >= 0])
+    left_out, enrolled = (np.unique(writers[rows]).tolist() for rows in (~kept, kept & ~tested))
+    served = tested & _in_every_fold(writers, assigned, count) if split == "page" else tested
+    if kept.mean() < 0.5 or len(set(writers[served])) < MIN_WRITERS:
+        cause = assigner.shortage(list(compress(originals, ~served)), folds)
         raise InputError(
-            f"The {split} split leaves out {len(lacking_writers):,} of the {len(set(writers)):,} "
-            f"writers, with {(~kept).sum():,} of the {len(kept):,} samples: {cause}."
+            f"The {split} split does not suit {len(set(writers[~served])):,} of the "
+            f"{len(set(writers)):,} writers, with {(~served).sum():,} of the {len(served):,} "
+            f"samples: {cause}."
         )
     if (filled := _tested_folds(assigned)) < count:
         raise InputError(f"This dataset fills only {filled} of the {split} split's {count} folds.")
 
-    assigned, kept, result = assigned[original_of], kept[original_of], []
+    assigned, kept, tested = assigned[original_of], kept[original_of], tested[original_of]
+    result = []
     for fold in range(count):
         fitted = np.flatnonzero(kept & (assigned != fold))
-        held = hold_out_validation([samples[row] for row in fitted.tolist()], split, (seed, fold))
-        result.append(Fold(fitted[~held], fitted[held], np.flatnonzero(assigned == fold)))
-    reason = f"lacks {assigner.need.format(folds=count)}"
-    return Split(split, result, dict.fromkeys(lacking_writers, reason))
+        # Validation stands in for the test, so it takes nothing from those who are only enrolled.
+        rows = fitted[tested[fitted]]
+        held = rows[hold_out_validation([samples[n] for n in rows.tolist()], split, (seed, fold))]
+        result.append(Fold(np.setdiff1d(fitted, held), held, np.flatnonzero(assigned == fold)))
+    return Split(
+        split, result, dict.fromkeys(left_out, f"lacks {assigner.need}"), enrolled=enrolled
+    )
+
+
+def _in_every_fold(writers: NDArray[np.str_], assigned: Indices, folds: int) -> Mask:
+    """Return a mask of the samples whose writer is tested in every fold."""
+    return np.asarray(np.all([np.isin(writers, writers[assigned == n]) for n in range(folds)], 0))
 
 
 def _tested_folds(assigned: Indices) -> int:

@@ -156,9 +156,4 @@ def _fold(
         return retrieval_fold(samples, train, test, seed)
     like = "random" if shared_pages(samples, train, test) else "page"
     held = hold_out_validation([samples[row] for row in train.tolist()], like, seed)
-    if not held.any():
-        raise InputError(
-            f"Fold {seed[1]} of the given split has one training sample per writer, which leaves "
-            "none to validate on. Mark some samples `validation`."
-        )
     return Fold(train[~held], train[held], test)

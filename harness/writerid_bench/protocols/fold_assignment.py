@@ -111,11 +111,11 @@ def _range_text(counts: Collection[int]) -> str:
 
 def _too_few_pages(samples: Sequence[Sample], folds: int | None) -> str:
     pages = _range_text(_counts(samples, by_page))
-    return f"a writer needs {folds or 2} pages to be tested in every fold; {pages}"
+    return f"it needs {folds or 2} pages, one for each fold, from at least two writers; {pages}"
 
 
 def _too_few_samples(samples: Sequence[Sample], folds: int | None) -> str:
-    return "a writer needs 2 samples, one to train on and one to test; these have 1"
+    return "it needs 2 samples, to train on and to test, from at least two writers; these have 1"
 
 
 def _too_few_words(samples: Sequence[Sample], folds: int | None) -> str:

@@ -71,7 +71,8 @@ def _print_sweep(rows: Sequence["ResultRow"]) -> None:
                 *(row["id"][:8], row["entry"] or row["method"], Warp(**row["test_warp"])),
                 *[row["condition"] or ""] * conditions,
                 *(row["fold"], row["seed"]),
-                *(fine_percent(row[score]) for score in ("top1", "top5", "val_top1")),
+                *(fine_percent(row[score]) for score in ("top1", "top5")),
+                "" if row["val_top1"] is None else fine_percent(row["val_top1"]),
                 _notes(row),
                 " ".join(
                     f"{name}={_compact(value)}"

@@ -242,12 +242,12 @@ def _summary_scores(fold_results: "FoldResults") -> dict[str, str]:
         FURTHER_SCORES,
         accuracy,
         further_scores,
-        validation_top1,
+        reported_validation,
     )
 
     if not (results := fold_results.results):
         return {}
-    test, validation = accuracy(results), float(validation_top1(results))
+    test, validation = accuracy(results), reported_validation(results)
     scores = {"top-1": test.top1, "top-5": test.top5, "validation": validation}
     scores |= {FURTHER_SCORES[name]: value for name, value in further_scores(results).items()}
-    return {name: fine_percent(score) for name, score in scores.items()}
+    return {name: fine_percent(score) for name, score in scores.items() if score is not None}

@@ -91,10 +91,19 @@ def retrieval_scores(results: Sequence[Result]) -> dict[str, float]:
 
 
 def validation_top1(results: Sequence[Result]) -> Fraction:
-    """Return the mean validation top-1 as an exact fraction, so that rounding decides no tie."""
-    ranks = (result.validation_ranks for result in results)
+    """Return the mean validation top-1 as an exact fraction, so that rounding decides no tie.
+
+    Results without a validation part do not count, and give 0 if there are no others.
+    """
+    ranks = [result.validation_ranks for result in results if len(result.validation_ranks)]
     accuracies = (Fraction(int(np.count_nonzero(each == 1)), len(each)) for each in ranks)
-    return sum(accuracies, Fraction()) / len(results)
+    return sum(accuracies, Fraction()) / max(1, len(ranks))
+
+
+def reported_validation(results: Sequence[Result]) -> float | None:
+    """Return the mean validation top-1 to show, or None if no result has a validation part."""
+    validated = any(len(result.validation_ranks) for result in results)
+    return float(validation_top1(results)) if validated else None
 
 
 def _fraction(chosen: Mask) -> float:

@@ -8,7 +8,7 @@ from writerid_bench.evaluation.metrics import (
     accuracy,
     accuracy_by_length,
     further_scores,
-    validation_top1,
+    reported_validation,
 )
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.imaging.conditions import Condition, warp_and_condition
@@ -78,7 +78,7 @@ def _row(
         "n_test": overall.n,
         "top1": overall.top1,
         "top5": overall.top5,
-        "val_top1": float(validation_top1([result])),
+        "val_top1": reported_validation([result]),
         "by_length": {f"{at}": vars(each) for at, each in accuracy_by_length([result]).items()},
         "current_code": result.info.code.is_current,
     }

@@ -12,7 +12,7 @@ from writerid_bench.evaluation.metrics import (
     accuracy,
     accuracy_by_length,
     further_scores,
-    validation_top1,
+    reported_validation,
 )
 from writerid_bench.evaluation.selection import FoldResults, Scoreboard, standard_results
 from writerid_bench.imaging.conditions import Condition, warp_and_condition
@@ -294,7 +294,8 @@ def _score_metrics(scored: FoldResults) -> Metrics:
         scores = accuracy(results)
         metrics[f"test/top1{suffix}"] = {0: scores.top1}
         metrics[f"test/top5{suffix}"] = {0: scores.top5}
-        metrics[f"val/top1{suffix}"] = {0: float(validation_top1(results))}
+        if (validation := reported_validation(results)) is not None:
+            metrics[f"val/top1{suffix}"] = {0: validation}
     return metrics
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from writerid_bench.errors import InputError
-from writerid_bench.evaluation.metrics import accuracy, validation_top1
+from writerid_bench.evaluation.metrics import accuracy, reported_validation, validation_top1
 from writerid_bench.evaluation.selection import SweepEntry, entries_of
 from writerid_bench.progress import Progress
 from writerid_bench.reports.figures import conditions, confusions, handcrafted, styles, tsne, warps
@@ -72,7 +72,7 @@ class Report:
             data=data,
             record=data.sweep_entry.record,
             test=accuracy(data.fold_results.results),
-            validation=float(validation_top1(data.fold_results.results)),
+            validation=reported_validation(data.fold_results.results),
             confusions=confusions.commonest_confusions(data),
             handwriting=any(figure.handwriting for figure in figures),
             sections=self.sections,

@@ -7,7 +7,12 @@ from functools import cached_property
 from math import fsum
 from typing import NamedTuple
 
-from writerid_bench.evaluation.metrics import Accuracy, accuracy, retrieval_scores, validation_top1
+from writerid_bench.evaluation.metrics import (
+    Accuracy,
+    accuracy,
+    reported_validation,
+    retrieval_scores,
+)
 from writerid_bench.evaluation.selection import FoldResults, Scoreboard, standard_results
 from writerid_bench.evaluation.statistics import (
     ALPHA,
@@ -138,7 +143,7 @@ class LeaderboardRow:
     @cached_property
     def validation(self) -> float | None:
         """The fold winners' validation top-1, once every fold is done."""
-        return float(validation_top1(self.fold_results.results)) if self.scores else None
+        return reported_validation(self.fold_results.results) if self.scores else None
 
     @cached_property
     def winners(self) -> dict[int, str]:

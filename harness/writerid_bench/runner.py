@@ -19,10 +19,9 @@ from writerid_bench.execution.resources import (
     refuse_unmet,
     resources_by_entry,
 )
-from writerid_bench.execution.run_writer import RunWriter
 from writerid_bench.files import explain_permission_errors
 from writerid_bench.planning.pending_work import RunStatus, pending_work_of
-from writerid_bench.planning.plan import Plan, make_plan
+from writerid_bench.planning.plan import Plan, make_plan, record_of
 from writerid_bench.progress import Progress
 from writerid_bench.protocols.benchmark import load_benchmark
 from writerid_bench.tracking.address import credentials_withheld
@@ -31,6 +30,7 @@ from writerid_bench.tracking.tracker import Tracker
 from writerid_bench.workspace.attempts import Outcome
 from writerid_bench.workspace.locks import driving
 from writerid_bench.workspace.workspace import Workspace
+from writerid_bench.workspace.writer import ResultWriter
 
 if TYPE_CHECKING:
     from writerid_bench.execution.cluster import Cluster
@@ -189,7 +189,8 @@ class Runner:
         workspace, progress, run_status = self.workspace, self.progress, RunStatus()
         # An earlier sweep may have run some of these trials since they were planned.
         plan.advance()
-        pending, writer = pending_work_of(plan, workspace), RunWriter(plan, workspace)
+        pending, writer = pending_work_of(plan, workspace), ResultWriter(plan.benchmark, workspace)
+        writer.write_record(record_of(plan))
         progress.say(writer.record.description())
         if pending.trials:
             # Before the tracking thread starts, so that the two never import one library at once.

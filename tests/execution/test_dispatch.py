@@ -1,22 +1,25 @@
 """Stages and trials on a real, embedded Ray, whose GPUs are only a count."""
 
 import gc
+from dataclasses import replace
 from threading import Timer
 
+import numpy as np
 import pytest
 import ray
 
 from tests.execution.methods import entry
-from tests.fitting import plan_of
+from tests.fitting import plan_of, trial_of
 from tests.slow.nodes import lines
 from writerid_bench.execution.cluster import _shut_down, embedded
 from writerid_bench.execution.dispatch import Dispatcher
-from writerid_bench.execution.messages import StageOutput
 from writerid_bench.execution.resources import Machine
-from writerid_bench.execution.run_writer import RunWriter
+from writerid_bench.execution.shipping import Packed, ShippedFile, ShippedImages
 from writerid_bench.execution.tune_adapter import run_on_tune
 from writerid_bench.planning.pending_work import pending_work_of
 from writerid_bench.progress import Progress
+from writerid_bench.trials.tasks import StageOutput
+from writerid_bench.workspace.writer import ResultWriter, stored_fit
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +41,7 @@ def run(site, workspace):
         notes.unlink(missing_ok=True)
         resources = {"cpus_per_trial": 1} | resources
         plan = plan_of(workspace, [0], methods=list(methods), resources=resources)
-        pending, writer = pending_work_of(plan, workspace), RunWriter(plan, workspace)
+        pending, writer = pending_work_of(plan, workspace), ResultWriter(plan.benchmark, workspace)
         run_on_tune(dispatcher := Dispatcher(pending, writer, Progress(), cluster))
         failed = dispatcher.scheduler.status.failed.values()
         reasons = {trial.configuration.entry: failure.reason for trial, failure in failed}
@@ -107,6 +110,37 @@ def test_a_stage_that_ray_kills_for_memory_runs_again_with_the_whole_node(run, m
     monkeypatch.setattr(Dispatcher, "_submit", noted)
     reasons, _ = run(entry(label="x", gpu_stage=True))
     assert (reasons, cpus) == ({}, [1, 2])
+
+
+@pytest.mark.parametrize("shared_disk", [True, False])
+def test_a_worker_computes_what_the_keyed_code_does_without_ray(site, workspace, shared_disk):
+    """`execution/` is in no key, so it must hand every input over as it is."""
+    method = {"method": "style_svm", "styles": "lda", "topics": 4}
+    warps = [{"alpha": 0}, {"alpha": 8, "sigma": 4}]
+    plan = plan_of(workspace, [1], methods=[method], seeds=[3], test_warp=warps)
+    pending, writer = pending_work_of(plan, workspace), ResultWriter(plan.benchmark, workspace)
+    (job,) = pending.counted
+    run_on_tune(Dispatcher(pending, writer, Progress(), replace(site[0], embedded=shared_disk)))
+
+    dataset, fold = plan.benchmark.dataset, plan.benchmark.split.folds[1]
+    local = trial_of(job.trial.configuration.method, dataset, fold, job.warps, seed=3)
+    fit = local.fit()
+    np.testing.assert_equal(stored_fit(workspace, job.trial.key).model, fit.model)
+    assert len(job.warps) == 2
+    for warp in job.warps:
+        ranks = workspace.result(job.trial.result_id(warp)).ranks
+        np.testing.assert_equal(ranks, local.test(fit, warp).ranking.ranks)
+
+
+def test_whatever_is_shipped_arrives_as_itself(site, dataset, tmp_path):
+    (file := tmp_path / "weights").write_bytes(b"weights")
+    images = replace(dataset.images, dpi=np.full((len(dataset.images), 2), 150.0))
+    content = {"deep": [(ray.put(ShippedImages.of(images)), ShippedFile.of(file), 7)]}
+    with ray.get(ray.put(Packed.of(content, "", None))).unpacked() as unpacked:
+        ((arrived, path, number),) = unpacked["deep"]
+    assert (path.read_bytes(), number) == (b"weights", 7)
+    np.testing.assert_equal({name: vars(arrived)[name] for name in vars(images)}, vars(images))
+    np.testing.assert_equal(list(arrived), list(images))
 
 
 def test_no_thread_collects_garbage_while_ray_shuts_down(monkeypatch):

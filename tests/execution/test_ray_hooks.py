@@ -22,7 +22,6 @@ USED_IN = {
         "ray.tune.execution.tune_controller",
         "self._get_trial_checkpoints().values()",
     ),
-    "NO_REGISTRY_LOOKUPS": ("ray.tune.registry", "if not _has_trainable(trainable_name)"),
     "NO_TRAIN_CLEANER": (
         "ray.train.v2.api.data_parallel_trainer",
         "= PlacementGroupCleanerCallback()",

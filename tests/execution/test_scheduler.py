@@ -11,20 +11,16 @@ from tests.execution.methods import entry
 from tests.fitting import plan_of
 from writerid_bench.errors import RunError
 from writerid_bench.execution import scheduler as scheduling
-from writerid_bench.execution.messages import (
-    GpuMemoryFailure,
-    MemoryFailure,
-    StageOutput,
-    TrialOutput,
-)
+from writerid_bench.execution.failures import GpuMemoryFailure, MemoryFailure
 from writerid_bench.execution.resources import Machine, TrialResources
-from writerid_bench.execution.run_writer import RunWriter
 from writerid_bench.execution.scheduler import Scheduler, Task, TaskQueue
 from writerid_bench.planning.pending_work import pending_work_of
 from writerid_bench.progress import Progress
 from writerid_bench.trials.fit import Epoch, Fit, Notes
 from writerid_bench.trials.ranking import Ranking, Scored
+from writerid_bench.trials.tasks import StageOutput, TrialOutput
 from writerid_bench.workspace.records import Failure
+from writerid_bench.workspace.writer import ResultWriter
 
 LOST = Failure(traceback="The worker died.", retryable=True)
 ERROR = Failure(traceback="ValueError: no")
@@ -33,13 +29,13 @@ ERROR = Failure(traceback="ValueError: no")
 class Run:
     """A scheduler with a clock and machines that the test sets. The control is already done."""
 
-    def __init__(self, workspace, *methods, cpus=8, gpus=0, **keys):
+    def __init__(self, workspace, *methods, cpus=8, gpus=0, folds=(0,), **keys):
         self.now, self.machines, self.outputs = 0.0, [Machine(cpus, gpus, 64)], {}
-        plan = plan_of(workspace, [0], methods=list(methods), **keys)
+        plan = plan_of(workspace, folds, methods=list(methods), **keys)
         self.fold, pending = plan.benchmark.split.folds[0], pending_work_of(plan, workspace)
         self.scheduler = Scheduler(
             pending,
-            RunWriter(plan, workspace),
+            ResultWriter(plan.benchmark, workspace),
             Progress(),
             lambda: self.machines,
             self.outputs.__setitem__,
@@ -87,6 +83,12 @@ def names(tasks):
 def test_the_scheduler_does_not_import_ray():
     program = f"import sys, {scheduling.__name__}; sys.exit('ray' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_configuration_s_folds_run_one_after_another(workspace):
+    run = Run(workspace, entry(number={"grid": [1, 2]}), folds=[0, 1], cpus=16)
+    started = [(t.job.trial.configuration.method.number, t.job.trial.fold) for t in run.start()]
+    assert started == [(1, 0), (1, 1), (2, 0), (2, 1)]
 
 
 def test_a_trial_starts_as_soon_as_its_own_stages_are_done(workspace):

@@ -150,7 +150,7 @@ def test_a_server_that_hangs_is_left_behind(gateway, finished, monkeypatch):
 def test_a_server_that_returns_is_caught_up_during_the_run(gateway, client, finished, monkeypatch):
     record, workspace = finished
     monkeypatch.setattr(tracker, "SHORTEST_PAUSE", 0.1)
-    monkeypatch.setattr(tracker, "PAUSE_PER_SECOND_OF_WORK", 0)
+    monkeypatch.setattr(tracker, "PAUSE_PER_RESULT", 0)
     monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", USER)
     monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", PASSWORD)
     gateway.fate = lambda path: "drop"

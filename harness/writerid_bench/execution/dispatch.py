@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -14,25 +14,19 @@ from ray.exceptions import OutOfMemoryError, RayError
 
 from writerid_bench.arrays import Arrays
 from writerid_bench.execution.cluster import Cluster
-from writerid_bench.execution.messages import MemoryFailure
-from writerid_bench.execution.run_writer import RunWriter
+from writerid_bench.execution.failures import MemoryFailure
 from writerid_bench.execution.scheduler import Scheduler, Task
 from writerid_bench.execution.shipping import Packed, Reference, ShippedFile, ShippedImages
-from writerid_bench.execution.worker import (
-    Files,
-    ShippedData,
-    WorkerCall,
-    run_fold_stage,
-    run_image_stage,
-    run_trial,
-    stage_task,
-)
+from writerid_bench.execution.worker import WorkerCall, stage_task
+from writerid_bench.imaging.warp import Warp
 from writerid_bench.methods.importer import importers
 from writerid_bench.planning.pending_work import PendingWork, TrialJob
 from writerid_bench.progress import Progress
-from writerid_bench.trials.stages import Descriptions, ImageJob, title_of
+from writerid_bench.trials.provenance import hardware
+from writerid_bench.trials.stages import Descriptions, FoldJob, ImageJob, title_of
+from writerid_bench.trials.tasks import run_fold_stage, run_image_stage, run_trial
 from writerid_bench.workspace.records import Failure
-from writerid_bench.workspace.writer import stored_fit
+from writerid_bench.workspace.writer import ResultWriter, stored_fit
 
 STARVED_SECONDS = 10
 """How long a stage may wait for resources that one of Tune's idle workers could be holding."""
@@ -54,7 +48,7 @@ class Dispatcher:
     """
 
     def __init__(
-        self, pending: PendingWork, writer: RunWriter, progress: Progress, cluster: Cluster
+        self, pending: PendingWork, writer: ResultWriter, progress: Progress, cluster: Cluster
     ) -> None:
         self.cluster, self._writer, plan = cluster, writer, pending.plan
         self.trials = deque[Task]()
@@ -64,9 +58,8 @@ class Dispatcher:
 
         modules = importers.keys() & {entry.kind.__module__ for entry in plan.sweep.methods}
         self._importers = {module: ray.put(importers[module]) for module in modules}
-        images = plan.corpus.images
-        self._images = images if cluster.embedded else ShippedImages.of(images)
-        self._corpus = ray.put(replace(plan.corpus, images=self._images))
+        images = plan.corpus.images if cluster.embedded else ShippedImages.of(plan.corpus.images)
+        self._corpus = ray.put(replace(plan.corpus, images=images))
         self._folds = [ray.put(fold) for fold in plan.benchmark.split.folds]
         self._ship = cache(ShippedFile.of)
         self._outputs: dict[str, Reference] = {}
@@ -105,17 +98,16 @@ class Dispatcher:
 
     def call_for(self, task: Task) -> WorkerCall:
         """Return what a worker needs to run a task, with its data put in Ray's object store."""
-        job = task.job
+        job, resources = task.job, task.resources
         if isinstance(job, TrialJob):
-            return WorkerCall(job.trial.configuration.code, task.resources, self._trial(task, job))
-        inputs = self._packed(job.stage, job.method_module), self._files(job.files)
-        if isinstance(job, ImageJob):
-            assert task.rows is not None
-            work = partial(run_image_stage, *inputs, self._images.take(task.rows), job.warp)
+            configuration = job.trial.configuration
+            code, module = configuration.code, type(configuration.method).__module__
+            work = self._trial(task, job)
         else:
-            work = partial(run_fold_stage, *inputs, self._data(job.described), job.rows, job.seed)
-        # A stage has one thread even when it holds a whole node, so that its output is the same.
-        return WorkerCall(job.code, replace(task.resources, cpus=1), work)
+            code, module, work = job.code, job.method_module, self._stage(task, job)
+            # A stage has one thread even when it holds a whole node, so its output is the same.
+            resources = replace(resources, cpus=1)
+        return WorkerCall(code, resources, Packed.of(work, module, self._importers.get(module)))
 
     def _submit(self, task: Task) -> None:
         # Tune keeps one idle worker for the next trial, and Ray counts its CPUs as taken. On one
@@ -150,36 +142,38 @@ class Dispatcher:
     def _put_output(self, key: str, arrays: Arrays) -> None:
         self._outputs[key] = ray.put(arrays)
 
-    def _trial(self, task: Task, job: TrialJob) -> partial[Any]:
+    def _trial(self, task: Task, job: TrialJob) -> Callable[..., Any]:
         trial, configuration = job.trial, job.trial.configuration
         source = None if task.stored_fit else configuration.source
-        return partial(
-            run_trial,
-            packed=self._packed(configuration.method, type(configuration.method).__module__),
-            data=self._data(job.described),
-            fold=self._folds[trial.fold],
-            seed=trial.seed,
-            shared=[self._outputs[key] for key in job.shared],
-            files=self._files(configuration.files),
-            warps=job.warps,
-            stored_fit=ray.put(task.stored_fit) if task.stored_fit else None,
-            source=ray.put(stored_fit(self._writer.workspace, source).model) if source else None,
-            checkpoints={n: ray.put(each) for n, each in self._writer.checkpoints(trial).items()},
-            resources=task.resources,
-        )
+        inputs: dict[str, Any] = {
+            "method": configuration.method,
+            "corpus": self._corpus,
+            "described": self._described(job.described),
+            "fold": self._folds[trial.fold],
+            "seed": trial.seed,
+            "shared": [self._outputs[key] for key in job.shared],
+            "files": self._files(configuration.files),
+            "warps": job.warps,
+            "stored_fit": ray.put(task.stored_fit) if task.stored_fit else None,
+            "source": ray.put(stored_fit(self._writer.workspace, source).model) if source else {},
+            "checkpoints": {n: ray.put(c) for n, c in self._writer.checkpoints(trial).items()},
+            "hardware": partial(hardware, task.resources.cpus, task.resources.workers),
+        }
+        return partial(run_trial, **inputs)
 
-    def _packed[Content](self, content: Content, method_module: str) -> Packed[Content]:
-        return Packed.of(content, method_module, self._importers.get(method_module))
+    def _stage(self, task: Task, job: ImageJob | FoldJob) -> Callable[..., Any]:
+        inputs: list[Any] = [job.stage, self._files(job.files), self._corpus]
+        if isinstance(job, ImageJob):
+            return partial(run_image_stage, *inputs, task.rows, job.warp)
+        return partial(run_fold_stage, *inputs, self._described(job.described), job.rows, job.seed)
 
-    def _files(self, paths: Mapping[str, Path]) -> Files:
-        if self.cluster.embedded:
-            return dict(paths)
-        return {name: self._ship(path) for name, path in paths.items()}
+    def _files(self, paths: Mapping[str, Path]) -> dict[str, Path | ShippedFile]:
+        embedded = self.cluster.embedded
+        return {name: path if embedded else self._ship(path) for name, path in paths.items()}
 
-    def _data(self, described: Descriptions) -> ShippedData:
+    def _described(self, described: Descriptions) -> dict[Warp, list[tuple[str, Reference]]]:
         stages = self.scheduler.pending.image_stages
-        outputs = {
+        return {
             warp: [(title_of(stages[key].stage), self._outputs[key]) for key in keys]
             for warp, keys in described.items()
         }
-        return ShippedData(self._corpus, outputs)

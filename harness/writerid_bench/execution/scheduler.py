@@ -1,7 +1,7 @@
 """The decisions of a run: what is pending, what may start, and what to prune, stop or retry.
 
 The scheduler knows nothing of Ray. `dispatch.py` runs the tasks that it hands out and reports
-back, and `run_writer.py` writes the files.
+back, and `workspace/writer.py` writes the files.
 """
 
 import heapq
@@ -15,12 +15,7 @@ import numpy as np
 
 from writerid_bench.arrays import Arrays, Indices
 from writerid_bench.errors import InputError, RunError
-from writerid_bench.execution.messages import (
-    GpuMemoryFailure,
-    MemoryFailure,
-    StageOutput,
-    TrialOutput,
-)
+from writerid_bench.execution.failures import GpuMemoryFailure, MemoryFailure
 from writerid_bench.execution.resources import (
     Machine,
     TrialResources,
@@ -29,12 +24,14 @@ from writerid_bench.execution.resources import (
     resources_by_entry,
     stage_resources,
 )
-from writerid_bench.execution.run_writer import RunWriter
 from writerid_bench.planning.pending_work import PendingWork, RunStatus, TrialJob, pending_work_of
+from writerid_bench.planning.plan import record_of
 from writerid_bench.progress import Progress
 from writerid_bench.trials.fit import Epoch
 from writerid_bench.trials.stages import FoldJob, ImageJob, concatenated, title_of
+from writerid_bench.trials.tasks import StageOutput, TrialOutput
 from writerid_bench.workspace.records import Failure
+from writerid_bench.workspace.writer import ResultWriter
 
 IMAGES_PER_TASK = 512
 PIXELS_PER_TASK = 100_000_000
@@ -165,7 +162,7 @@ class Scheduler:
     def __init__(
         self,
         pending: PendingWork,
-        writer: RunWriter,
+        writer: ResultWriter,
         progress: Progress,
         machines: Callable[[], Sequence[Machine]],
         on_stage_output: Callable[[str, Arrays], None],
@@ -296,7 +293,7 @@ class Scheduler:
     def _next_round(self) -> None:
         """An adaptive search draws its next trials only once the last ones have ended."""
         self._plan.advance()
-        self._writer.write_record()
+        self._writer.write_record(record_of(self._plan))
         self.pending = pending_work_of(self._plan, self._writer.workspace, self.status.failed)
         if not self.done:
             self._add_pending()
@@ -307,8 +304,11 @@ class Scheduler:
         stages |= self._load_cached(FOLD_STAGES, pending.fold_stages)
         self._progress.begin(TRIALS, len(pending.counted), pending.cached)
         self._nodes = {}
+        # A configuration's folds run together, so that MLflow's run of it is written only once.
+        order = {j.trial.configuration.key: n for n, j in enumerate(pending.trials)}
+        jobs = sorted(pending.trials, key=lambda job: order[job.trial.configuration.key])
         # Stages run in the order of the trials that need them, and GPU trials must not wait.
-        for job in sorted(pending.trials, key=lambda job: not self._resources(job).gpus):
+        for job in sorted(jobs, key=lambda job: not self._resources(job).gpus):
             self._add_node(job.trial.key, job, stages)
         for key in [key for key, node in self._nodes.items() if not node.missing]:
             self._release(key)
@@ -406,7 +406,7 @@ class Scheduler:
     def _finish_trial(self, job: TrialJob, output: TrialOutput) -> None:
         if output.newly_fitted:
             output.fit.notes.stage_seconds = {key: self._stage_seconds[key] for key in job.stages}
-        self._writer.write_results(job, output)
+        self._writer.write_results(job.trial, job.warps, output)
         for search in self._plan.searches_with(job.trial):
             search.charge_budget(job.trial)
         if job.counted:

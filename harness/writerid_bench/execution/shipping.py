@@ -1,5 +1,6 @@
 """Data for nodes that share no disk. Ray's object store brings each piece to a node once."""
 
+import io
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -19,6 +20,7 @@ from writerid_bench.methods.importer import Importer, importers
 from writerid_bench.nn.weights import content_key
 
 type Reference = "ray.ObjectRef[Any]"
+type StandIns = tuple[Reference | ShippedFile, ...]
 
 
 @dataclass(frozen=True)
@@ -51,51 +53,72 @@ class ShippedFile:
         """Put a file's bytes in Ray's object store."""
         return cls(f"{content_key(path)}-{path.name}", ray.put(np.fromfile(path, np.uint8)))
 
+    def local_path(self) -> Path:
+        """Write the file to Ray's temporary folder, once on each node, and return its path."""
+        path = Path(ray.get_runtime_context().get_temp_dir(), "weights", self.name)
+        if not path.is_file():
+            with atomic_write(path) as scratch:
+                ray.get(self.reference).tofile(scratch)
+        return path
+
 
 @dataclass(frozen=True)
 class Packed[Content]:
-    """A method or a stage, with the snapshot of the user's source that it needs.
+    """Work for a worker, with the snapshot of the user's source that it needs.
 
     Ray would unpickle it before the work starts, and take a failed import for a lost worker.
+    Anywhere in the content, a Ray reference stands for its value and a `ShippedFile` for its path.
     """
 
     pickled: bytes | Exception
     """The error, if it cannot be pickled. It is raised in the worker, to fail only its trial."""
     importer: "Reference | None"
+    stand_ins: StandIns
+    """They stay outside the pickle, where Ray can count them and free what they refer to."""
 
     @classmethod
     def of(cls, content: Content, module: str, importer: "Reference | None") -> "Packed[Content]":
-        """Pickle a method or stage, given its method's module and that module's importer."""
+        """Pickle the content, given its method's module and that module's importer."""
+        pickler = _Pickler(file := io.BytesIO())
         with importers[module].active() if importer else nullcontext():
             try:
-                return cls(ray.cloudpickle.dumps(content), importer)
+                pickler.dump(content)
             except Exception as error:
-                return cls(TypeError(f"the method cannot be sent to workers: {error}"), importer)
+                return cls(TypeError(f"the method cannot be sent to workers: {error}"), None, ())
+        return cls(file.getvalue(), importer, pickler.stand_ins)
 
     @contextmanager
     def unpacked(self) -> Iterator[Content]:
-        """Give the method or stage. Within the block, the user's imports use the snapshot."""
+        """Give the content. Within the block, the user's imports use the snapshot."""
         if isinstance(self.pickled, Exception):
             raise self.pickled
-        importer = _fetched(self.importer) if self.importer else None
-        with importer.active() if importer else nullcontext():
+        unpickler = _Unpickler(io.BytesIO(self.pickled))
+        unpickler.stand_ins = self.stand_ins
+        with _fetched(self.importer).active() if self.importer else nullcontext():
             # This imports only what the content needs, so a stage that several methods share
             # does not fail with one of them.
-            yield pickle.loads(self.pickled)
+            yield unpickler.load()
+
+
+class _Pickler(ray.cloudpickle.CloudPickler):
+    stand_ins: StandIns = ()
+
+    def persistent_id(self, value: object) -> int | None:
+        if not isinstance(value, (ray.ObjectRef, ShippedFile)):
+            return None
+        self.stand_ins += (value,)
+        return len(self.stand_ins) - 1
+
+
+class _Unpickler(pickle.Unpickler):
+    stand_ins: StandIns
+
+    def persistent_load(self, number: int) -> object:
+        stand_in = self.stand_ins[number]
+        return stand_in.local_path() if isinstance(stand_in, ShippedFile) else ray.get(stand_in)
 
 
 @cache
 def _fetched(reference: Reference) -> Importer:
     importer: Importer = ray.get(reference)
     return importer
-
-
-def local_path(file: Path | ShippedFile) -> Path:
-    """Return a file's path on this node. A shipped file is written to Ray's temporary folder."""
-    if isinstance(file, Path):
-        return file
-    path = Path(ray.get_runtime_context().get_temp_dir(), "weights", file.name)
-    if not path.is_file():
-        with atomic_write(path) as scratch:
-            ray.get(file.reference).tofile(scratch)
-    return path

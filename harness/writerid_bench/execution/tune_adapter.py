@@ -14,7 +14,7 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from writerid_bench.execution import ray_hooks
-from writerid_bench.execution.messages import CudaFailure
+from writerid_bench.execution.failures import CudaFailure
 from writerid_bench.execution.worker import WorkerCall
 from writerid_bench.process_state import environment
 from writerid_bench.trials.fit import Epoch
@@ -42,9 +42,8 @@ TUNE_VARIABLES = {
 
 def run_on_tune(dispatcher: "Dispatcher") -> None:
     """Run the dispatcher's stages and trials until its scheduler is done."""
-    hooks = ray_hooks.NO_TRIAL_SNAPSHOTS, ray_hooks.NO_REGISTRY_LOOKUPS
     brief_waits = ray_hooks.brief_tune_waits(dispatcher.has_running_stages)
-    with environment(TUNE_VARIABLES), ray_hooks.applied(*hooks), brief_waits:
+    with environment(TUNE_VARIABLES), ray_hooks.applied(ray_hooks.NO_TRIAL_SNAPSHOTS), brief_waits:
         while not dispatcher.scheduler.done:
             dispatcher.poll(0 if dispatcher.trials else 1)
             if dispatcher.trials:
@@ -67,7 +66,7 @@ def _run_tuner(bridge: "_Bridge", storage: Path) -> None:
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
             run_config=tune.RunConfig(
-                storage_path=str(storage), verbose=0, callbacks=[bridge], stop=_Stopper(bridge)
+                storage_path=str(storage), verbose=0, callbacks=[bridge], stop=bridge.stops
             ),
         ).fit()
     finally:
@@ -113,14 +112,7 @@ def _resources(config: dict[str, Any]) -> tune.PlacementGroupFactory:
     return tune.PlacementGroupFactory([bundle])
 
 
-class _NotPickled:
-    """Tune pickles its callbacks and searcher into snapshots, which nothing here reads."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {}
-
-
-class _Bridge(_NotPickled, tune.Callback):
+class _Bridge(tune.Callback):
     """Passes trials from the dispatcher to one Tuner, and their reports to the scheduler."""
 
     def __init__(self, dispatcher: "Dispatcher") -> None:
@@ -133,6 +125,10 @@ class _Bridge(_NotPickled, tune.Callback):
         self._cuda_failures: dict[str, Failure] = {}
         self.error: Exception | None = None
         """An error of the scheduler's or the dispatcher's, which Tune would wrap in its own."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Tune pickles its callbacks and searcher into snapshots, which nothing here reads."""
+        return {}
 
     def suggest(self, trial_id: str) -> Any:
         """Return the next trial's configuration, None if there is none yet, or FINISHED."""
@@ -150,7 +146,12 @@ class _Bridge(_NotPickled, tune.Callback):
             task = self._tasks[trial_id] = dispatcher.trials.popleft()
             return {"call": dispatcher.call_for(task), "timed": self._timed}
 
-    def receive(self, trial_id: str, message: Any) -> bool:
+    def stops(self, trial_id: str, result: Any) -> bool:
+        """Pass on a trial's report, and return whether Tune should stop the trial."""
+        # The message is taken out, or Tune would hold every trial's model until the Tuner ends.
+        return not self._receive(trial_id, result.pop("message"))
+
+    def _receive(self, trial_id: str, message: Any) -> bool:
         """Return whether the trial that has sent the message goes on."""
         if not (task := self._tasks.get(trial_id)):
             return False
@@ -176,7 +177,7 @@ class _Bridge(_NotPickled, tune.Callback):
             # Its GPUs stay reserved, and can be told from other trials' only once those end.
             self._trials_left = 0
         lost = Failure(traceback=f"{trial.get_error()}\nThe trial's worker died.", retryable=True)
-        self.receive(trial.trial_id, self._cuda_failures.get(trial.trial_id, lost))
+        self._receive(trial.trial_id, self._cuda_failures.get(trial.trial_id, lost))
 
     def on_step_begin(self, iteration: int, trials: list[Trial], **_: Any) -> None:
         with self._error_kept():
@@ -193,7 +194,7 @@ class _Bridge(_NotPickled, tune.Callback):
             raise
 
 
-class _Searcher(_NotPickled, Searcher):
+class _Searcher(Searcher):
     def __init__(self, bridge: _Bridge) -> None:
         super().__init__()
         self._bridge = bridge
@@ -202,7 +203,7 @@ class _Searcher(_NotPickled, Searcher):
         return self._bridge.suggest(trial_id)
 
     def on_trial_complete(self, *args: Any, **kwargs: Any) -> None:
-        """The stopper has already passed on the trial's last report."""
+        """`_Bridge.stops` has already passed on the trial's last report."""
 
     def save(self, checkpoint_path: str) -> None:
         Path(checkpoint_path).touch()
@@ -214,15 +215,3 @@ class _NoPreferredTrial(FIFOScheduler):
 
         Among short trials, no second worker would then ever finish starting.
         """
-
-
-class _Stopper(_NotPickled, tune.Stopper):
-    def __init__(self, bridge: _Bridge) -> None:
-        self._bridge = bridge
-
-    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
-        # The message is taken out, or Tune would hold every trial's model until the Tuner ends.
-        return not self._bridge.receive(trial_id, result.pop("message"))
-
-    def stop_all(self) -> bool:
-        return False

@@ -4,14 +4,12 @@ import os
 import re
 import socket
 import sys
-import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import cv2
@@ -19,30 +17,15 @@ import ray
 from ray.exceptions import RayError
 from threadpoolctl import threadpool_limits
 
-from writerid_bench.arrays import Indices
-from writerid_bench.data.image_store import ImageStore
 from writerid_bench.errors import RunError
-from writerid_bench.execution.messages import (
-    CudaFailure,
-    GpuMemoryFailure,
-    StageOutput,
-    TrialOutput,
-)
-from writerid_bench.execution.shipping import Packed, Reference, ShippedFile, local_path
-from writerid_bench.imaging.warp import Warp
-from writerid_bench.methods.base import Batch, Method, Stage
-from writerid_bench.trials.fit import OnEpoch
+from writerid_bench.execution.failures import CudaFailure, GpuMemoryFailure
+from writerid_bench.execution.shipping import Packed
 from writerid_bench.trials.keys import Code
-from writerid_bench.trials.provenance import hardware
-from writerid_bench.trials.runner import TrialRunner
-from writerid_bench.trials.stages import merged
-from writerid_bench.trials.trial_data import TrialData
+from writerid_bench.trials.tasks import StageOutput
 from writerid_bench.workspace.records import Failure
 
 if TYPE_CHECKING:
     from writerid_bench.execution.resources import TrialResources
-
-Files = Mapping[str, Path | ShippedFile]
 
 OUT_OF_GPU_MEMORY = re.compile(r"CUDA (error: )?out of memory|CU\w+_STATUS_ALLOC_FAILED")
 CUDA_ERROR = re.compile(r"AcceleratorError|(CUDA|CUDA driver|cuDNN|NCCL) error|CU\w+_STATUS_")
@@ -56,8 +39,8 @@ class WorkerCall:
     code: Code
     """The code that the run started with, which the worker must have too."""
     resources: "TrialResources"
-    function: Callable[..., Any]
-    """One of this module's `run_` functions, with its inputs bound."""
+    work: Packed[Callable[..., Any]]
+    """A function of `trials/tasks.py`, with its inputs bound."""
 
     def __deepcopy__(self, memo: object) -> Self:
         """Tune copies each trial's configuration several times."""
@@ -69,14 +52,14 @@ class WorkerCall:
             import_module("torch")
 
     def run(self, **options: object) -> Any:
-        """Call the function, and return its result or a `Failure`, so that the worker lives on."""
+        """Do the work, and return its result or a `Failure`, so that the worker lives on."""
         if not self.code.is_current:
             # The node has joined, or the code has been edited, since the run began.
             return Failure(traceback=f"{_this_node()} has other code than this run started with.")
         try:
             _limit_threads(self.resources.cpus)
-            with reserved_gpu(self.resources.gpus):
-                return self.function(**options)
+            with reserved_gpu(self.resources.gpus), self.work.unpacked() as work:
+                return work(**options)
         except Exception as error:
             return self._failure(error)
         except BaseException as error:
@@ -138,76 +121,6 @@ def reserved_gpu(gpus: float) -> Iterator[None]:
         torch.cuda.empty_cache()
 
 
-@dataclass(frozen=True)
-class ShippedData:
-    """A `TrialData` whose arrays lie in Ray's object store."""
-
-    corpus: Reference
-    described: Mapping[Warp, Sequence[tuple[str, Reference]]]
-    """The title and output of each image stage."""
-
-    def fetch(self) -> TrialData:
-        """Return the `TrialData`, whose arrays all workers of a node share."""
-        described = {
-            warp: merged((title, ray.get(output)) for title, output in stages)
-            for warp, stages in self.described.items()
-        }
-        return TrialData(ray.get(self.corpus), described)
-
-
-def run_trial(
-    *,
-    packed: Packed[Method],
-    data: ShippedData,
-    fold: Reference,
-    seed: int,
-    shared: list[Reference],
-    files: Files,
-    warps: list[Warp],
-    stored_fit: "Reference | None",
-    source: "Reference | None",
-    checkpoints: Mapping[int, Reference],
-    resources: "TrialResources",
-    on_epoch: OnEpoch,
-) -> TrialOutput:
-    """Fit a method, unless its fit is stored, and score the test samples under each warp."""
-    with packed.unpacked() as method:
-        run = TrialRunner(
-            method=method,
-            parts=data.fetch(),
-            fold=ray.get(fold),
-            seed=seed,
-            shared=ray.get(shared),
-            files=_paths(files),
-            source=ray.get(source) if source else {},
-            checkpoints={fit: ray.get(each) for fit, each in checkpoints.items()},
-            on_epoch=on_epoch,
-        )
-        fit = run.load_fit(ray.get(stored_fit)) if stored_fit else run.fit()
-        tests = [run.test(fit, warp) for warp in warps]
-    return TrialOutput(fit, not stored_fit, tests, hardware(resources.cpus, resources.workers))
-
-
-def run_image_stage(
-    stage: Packed[Stage], files: Files, images: ImageStore, warp: Warp
-) -> StageOutput:
-    """Run an image stage on one chunk of the images, under a warp."""
-    return _run_stage(stage, files, Batch(images, warps=[warp]))
-
-
-def run_fold_stage(
-    stage: Packed[Stage], files: Files, data: ShippedData, rows: Indices, seed: int
-) -> StageOutput:
-    """Run a fold stage on the training rows of one fit."""
-    return _run_stage(stage, files, data.fetch().batch(rows, list(data.described)), seed)
-
-
-def _run_stage(stage: Packed[Stage], files: Files, batch: Batch, *seed: int) -> StageOutput:
-    with stage.unpacked() as unpacked:
-        start = time.perf_counter()
-        return StageOutput(unpacked.run(_paths(files), batch, *seed), time.perf_counter() - start)
-
-
 @lru_cache(maxsize=1)
 def _limit_threads(threads: int) -> None:
     """Limit the libraries that are loaded, and through the environment those still to come."""
@@ -217,10 +130,6 @@ def _limit_threads(threads: int) -> None:
     cv2.setNumThreads(threads)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(threads)
-
-
-def _paths(files: Files) -> dict[str, Path]:
-    return {name: local_path(file) for name, file in files.items()}
 
 
 def _this_node() -> str:

@@ -21,6 +21,7 @@ from filelock import FileLock
 from writerid_bench.errors import InputError
 from writerid_bench.files import atomic_write
 from writerid_bench.keys import key_of
+from writerid_bench.process_state import environment, log_level_kept
 from writerid_bench.tracking import sqlite_store, tags
 from writerid_bench.tracking.address import Address, wait_for_credentials
 from writerid_bench.workspace.workspace import Workspace
@@ -332,16 +333,10 @@ class _ProcessSettings:
         }
         with self._lock:
             self._clients += 1
-            for name, value in (variables | address.login_variables).items():
-                if name in os.environ:
-                    self._undo.callback(os.environ.update, {name: os.environ[name]})
-                else:
-                    self._undo.callback(os.environ.pop, name, None)
-                os.environ[name] = value
+            self._undo.enter_context(environment(variables | address.login_variables))
             # Whatever fails is raised too, and a log line could hold a credential.
-            for logger in map(logging.getLogger, ("mlflow", "alembic")):
-                self._undo.callback(logger.setLevel, logger.level)
-                logger.setLevel(logging.CRITICAL)
+            for name in ("mlflow", "alembic"):
+                self._undo.enter_context(log_level_kept(name)).setLevel(logging.CRITICAL)
 
     def restore(self) -> None:
         with self._lock:

@@ -1,11 +1,11 @@
 """Syncing a running sweep to MLflow in a background thread, without ever holding the sweep up."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from itertools import count
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from math import inf
+from threading import Event, Thread
 
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.selection import Scoreboard
@@ -19,8 +19,9 @@ from writerid_bench.workspace.locks import DriverLock, driving
 from writerid_bench.workspace.records import SweepRecord
 from writerid_bench.workspace.workspace import Workspace
 
-SHORTEST_PAUSE = 15.0
-PAUSE_PER_SECOND_OF_WORK = 20
+SHORTEST_PAUSE = 3.0
+PAUSE_PER_RESULT = 0.002
+"""A sync compares every result with MLflow, and pauses four times as long as that takes."""
 MAX_TRIES = 2
 MAX_TRIES_AFTER_CONFLICTS = 10
 """Another driver can be in the way anew at each kind of run."""
@@ -45,18 +46,9 @@ class Tracker:
     ) -> Answer | None:
         """Return what `function` makes of a client, or None if the store fails or hangs."""
         answers = list[Answer]()
-
-        def work() -> None:
-            for _ in range(MAX_TRIES):
-                with suppress(Exception):
-                    answers.append(function(client))
-                    return
-
-        timeout = SHORT_TIMEOUT if hurry or self.behind else TIMEOUT
         with Client(self._address, self._workspace) as client:
-            (thread := threading.Thread(target=work, daemon=True)).start()
-            while thread.is_alive() and client.waited < timeout:
-                time.sleep(0.01)
+            thread = _started(_retried, lambda: answers.append(function(client)))
+            _wait(thread, client, SHORT_TIMEOUT if hurry or self.behind else TIMEOUT)
         self.behind = not answers
         return answers[0] if answers else None
 
@@ -76,46 +68,41 @@ class Tracker:
         If the block ends well, `meanwhile` is called while the last sync is under way.
         """
         with driving(self._workspace) as driver, Client(self._address, self._workspace) as client:
-            thread = _SyncThread(client, driver, record, progress, live, attempt)
-            thread.start()
+            sync = _BackgroundSync(client, driver, record, progress, attempt)
+            sync.start(live=live)
             status: Status = "KILLED"
             try:
                 yield
                 status = "FINISHED"
             finally:
-                thread.finish(status, meanwhile, hurry=self.behind)
-                self.behind = thread.behind
+                sync.finish(status, meanwhile, hurry=self.behind)
+                self.behind = sync.behind
 
 
-class _SyncThread(threading.Thread):
-    def __init__(
-        self,
-        client: Client,
-        driver: DriverLock,
-        record: Callable[[], SweepRecord],
-        progress: Progress,
-        live: bool,
-        attempt: Attempt | None,
-    ) -> None:
-        # A daemon, so that a request that hangs cannot keep the program from ending.
-        super().__init__(daemon=True)
-        self._client, self._driver = client, driver
-        self._record, self._progress, self._live = record, progress, live
-        self._sweep_ended = threading.Event()
-        self._status: Status = "RUNNING"
-        self._deadline = inf
-        """When the thread stops writing child runs, and only closes those that are open."""
-        self._last_synced: object = None
-        self._attempt = attempt if client.shared else None
-        self.behind = False
+@dataclass
+class _BackgroundSync:
+    client: Client
+    driver: DriverLock
+    record: Callable[[], SweepRecord]
+    progress: Progress
+    attempt: Attempt | None
+    behind: bool = False
+    _sweep_ended: Event = field(default_factory=Event)
+    _status: Status = "RUNNING"
+    _deadline: float = inf
+    """When the thread stops writing child runs, and only closes those that are open."""
+    _last_synced: object = None
+    _results: int = 0
 
-    def run(self) -> None:
-        pause = 0.0 if self._live else None
+    def start(self, *, live: bool) -> None:
+        self._thread = _started(self._run, live)
+
+    def _run(self, live: bool) -> None:
+        pause = 0.0 if live else None
         while not self._sweep_ended.wait(pause):
-            start = time.thread_time()
-            self._sync_with_retries("RUNNING")
-            pause = max(SHORTEST_PAUSE, PAUSE_PER_SECOND_OF_WORK * (time.thread_time() - start))
-        self._sync_with_retries(self._status)
+            self._catch_up("RUNNING")
+            pause = max(SHORTEST_PAUSE, PAUSE_PER_RESULT * self._results)
+        self._catch_up(self._status)
 
     def finish(self, status: Status, meanwhile: Callable[[], None], *, hurry: bool) -> None:
         """Wait for the last sync for as long as the store keeps answering."""
@@ -136,52 +123,69 @@ class _SyncThread(threading.Thread):
         self._wait(SHORT_TIMEOUT)
 
     def _wait(self, timeout: float) -> None:
-        last_moment = self._deadline + SHORT_TIMEOUT if self._client.shared else inf
-        while self.is_alive():
-            if self._client.waited > timeout or time.monotonic() > last_moment:
-                self._fall_behind(f"{self._client.address.public} did not answer in time.")
-                self._progress = Progress()
-                return
-            # An interrupted join can take the thread for ended.
-            time.sleep(0.01)
+        last_moment = self._deadline + SHORT_TIMEOUT if self.client.shared else inf
+        if not _wait(self._thread, self.client, timeout, last_moment):
+            self._fall_behind(f"{self.client.address.public} did not answer in time.")
+            self.progress = Progress()
 
-    def _sync_with_retries(self, status: Status) -> None:
-        for tries in count(1):
-            try:
-                self._sync(status)
-            except Exception as error:
-                conflict = isinstance(error, TrackingError) and error.conflict
-                if tries >= (MAX_TRIES_AFTER_CONFLICTS if conflict else MAX_TRIES):
-                    ours = isinstance(error, InputError | TrackingError)
-                    self._fall_behind(str(error) if ours else self._client.address.explain(error))
-                    return
-            else:
-                if self.behind:
-                    self._progress.say("MLflow has caught up.")
-                self.behind = False
-                return
+    def _catch_up(self, status: Status) -> None:
+        if error := _retried(lambda: self._sync(status)):
+            ours = isinstance(error, InputError | TrackingError)
+            self._fall_behind(str(error) if ours else self.client.address.explain(error))
+        elif self.behind:
+            self.progress.say("MLflow has caught up.")
+            self.behind = False
 
     def _sync(self, status: Status) -> None:
-        board = Scoreboard(self._record(), self._client.workspace)
-        state = (status, board.record, len(board.results), board.failures)
+        board = Scoreboard(self.record(), self.client.workspace)
+        self._results = len(board.results)
+        state = (status, board.record, self._results, board.failures)
         if state == self._last_synced:
             return
-        self._client.connect()
+        self.client.connect()
         # Opening the store may have used up the time that an interruption allows.
-        earliest = time.monotonic() + (0 if self._client.shared else SHORT_TIMEOUT)
+        earliest = time.monotonic() + (0 if self.client.shared else SHORT_TIMEOUT)
 
         def out_of_time() -> bool:
             return time.monotonic() > max(self._deadline, earliest)
 
-        SweepSync(self._client, board, self._driver, status, out_of_time).run()
-        if self._attempt and status == "RUNNING":
-            publish_attempts(self._client, [self._attempt])
-            self._attempt = None
+        SweepSync(self.client, board, self.driver, status, out_of_time).run()
+        if self.attempt and self.client.shared and status == "RUNNING":
+            publish_attempts(self.client, [self.attempt])
+            self.attempt = None
         self._last_synced = state
 
     def _fall_behind(self, cause: str) -> None:
         if not self.behind:
-            self._progress.say(
+            self.progress.say(
                 f"MLflow is behind, but no result is lost and the next run catches it up. {cause}"
             )
         self.behind = True
+
+
+def _started(function: Callable[..., object], *arguments: object) -> Thread:
+    # A daemon, so that a request that hangs cannot keep the program from ending.
+    (thread := Thread(target=function, args=arguments, daemon=True)).start()
+    return thread
+
+
+def _retried(work: Callable[[], None]) -> Exception | None:
+    """Try some requests to MLflow until they succeed, or return the error of the last try."""
+    tries = 0
+    while True:
+        try:
+            return work()
+        except Exception as error:
+            conflict = isinstance(error, TrackingError) and error.conflict
+            if (tries := tries + 1) >= (MAX_TRIES_AFTER_CONFLICTS if conflict else MAX_TRIES):
+                return error
+
+
+def _wait(thread: Thread, client: Client, timeout: float, last_moment: float = inf) -> bool:
+    """Wait for a thread while its requests are answered in time, and return whether it ended."""
+    while thread.is_alive():
+        if client.waited > timeout or time.monotonic() > last_moment:
+            return False
+        # An interrupted join can take the thread for ended.
+        time.sleep(0.01)
+    return True

@@ -69,7 +69,7 @@ def _filled(weighted: Matrix, weights: Matrix) -> Matrix:
     """Return a local weighted mean, which comes from ever coarser copies where weights are 0."""
     if min(weights.shape) < 4:
         return np.full_like(weighted, weighted.sum() / weights.sum())
-    wider = _filled(cv2.pyrDown(weighted), cv2.pyrDown(weights))
+    wider = _filled(*(np.asarray(cv2.pyrDown(each), np.float32) for each in (weighted, weights)))
     prior = cv2.pyrUp(wider, dstsize=weights.shape[::-1])
-    weighted, weights = (cv2.blur(each, (5, 5)) for each in (weighted, weights))
-    return np.asarray((weighted + WIDER_WEIGHT * prior) / (weights + WIDER_WEIGHT))
+    total, weight = (cv2.blur(each, (5, 5)) for each in (weighted, weights))
+    return np.asarray((total + WIDER_WEIGHT * prior) / (weight + WIDER_WEIGHT), np.float32)

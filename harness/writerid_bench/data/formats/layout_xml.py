@@ -109,7 +109,7 @@ def _outline(line: Element) -> Matrix:
     if len(corners) % 2:
         raise ValueError("a line's outline has an x without a y")
     if len(corners) < 6 and len(box) == 4:
-        return box[:2] + box[2:] * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+        corners = box[:2] + box[2:] * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
     return corners.reshape(-1, 2)
 
 

@@ -37,10 +37,11 @@ def check(
     overrides: Overrides = None,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Describe a sweep's data and split, and list what is left out."""
+    """Describe a sweep's data, captures and split, and list what is left out."""
     from writerid_bench.data.dataset import examine_dataset
     from writerid_bench.protocols.benchmark import Benchmark, named_benchmarks
     from writerid_bench.protocols.protocol import make_split
+    from writerid_bench.reports.capture_survey import survey_captures
     from writerid_bench.reports.contact_sheet import refuse_to_replace, write_contact_sheet
     from writerid_bench.workspace.locks import using
 
@@ -53,6 +54,7 @@ def check(
         named = named_benchmarks()[loaded.benchmark] if loaded.benchmark else None
         facts = _dataset_facts(dataset) | dict.fromkeys(("benchmark", "split", "contact_sheet"))
         facts["shortfall"] = named.shortfall(dataset) if named else None
+        facts["captures"] = asdict(survey_captures(dataset)) if dataset.samples else None
         if dataset.samples:
             sheet = sheet or opened.root / "checks" / f"{dataset.fingerprint[:8]}.png"
             write_contact_sheet(dataset, sheet)
@@ -69,6 +71,8 @@ def check(
     else:
         _print_dataset(facts)
         _print_left_out(facts, dataset)
+        if facts["captures"]:
+            _print_captures(facts["captures"])
         if facts["split"]:
             _print_split(facts["split"])
         if facts["contact_sheet"]:
@@ -188,6 +192,15 @@ def _print_groups(kind: str, groups: Sequence[Facts], treatment: str) -> None:
     across = sum(group["across_own_split"] for group in groups)
     leak = f", {across:,} of them on both sides of the dataset's own split" if across else ""
     print_line(f"Groups of {kind}: {len(groups):,}{leak}{f'. {treatment}' if groups else ''}")
+
+
+def _print_captures(survey: Facts) -> None:
+    found = "mixed" if survey["mixed"] else "alike"
+    print_line(f"\nScales and captures: {found}, by a sample of {survey['examined']:,} images")
+    for each in survey["mixed"]:
+        print_line(f"  {each['description']}; see {', '.join(each['examples'][:2])}")
+    if survey["mixed"]:
+        print_line("  A method that does not normalise its images may learn these, not the writers")
 
 
 def _print_split(split: Facts) -> None:

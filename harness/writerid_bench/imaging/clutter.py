@@ -31,7 +31,7 @@ def clutter(image: Image, marks: Marks) -> Mask:
 
 
 def _tinted(image: Image, marks: Marks) -> Mask:
-    """Find the pixels of ink in engraved stamps, seals and blots, which leave little paper white."""
+    """Find the pixels of ink in engraved stamps, seals and blots, which tint most of the paper."""
     tint = cv2.threshold(image, TINT_LEVEL, 255, cv2.THRESH_BINARY_INV)[1]
     tint = cv2.copyMakeBorder(tint, 0, -len(tint) % CELL, 0, -tint.shape[1] % CELL, 0)
     cells = cv2.resize(tint, marks.cells[::-1], interpolation=cv2.INTER_AREA)

@@ -28,7 +28,8 @@ PIECE_WIDTH, PIECE_HEIGHT = 520, 240
 WIDEST_WORD = 760
 """Writing without a gap between words stays whole up to this width."""
 WORD_GAP, BLANK_GAP = 25, 110
-TALLEST_UNCUT, SHORTEST_LINE = 130, 36
+TALLEST_UNCUT, SHORTEST_LINE = 100, 36
+LINE_DRIFT = 60
 DEEP_VALLEY = 0.45
 """Lines are cut apart at a row with at most this fraction of the ink of the rows around it."""
 LEAST_INK, THINNEST_PIECE = 120, 12
@@ -144,7 +145,7 @@ def _in_reading_order(pieces: list[Window]) -> list[Window]:
     lines: list[list[Window]] = []
     for piece in sorted(pieces, key=lambda piece: piece[1].start):
         line = min(lines, key=lambda line: _step(line[-1], piece), default=None)
-        if line and _step(line[-1], piece) < TALLEST_UNCUT / 2:
+        if line and _step(line[-1], piece) < LINE_DRIFT:
             line.append(piece)
         else:
             lines.append([piece])

@@ -46,14 +46,17 @@ class AttemptLog:
         """Return a log with an attempt open for each request, under names no other run can take."""
         lock = FileLock(workspace.root / "attempts" / ".lock")
         with lock if workspace.exists else nullcontext():
-            log = cls(requests, workspace, tracker)
-            for name in log._never_ran:
-                workspace.attempt_path(name).unlink(missing_ok=True)
-            for claim, name in zip(log._claims, log.names, strict=True):
-                file = claim.request.file
-                if log._known.get(name) or not file or file.is_file():
-                    log._open(name, claim.request.name, claim)
+            (log := cls(requests, workspace, tracker)).start()
         return log
+
+    def start(self) -> None:
+        """Open an attempt for each request. `started` calls this under the workspace's lock."""
+        for name in self._never_ran:
+            self._workspace.attempt_path(name).unlink(missing_ok=True)
+        for claim, name in zip(self._claims, self.names, strict=True):
+            request, holders = claim.request, self._known.get(name, [])
+            if holders or not request.file or request.file.is_file():
+                self._open(name, request.name, claim)
 
     def missing(self) -> list[str]:
         """Record a failure for each sweep whose file has left its folder, and return the names."""

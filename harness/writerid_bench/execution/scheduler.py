@@ -411,8 +411,9 @@ class Scheduler:
             search.charge_budget(job.trial)
         if job.counted:
             self.status.computed.add(job.trial.key)
-            validation = np.mean(output.fit.validation.ranks == 1)
-            self._progress.advance(f"{job.trial}: validation {validation:.1%}")
+            ranks = output.fit.validation.ranks
+            outcome = f"validation {np.mean(ranks == 1):.1%}" if len(ranks) else "done"
+            self._progress.advance(f"{job.trial}: {outcome}")
 
     def _fail_trial(self, job: TrialJob, failure: Failure) -> None:
         self._writer.write_failure(job.trial, failure)

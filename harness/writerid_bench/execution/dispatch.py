@@ -164,8 +164,10 @@ class Dispatcher:
     def _stage(self, task: Task, job: ImageJob | FoldJob) -> Callable[..., Any]:
         inputs: list[Any] = [job.stage, self._files(job.files), self._corpus]
         if isinstance(job, ImageJob):
-            return partial(run_image_stage, *inputs, task.rows, job.warp)
-        return partial(run_fold_stage, *inputs, self._described(job.described), job.rows, job.seed)
+            inputs += task.rows, job.warp
+            return partial(run_image_stage, *inputs)
+        inputs += self._described(job.described), job.rows, job.seed
+        return partial(run_fold_stage, *inputs)
 
     def _files(self, paths: Mapping[str, Path]) -> dict[str, Path | ShippedFile]:
         embedded = self.cluster.embedded

@@ -79,10 +79,10 @@ class Packed[Content]:
     @classmethod
     def of(cls, content: Content, module: str, importer: "Reference | None") -> "Packed[Content]":
         """Pickle the content, given its method's module and that module's importer."""
-        pickler = _Pickler(file := io.BytesIO())
+        pickler = _Pickler(file := io.BytesIO())  # type: ignore[no-untyped-call]
         with importers[module].active() if importer else nullcontext():
             try:
-                pickler.dump(content)
+                pickler.dump(content)  # type: ignore[no-untyped-call]
             except Exception as error:
                 return cls(TypeError(f"the method cannot be sent to workers: {error}"), None, ())
         return cls(file.getvalue(), importer, pickler.stand_ins)

@@ -174,7 +174,8 @@ def _retried(work: Callable[[], None]) -> Exception | None:
     tries = 0
     while True:
         try:
-            return work()
+            work()
+            return None
         except Exception as error:
             conflict = isinstance(error, TrackingError) and error.conflict
             if (tries := tries + 1) >= (MAX_TRIES_AFTER_CONFLICTS if conflict else MAX_TRIES):

@@ -101,7 +101,8 @@ def benchmarks(
             "terms": each.terms,
             "dataset": json.dumps(each.dataset),
             "protocol": json.dumps(each.protocol),
-            "whole copy": ", ".join(f"{count:,} {noun}" for noun, count in counts.items()),
+            "whole copy": ", ".join(f"{count:,} {noun}" for noun, count in counts.items())
+            or "unconfirmed",
         }
         print(f"{each.name}: {each.about}")
         for title, fact in facts.items():

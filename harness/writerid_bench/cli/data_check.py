@@ -132,6 +132,8 @@ def _split_facts(samples: Sequence["Sample"], split: "Split") -> Facts:
         "name": split.name,
         "pages": split.pages,
         "folds": folds,
+        "enrolled": split.enrolled,
+        "notes": split.notes(),
         "left_out": split.left_out,
         "skipped": [asdict(each) for each in split.skipped],
     }
@@ -212,6 +214,8 @@ def _print_split(split: Facts) -> None:
             for number, fold in enumerate(split["folds"])
         ),
     )
+    for note in split["notes"]:
+        print_line(note)
     _print_reasons("Writers left out", split["left_out"].items())
     if split["skipped"]:
         _print_reasons("Samples in no fold", ((s["path"], s["reason"]) for s in split["skipped"]))

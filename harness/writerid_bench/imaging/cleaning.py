@@ -9,16 +9,18 @@ import cv2
 import numpy as np
 
 from writerid_bench.arrays import Image
-from writerid_bench.imaging.ink import rotated
+from writerid_bench.imaging.borders import blank_borders, without_border
+from writerid_bench.imaging.ink import RULE_SPAN, rotated
 
 WIDEST_STROKE = 31
 """Anything darker than its surroundings and wider than this is background, or more on a page."""
-DESK_BRIGHTNESS = 0.35
-"""Background that is darker than this fraction of the paper is a border or a desk."""
 CORE_DARKNESS = 200
 """The darkness that the middle of a stroke is given."""
 SHORTEST_RULE = 250
+FAINTEST_RULE = 25
 NARROWEST_RULED = 100
+CELL_MARGIN = 16
+"""A line this near to the top or the bottom of a word is its cell's, and says nothing of skew."""
 NARROWEST_SKEWED = 500
 SKEWS = np.arange(-8, 8.1, 0.25)
 SLIGHTEST_SKEW = 1
@@ -26,16 +28,22 @@ SLIGHTEST_SKEW = 1
 
 def cleaned(image: Image) -> Image:
     """Return the handwriting as level, dark ink of one contrast on pure white paper."""
-    darkness = _without_rules(_darkness(255 - image if is_negative(image) else image))
-    if abs(skew := skew_of(darkness)) >= SLIGHTEST_SKEW:
-        darkness = _without_rules(rotated(darkness, -skew, 0))
+    darkness = _darkness(255 - image if is_negative(image) else image)
+    if not (skew := _slope_of_rules(darkness)):
+        darkness = _without_rules(darkness, len(darkness))
+        angle = skew_of(darkness)
+        skew = angle if abs(angle) >= SLIGHTEST_SKEW else 0
+    if skew:
+        # A sloping line of writing is less high than its image.
+        height = len(image) - int(image.shape[1] * abs(np.sin(np.radians(skew))))
+        darkness = _without_rules(rotated(darkness, -skew, 0), max(height - 6, 2 * WIDEST_STROKE))
     return 255 - _at_full_contrast(darkness)
 
 
 def is_negative(image: Image) -> bool:
     """Return whether an image shows light strokes on a dark ground."""
     small = image[:: (step := 1 + max(image.shape) // 800), ::step]
-    if min(small.shape) < 12 or np.median(small) >= 128:
+    if min(small.shape) < 12 or np.median(small := without_border(small)) >= 128:
         return False
     # A dark desk is flat, so only strokes stand out from the median around them.
     detail = small.astype(np.float32) - cv2.medianBlur(small, 15)
@@ -62,12 +70,29 @@ def _darkness(image: Image) -> Image:
     side = max(WIDEST_STROKE, min(image.shape) // 60) | 1
     paper: Any = cv2.morphologyEx(cv2.blur(image, (3, 3)), cv2.MORPH_CLOSE, _box(side, side))
     darkness = 255 - np.asarray(cv2.divide(image, paper, scale=255), np.uint8)
-    if (desk := paper <= DESK_BRIGHTNESS * int(paper.max())).any():
-        darkness[cv2.dilate(desk.view(np.uint8), _box(7, 7)) > 0] = 0
+    blank_borders(darkness, image, paper)
     return darkness
 
 
-def _without_rules(darkness: Image) -> Image:
+def _slope_of_rules(darkness: Image) -> float:
+    """Return the angle of a rule that runs across too few words for `skew_of`, or else 0."""
+    height, width = darkness.shape
+    if not SHORTEST_RULE < width < NARROWEST_SKEWED or height < 3 * CELL_MARGIN:
+        return 0
+    columns = np.linspace(0.03 * width, 0.97 * width, 48).astype(np.int64)
+    dark = cv2.dilate(darkness[:, columns], _box(1, 3))
+    if dark.max(axis=0).min() <= FAINTEST_RULE:
+        return 0
+    rises = np.rint(np.tan(np.radians(SKEWS))[:, None] * (columns - width / 2)).astype(np.int64)
+    rows = np.arange(CELL_MARGIN, height - CELL_MARGIN)[:, None, None] - rises
+    along = (
+        np.pad(dark, [(0, width), (0, 0)])[rows, np.arange(len(columns))].min(axis=2).max(axis=0)
+    )
+    slope = float(np.median(SKEWS[along >= 0.8 * along.max()]))
+    return slope if along.max() > FAINTEST_RULE and abs(slope) >= SLIGHTEST_SKEW / 2 else 0
+
+
+def _without_rules(darkness: Image, line_height: int) -> Image:
     """Erase straight lines that are far longer than a stroke, but not the strokes across them."""
     height, width = darkness.shape
     if width < NARROWEST_RULED:
@@ -75,7 +100,8 @@ def _without_rules(darkness: Image) -> Image:
     darkness, ruled = _without_lines(darkness, min(width, max(SHORTEST_RULE, width // 8)))
     # In one line of writing, only the company of rules tells squared paper from a tall letter.
     if height > 2 * SHORTEST_RULE or ruled:
-        length = min(height, max(SHORTEST_RULE, height // 8))
+        length = max(SHORTEST_RULE, height // 8)
+        length = length if height > 2 * SHORTEST_RULE else min(length, line_height)
         darkness = cv2.transpose(_without_lines(cv2.transpose(darkness), length)[0])
     return darkness
 
@@ -84,11 +110,16 @@ def _without_lines(darkness: Any, length: int) -> tuple[Any, bool]:
     """Erase horizontal lines of at least this length, and say whether there were any."""
     thick = cv2.dilate(darkness, _box(1, 3))
     lines = cv2.morphologyEx(thick, cv2.MORPH_OPEN, _box(length - 1 | 1, 1))
-    if not (on_line := lines > 25).any():
+    if not (on_line := lines > FAINTEST_RULE).any():
         return darkness, False
     paper = np.where(on_line, 0, darkness).astype(np.uint8)
     crossing = np.minimum(cv2.morphologyEx(paper, cv2.MORPH_CLOSE, _box(1, 11)), darkness)
     darker = cv2.subtract(darkness, cv2.add(lines, 15))
+    spans = on_line[CELL_MARGIN:-CELL_MARGIN].mean(axis=1)
+    if length >= SHORTEST_RULE and (spans > RULE_SPAN).any():
+        # Ink lies over a printed rule and multiplies its shade, so dividing by that restores it.
+        shade = 255 - cv2.morphologyEx(darkness, cv2.MORPH_OPEN, _box(length - 1 | 1, 1))
+        darker = np.where(darker > 10, 255 - cv2.divide(255 - darkness, shade, scale=255), 0)
     return np.where(on_line, np.maximum(crossing, darker), darkness), True
 
 

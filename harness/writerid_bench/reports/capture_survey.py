@@ -11,7 +11,8 @@ import numpy as np
 from writerid_bench.arrays import Image, evenly_spaced_rows
 from writerid_bench.data.dataset import Dataset
 from writerid_bench.data.filters import natural_sorted
-from writerid_bench.imaging.cleaning import DESK_BRIGHTNESS, cleaned, is_negative
+from writerid_bench.imaging.borders import DESK_BRIGHTNESS
+from writerid_bench.imaging.cleaning import cleaned, is_negative
 from writerid_bench.imaging.ink import SMALLEST_SIDE
 from writerid_bench.imaging.normalisation import writing_size
 from writerid_bench.protocols.groups import by_writer, group

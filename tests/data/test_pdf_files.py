@@ -9,7 +9,7 @@ import pytest
 
 from tests.documents import pdf, pdf_image, pdf_page, saved, scanned_page, scans_as_pdf, stream
 from tests.folders import word
-from writerid_bench.data.formats.image_files import UnusableImage, decode_image, pages_in
+from writerid_bench.data.formats.image_files import UnusableImage, decode_image, scans_in
 
 SCAN = cv2.resize(word(), (600, 300)) - np.random.default_rng(0).integers(0, 3, (300, 600), "u1")
 """144 by 72 points at 300 dpi. Its noise shows any resampling."""
@@ -92,7 +92,7 @@ def test_threads_can_read_several_pdfs_at_once():
     scans = [word(writer, page) for writer in range(4) for page in range(3)]
     files = [scans_as_pdf(scans[start : start + 3]) for start in range(0, 12, 3)] * 10
     with ThreadPoolExecutor(8) as pool:
-        read = list(pool.map(lambda file: [page() for page in pages_in(file)], files))
+        read = list(pool.map(lambda file: [page().image for page in scans_in(file)], files))
     pairs = zip((image for pages in read for image in pages), scans * 10, strict=True)
     assert all(np.array_equal(*pair) for pair in pairs)
 

@@ -10,7 +10,7 @@ from writerid_bench.data.formats.image_files import (
     UnusableImage,
     count_pages,
     decode_image,
-    pages_in,
+    scans_in,
 )
 
 PAGE, OTHER = (cv2.resize(word(writer), (400, 200)) for writer in range(2))
@@ -44,24 +44,24 @@ def test_thumbnails_masks_and_pyramid_levels_are_not_pages(directories, tmp_path
     (file := tmp_path / "a.tif").write_bytes(content := tiff(*directories))
     assert np.array_equal(decode_image(content), PAGE)
     assert count_pages(str(file)) == 1
-    assert np.array_equal(pages_in(file)[0](), PAGE)
+    assert np.array_equal(scans_in(file)[0]().image, PAGE)
     assert file.read_bytes() == content
 
 
 def test_pages_keep_their_order_among_their_thumbnails():
     parts = [directory(PAGE), jpeg_thumbnail(PAGE), directory(OTHER), directory(smaller(OTHER, 8))]
-    assert np.array_equal([page() for page in pages_in(tiff(*parts))], [PAGE, OTHER])
+    assert np.array_equal([page().image for page in scans_in(tiff(*parts))], [PAGE, OTHER])
 
 
 def test_a_page_scanned_at_a_lower_resolution_is_still_a_page():
-    assert len(pages_in(scans_as_tiff([PAGE, smaller(OTHER, 2)]))) == 2
+    assert len(scans_in(scans_as_tiff([PAGE, smaller(OTHER, 2)]))) == 2
 
 
 @pytest.mark.parametrize("options", [{"big_tiff": True}, {"compression": "group4"}, {}], ids=str)
 def test_the_pages_that_pillow_writes_are_read_from_a_file(options, tmp_path):
     first, second = (Image.fromarray(image > 128) for image in (PAGE, OTHER))
     first.save(tmp_path / "a.tif", save_all=True, append_images=[second], **options)
-    pages = [page() for page in pages_in(tmp_path / "a.tif")]
+    pages = [page().image for page in scans_in(tmp_path / "a.tif")]
     assert np.array_equal(pages, [(PAGE > 128) * 255, (OTHER > 128) * 255])
 
 

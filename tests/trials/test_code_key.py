@@ -100,6 +100,7 @@ def all_keys():
         (SVM, "methods/base.py"),
         (SVM, "trials/runner.py"),
         (SVM, "trials/stages.py"),
+        (SVM, "trials/tasks.py"),
         (SVM, "trials/trial_data.py"),
         (ENCODER, "methods/diffusion_encoder/diffusion.py"),
         (ENCODER, "methods/trainer.py"),
@@ -116,7 +117,7 @@ def test_an_edit_to_code_that_a_method_uses_changes_its_key(copy, method, file):
     "file",
     [
         *("methods/diffusion_encoder/*.py", "cli/*.py", "tracking/*.py", "reports/**/*.py"),
-        *("evaluation/*.py", "errors.py"),
+        *("evaluation/*.py", "errors.py", "execution/*.py"),
     ],
 )
 def test_an_edit_elsewhere_changes_no_key(copy, file):
@@ -131,6 +132,21 @@ def test_a_stage_outlives_an_edit_to_its_method_but_not_to_its_kernel(copy):
     assert stage_keys(SVM) == before
     copy.edit_functions("imaging/contours.py")
     assert stage_keys(SVM) != before
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "stages_too"),
+    [
+        ("images.take(rows)", "images.take(rows[::-1])", True),
+        ("list(described)), seed)", "list(described)), 0)", True),
+        ("merged(outputs)", "merged(outputs[:1])", True),
+        ("trial.test(fit, warp)", "trial.test(fit, warps[0])", False),
+    ],
+)
+def test_the_code_that_hands_data_to_a_trial_or_stage_is_in_its_key(copy, old, new, stages_too):
+    fit, stages = fit_key(SVM), stage_keys(SVM)
+    copy.edit("trials/tasks.py", old, new)
+    assert (fit_key(SVM) != fit, stage_keys(SVM) != stages) == (True, stages_too)
 
 
 def test_a_stage_s_device_is_not_in_its_key():

@@ -19,8 +19,8 @@ from writerid_bench.stored import Frozen
 from writerid_bench.trials.code_key import code_key, key_without_messages
 
 # These are named as text because their modules import this one.
-STAGE_RUNNER = "writerid_bench.trials.stages.STAGE_CODE"
-FIT_RUNNER = "writerid_bench.trials.stages.FIT_CODE"
+STAGE_RUNNER = "writerid_bench.trials.tasks.STAGE_CODE"
+FIT_RUNNER = "writerid_bench.trials.tasks.FIT_CODE"
 RANKING = "writerid_bench.trials.ranking"
 CONDITION = "writerid_bench.imaging.conditions.Condition"
 SCORING = (RANKING, "writerid_bench.workspace.results.SampleTable", CONDITION)

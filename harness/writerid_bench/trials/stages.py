@@ -180,9 +180,3 @@ def concatenated(title: str, chunks: Sequence[Arrays]) -> Arrays:
 def _layout(rows: Mapping[str, tuple[object, object]]) -> str:
     each = (f"{name!r} as {dtype} rows of shape {shape}" for name, (dtype, shape) in rows.items())
     return ", ".join(sorted(each)) or "nothing"
-
-
-STAGE_CODE = (Stage, TrialData, merged, concatenated)
-"""The harness's part in computing a stage. All that these reach is in every stage's key."""
-FIT_CODE = (*STAGE_CODE, TrialRunner)
-"""The harness's part in fitting. All that these reach, but for ranking, is in every trial's key."""

@@ -41,7 +41,7 @@ def fusion(data: BenchmarkData) -> None:
     images, folds = data.benchmark.dataset.images, data.benchmark.split.folds
     few = np.random.default_rng(0).permutation(folds[0].test)[:TIMED_ON_CPU]
     for precision in ("float32", "bfloat16"):
-        method = Fusion(precision=precision)
+        method = Fusion(precision=precision, copies=0)
         stages, files = method.image_stages(), fetched_files(method)
         cv2.setNumThreads(1)
         with threadpool_limits(1):

@@ -128,7 +128,7 @@ def throughput(data: BenchmarkData) -> Row:
 
 def training_rates(data: BenchmarkData, **changes: object) -> tuple[float, float]:
     """The images a second of the plain loop and of our trainer, in the better of two epochs."""
-    method = DiffusionEncoder(framing="box", handcrafted=(), **ENCODER | changes)
+    method = DiffusionEncoder(framing="box", handcrafted=(), normalise=False, **ENCODER | changes)
     dataset, rows = data.benchmark.dataset, data.benchmark.split.folds[0].train
     corpus = Corpus.of(dataset.images, dataset.samples)
     train = TrialData(corpus, {NO_WARP: {}}).labelled(rows, np.unique(corpus.writers))

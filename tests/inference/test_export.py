@@ -82,11 +82,11 @@ def test_it_is_the_configuration_with_the_best_validation(workspace):
     assert trained(workspace).card.params["gamma"] == 0.01
 
 
-def test_writers_whom_the_split_left_out_are_known(workspace, tmp_path):
+def test_writers_whom_the_split_never_tests_are_known(workspace, tmp_path):
     manifest = write_manifest(tmp_path / "data")
     manifest.write_text("\n".join(manifest.read_text().splitlines()[:-7]))
     record = fill(workspace, dataset={"format": "manifest", "path": manifest}, methods=SVM)
-    assert list(record.benchmark.left_out) == ["2"]
+    assert "never tested: 1: 2" in record.description()
     assert trained(workspace).writers == ["0", "1", "2"]
 
 

@@ -9,6 +9,7 @@ import pytest
 from tests.inference.exporting import export, new_page
 from tests.inference.test_binding import as_first_release
 from writerid_bench import load_model
+from writerid_bench.data.formats.resolution import Scan
 
 PICKLING = """
 import pickle
@@ -95,7 +96,9 @@ def test_a_method_s_functions_reach_the_processes_that_it_starts(tmp_path):
 @pytest.mark.parametrize("precision", ["bfloat16", "float32"])
 def test_a_probe_within_a_released_model_keeps_its_precision(precision, workspace, tmp_path):
     def embeddings():
-        return load_model(folder, method=f"{file}:Mine").score_and_embed(new_page(1, 3)[0])[1]
+        return load_model(folder, method=f"{file}:Mine").score_and_embed(
+            list(map(Scan, new_page(1, 3)[0]))
+        )[1]
 
     folder = exported(workspace, file := tmp_path / "mine.py", HOLDING.format(precision=precision))
     then = embeddings()

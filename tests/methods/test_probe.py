@@ -16,7 +16,7 @@ from writerid_bench.nn.pooling import Moments
 
 
 def described(images, **parameters):
-    (stage,) = Probe(pretrained=False, **parameters).image_stages()
+    (stage,) = Probe(copies=0, pretrained=False, **parameters).image_stages()
     (rows,) = stage.run({}, images).values()
     return rows
 

@@ -71,7 +71,7 @@ def test_a_planted_copy_and_a_planted_read_are_noticed(host_operations, monkeypa
 
 
 def test_a_gpu_s_batches_of_tiles_give_the_features_of_single_tiles(dataset, monkeypatch):
-    (stage,) = Probe(backbone="test_resnet", pretrained=False).image_stages()
+    (stage,) = Probe(copies=0, backbone="test_resnet", pretrained=False).image_stages()
     images = list(dataset.images)[:12]
     (single,) = stage.run({}, images).values()
     batches, chunks = description._batches, description._chunks

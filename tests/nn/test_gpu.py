@@ -83,7 +83,9 @@ def test_a_fit_gives_its_memory_back(method, dataset):
 @pytest.mark.parametrize("backbone", ["test_resnet", "test_vit", "test_convnext"])
 @pytest.mark.parametrize(("precision", "bound"), [("float32", 0.002), ("bfloat16", 0.05)])
 def test_a_probe_s_features_are_the_cpu_s_whatever_their_batch(backbone, precision, bound, dataset):
-    (stage,) = Probe(backbone=backbone, pretrained=False, precision=precision).image_stages()
+    (stage,) = Probe(
+        copies=0, backbone=backbone, pretrained=False, precision=precision
+    ).image_stages()
     images = [np.array([[255, 0]], np.uint8), np.full((40, 40), 255, np.uint8)]
     images += [np.tile(next(iter(dataset.images)), (3, 12)), *dataset.images.take(np.arange(40))]
 

@@ -60,7 +60,9 @@ def test_a_moved_workspace_resumes_and_a_new_sweep_decides_afresh(native, worksp
 def test_a_stage_obeys_its_arguments_on_any_cpu(dataset, move_to):
     def described(chosen, *, native):
         move_to(native=native)
-        (stage,) = Probe(backbone="test_resnet", pretrained=False, precision=chosen).image_stages()
+        (stage,) = Probe(
+            copies=0, backbone="test_resnet", pretrained=False, precision=chosen
+        ).image_stages()
         (rows,) = stage.run({}, list(islice(dataset.images, 2))).values()
         return rows.tobytes()
 

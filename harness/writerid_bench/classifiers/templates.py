@@ -97,6 +97,27 @@ def fit_templates(
     }
 
 
+def fit_with_copies(
+    described: Arrays,
+    name: str,
+    writers: Indices,
+    texts: Sequence[str],
+    shrinkage: float,
+    *,
+    standardise: bool,
+) -> Arrays:
+    """Fit templates to the named features, and to those of their re-captured copies if any.
+
+    The copies differ from their samples only by the capture, so whitening turns that down.
+    """
+    features = described[name]
+    if (copies := described.get(f"{name} copies")) is not None:
+        rows = np.r_[: len(features), np.arange(len(features)).repeat(copies.shape[1])]
+        features = np.vstack([features, copies.reshape(-1, copies.shape[2])])
+        writers, texts = writers[rows], [texts[row] for row in rows]
+    return fit_templates(features, writers, texts, shrinkage, standardise=standardise)
+
+
 def whitened_embedding(model: Arrays, features: Matrix) -> Matrix:
     """Return the features centred, whitened and L2-normalised by a model from `fit_templates`."""
     points = (features - model["mean"]) * model["scale"]

@@ -39,13 +39,20 @@ def normalise(image: Image, dpi: Matrix = NO_DPI) -> Image:
     return page if found is page else _rescaled(found)
 
 
+def padded_pieces(image: Image) -> list[Image]:
+    """Return the pieces of writing in a normalised image, each within a white margin."""
+    if len(windows := pieces_of(image)) == 1:
+        return [image]
+    return [np.pad(image[each], PIECE_MARGIN, constant_values=255) for each in windows]
+
+
 def training_copies(image: Image, count: int) -> Iterator[Image]:
     """Yield pieces of a normalised image, each as another random capture would show it.
 
     The image's pixels seed the choice, so every call gives the same copies.
     """
     rng = np.random.default_rng([count, zlib.crc32(np.ascontiguousarray(image).data)])
-    pieces = [np.pad(image[each], PIECE_MARGIN, constant_values=255) for each in pieces_of(image)]
+    pieces = padded_pieces(image)
     widths = np.array([piece.shape[1] for piece in pieces])
     order = rng.choice(len(pieces), len(pieces), replace=False, p=widths**2 / np.sum(widths**2))
     for number in np.resize(order, count):

@@ -7,14 +7,26 @@ from itertools import product
 import cv2
 import numpy as np
 
-from writerid_bench.arrays import Image, Mask, even_slices
+from writerid_bench.arrays import Image, Mask, even_slices, evenly_spaced_rows
 from writerid_bench.imaging.ink import centred, crop_to_ink
+from writerid_bench.imaging.normalisation import padded_pieces
 
 MARGIN = 6
 MAX_SIDE = 1024
+MAX_AREA = 400_000
+"""A network describes at most about this many pixels of a page, which is some 35 words."""
 NORMALISING_SCALES = (0.25, 2)
 SIDE_MULTIPLE = 32
 """A tile's sides are multiples of this, since convolutions are compiled anew for each shape."""
+
+
+def some_pieces(image: Image) -> list[Image]:
+    """Cut a normalised image into pieces, and keep evenly spaced ones of about MAX_AREA in all."""
+    pieces = padded_pieces(image)
+    fraction = MAX_AREA / sum(piece.size for piece in pieces)
+    return [
+        pieces[each] for each in evenly_spaced_rows(len(pieces), math.ceil(fraction * len(pieces)))
+    ]
 
 
 def tiles_of(

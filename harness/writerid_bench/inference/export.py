@@ -7,6 +7,7 @@ import numpy as np
 
 from writerid_bench import __version__
 from writerid_bench.arrays import Arrays, Indices, evenly_spaced_rows
+from writerid_bench.data.formats.resolution import Scan
 from writerid_bench.data.samples import Sample
 from writerid_bench.data.synthetic import write_word
 from writerid_bench.evaluation.selection import SweepEntry
@@ -53,7 +54,7 @@ def train_model(found: SweepEntry, progress: Progress, own_method: str | None = 
     progress.say(f"Training {found.name} {configuration.label}".rstrip())
     if (done := len(found.board.winners(found.entry))) < recorded.folds:
         progress.say(f"It is incomplete: that choice rests on {done} of {recorded.folds} folds.")
-    reader, benchmark = reload_benchmark(found)
+    reader, benchmark = reload_benchmark(found, same_folds=False)
 
     def show(epoch: Epoch) -> None:
         progress.detail("training", f"epoch {epoch.number} of {epoch.epochs}")
@@ -75,6 +76,7 @@ def train_model(found: SweepEntry, progress: Progress, own_method: str | None = 
         method=method.name,
         params=method.model_dump(mode="json"),
         binarise=reader.binarise,
+        outlines=getattr(reader, "outlines", True),
         pretrained={n: f"pretrained-{i}{f.suffix}" for i, (n, f) in enumerate(needed.items())},
         calibration=calibration,
         validation=validation,
@@ -142,5 +144,5 @@ def _reference_outputs(model: Model) -> Arrays:
     ]
     height, width = np.min([word.shape for word in words], axis=0)
     images = [(binarised(word) if model.card.binarise else word)[:height, :width] for word in words]
-    scores, embeddings = model.score_and_embed(images)
+    scores, embeddings = model.score_and_embed(list(map(Scan, images)))
     return {"images": np.stack(images), "scores": scores, "embeddings": embeddings}

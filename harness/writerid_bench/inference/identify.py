@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from writerid_bench.arrays import Arrays, Image, Matrix
 from writerid_bench.data.formats.errors import UnusableImage
-from writerid_bench.data.formats.image_files import Page, pages_in, read_page
+from writerid_bench.data.formats.image_files import ScanReader, read_scan, scans_in
+from writerid_bench.data.formats.resolution import Scan
 from writerid_bench.data.image_store import ImageStore
+from writerid_bench.data.outlines import within_outlines
 from writerid_bench.data.paths import files_in, images_among, page_name, split_page_name
 from writerid_bench.errors import InputError
 from writerid_bench.files import expanded_path
@@ -20,7 +23,7 @@ from writerid_bench.imaging.ink import binarised, is_blank
 from writerid_bench.inference.known_samples import KnownSamples
 from writerid_bench.inference.model_card import ModelCard
 from writerid_bench.methods.base import Batch, Method
-from writerid_bench.methods.probe.method import in_precision
+from writerid_bench.methods.probe.method import with_probe_arguments
 from writerid_bench.trials.ranking import require_finite
 from writerid_bench.trials.stages import describe
 
@@ -100,34 +103,49 @@ class Model:
         if isinstance(images, str | bytes | os.PathLike | np.ndarray):
             images = [images]
         answers: dict[int, Identification] = {}
-        batch: dict[int, tuple[str, Image]] = {}
+        batch: dict[int, tuple[str, Scan]] = {}
         pixels, pages = 0, list(_named_pages(images))
-        for number, (name, page) in enumerate(pages):
+        for number, page in enumerate(pages):
             try:
-                batch[number] = name, (image := _decode(page))
-                pixels += image.size
+                batch[number] = page.name, (scan := self._decode(page))
+                pixels += scan.image.size
             except UnusableImage as error:
-                answers[number] = Identification(name, problem=str(error))
+                answers[number] = Identification(page.name, problem=str(error))
             if batch and (pixels > PIXELS_AT_ONCE or number == len(pages) - 1):
                 found = self._identify_batch(list(batch.values()), top, nearest)
                 answers.update(zip(batch, found, strict=True))
                 batch, pixels = {}, 0
         return [answers[number] for number in range(len(pages))]
 
-    def score_and_embed(self, images: Sequence[Image]) -> tuple[Matrix, Matrix]:
-        """Return the method's raw scores and its embeddings, each with a row for each image."""
-        store, stages = _ImagesInMemory.of(images), self.method.image_stages()
+    def score_and_embed(self, scans: Sequence[Scan]) -> tuple[Matrix, Matrix]:
+        """Return the method's raw scores and its embeddings, each with a row for each scan."""
+        store = _ImagesInMemory.of(scans)
+        stages = [stage for stage in self.method.image_stages() if not stage.copies]
         if self.bfloat16 is not None:
-            stages = [in_precision(stage, bfloat16=self.bfloat16) for stage in stages]
+            stages = [with_probe_arguments(stage, bfloat16=self.bfloat16) for stage in stages]
+        if self.card.model_format == 1:
+            # A user's method may hold ours where no stored parameter reaches them.
+            raw = (replace(stage, normalise=False) for stage in stages)
+            stages = [with_probe_arguments(stage, in_pieces=False) for stage in raw]
         batch = Batch(store, describe(stages, store, self.files))
         scores = require_finite(self.method.score(self.fitted, batch))
         return scores, require_finite(self.method.embed(self.fitted, batch))
 
+    def _decode(self, page: "_Page") -> Scan:
+        """Read a page as the dataset's were read. Raise `UnusableImage` if it is of no use."""
+        image = (scan := page.read()).image
+        if image.ndim != 2 or image.dtype != np.uint8 or not image.size:
+            raise UnusableImage("not a path, a file's bytes or a (height, width) array of uint8")
+        if self.card.outlines and page.file:
+            image = within_outlines(image, page.file, page.number)
+        if is_blank(image):
+            raise UnusableImage("blank image")
+        return Scan(binarised(image) if self.card.binarise else image, scan.dpi)
+
     def _identify_batch(
-        self, images: list[tuple[str, Image]], top: int, nearest: int
+        self, images: list[tuple[str, Scan]], top: int, nearest: int
     ) -> Iterator[Identification]:
-        prepared = [binarised(image) if self.card.binarise else image for _, image in images]
-        scores, embeddings = self.score_and_embed(prepared)
+        scores, embeddings = self.score_and_embed([scan for _, scan in images])
         similarity, neighbours, cosines = self.known.compare(embeddings, nearest)
         probabilities = np.exp(self.card.calibration.log_probabilities(scores, similarity))
         order = np.argsort(-scores.astype(np.float64), axis=1, kind="stable")[:, :top]
@@ -154,16 +172,26 @@ class _ImagesInMemory(ImageStore):
     content: bytes
 
     @classmethod
-    def of(cls, images: Sequence[Image]) -> "_ImagesInMemory":
+    def of(cls, scans: Sequence[Scan]) -> "_ImagesInMemory":
+        images, dpi = [scan.image for scan in scans], np.array([scan.dpi for scan in scans], float)
         sizes = np.array([image.size for image in images])
         boxes = np.column_stack([sizes.cumsum() - sizes, [image.shape for image in images]])
-        return cls(Path(os.devnull), boxes, b"".join(image.tobytes() for image in images))
+        return cls(Path(os.devnull), boxes, b"".join(image.tobytes() for image in images), dpi=dpi)
 
     def pixels(self) -> NDArray[np.uint8]:
         return np.frombuffer(self.content, np.uint8)
 
 
-def _named_pages(images: Iterable[NewImage]) -> Iterator[tuple[str, Page]]:
+class _Page(NamedTuple):
+    """A page that is not yet decoded, with its file and its number there if it has them."""
+
+    name: str
+    read: ScanReader
+    file: Path | None = None
+    number: int | None = None
+
+
+def _named_pages(images: Iterable[NewImage]) -> Iterator[_Page]:
     """Yield every page of the images, not yet decoded, with its name.
 
     A folder stands for the files below it. An image without a path is named by its position.
@@ -172,15 +200,16 @@ def _named_pages(images: Iterable[NewImage]) -> Iterator[tuple[str, Page]]:
         if isinstance(image, bytes):
             yield from _pages(f"image {position}", image)
         elif not isinstance(image, str | os.PathLike):
-            yield f"image {position}", partial(np.asarray, image)
+            yield _Page(f"image {position}", partial(Scan, np.asarray(image)))
         else:
             yield from _pages_at(os.fspath(image))
 
 
-def _pages_at(name: str) -> Iterator[tuple[str, Page]]:
+def _pages_at(name: str) -> Iterator[_Page]:
     path, (file, number) = expanded_path(name), split_page_name(name)
     if number is not None and not path.exists():
-        yield name, partial(read_page, expanded_path(file), number)
+        path = expanded_path(file)
+        yield _Page(name, partial(read_scan, path, number), path, number)
     elif not path.is_dir():
         yield from _pages(name, path)
     elif files := images_among(files_in(path)):
@@ -190,25 +219,16 @@ def _pages_at(name: str) -> Iterator[tuple[str, Page]]:
         raise InputError(f"There are no images in {path}. Give image files or their folder.")
 
 
-def _pages(name: str, source: Path | bytes) -> list[tuple[str, Page]]:
+def _pages(name: str, source: Path | bytes) -> list[_Page]:
     try:
-        pages = pages_in(source)
+        pages = scans_in(source)
     except UnusableImage as error:
-        return [(name, partial(_refuse, str(error)))]
+        return [_Page(name, partial(_refuse, str(error)))]
+    file = source if isinstance(source, Path) else None
     if len(pages) == 1:
-        return [(name, pages[0])]
-    return [(page_name(name, number), page) for number, page in enumerate(pages, 1)]
+        return [_Page(name, pages[0], file)]
+    return [_Page(page_name(name, n), page, file, n) for n, page in enumerate(pages, 1)]
 
 
-def _refuse(reason: str) -> Image:
+def _refuse(reason: str) -> Scan:
     raise UnusableImage(reason)
-
-
-def _decode(page: Page) -> Image:
-    """Return a page's grey levels. Raise `UnusableImage` if it is unreadable or blank."""
-    image = page()
-    if image.ndim != 2 or image.dtype != np.uint8 or not image.size:
-        raise UnusableImage("not a path, a file's bytes or a (height, width) array of uint8")
-    if is_blank(image):
-        raise UnusableImage("blank image")
-    return image

@@ -8,13 +8,14 @@ from pydantic import Field, ValidationError
 from writerid_bench.errors import InputError
 from writerid_bench.inference.calibration import Calibration
 from writerid_bench.methods.base import Method
+from writerid_bench.methods.capture_blind import CaptureBlind
 from writerid_bench.methods.plugins import find_method, method_names
 from writerid_bench.methods.registry import METHODS
 from writerid_bench.source import is_ours, own_source
 from writerid_bench.stored import Frozen, refuse_newer
 
 CARD = "model.json"
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 """The model format has its own version, since a model cannot be computed again from its folder."""
 
 
@@ -45,6 +46,8 @@ class ModelCard(Frozen):
     method: str
     params: dict[str, Any]
     binarise: bool
+    outlines: bool = False
+    """Whether an ALTO or PAGE file beside an image says where its handwriting is."""
     pretrained: dict[str, Annotated[str, Field(pattern=r"^pretrained-\d+[\w.]*$")]]
     """The files in the folder that the method's image stages read."""
     calibration: Calibration
@@ -89,6 +92,9 @@ def stored_method(
     kind = find_method(own or name)
     if kind.name != name:
         raise InputError(f"--method {own} is the method '{kind.name}', and '{name}' is needed.")
+    if issubclass(kind, CaptureBlind):
+        # Version 0.1.0 had no such parameter, and normalised nothing.
+        params = {"normalise": False} | params
     try:
         # Version 0.1.0 stored no precision, and took the one that suited the machine.
         return kind.model_validate(params).for_machine([params])

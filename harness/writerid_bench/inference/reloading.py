@@ -42,8 +42,8 @@ def reload_method(found: SweepEntry, configuration: ConfigurationRecord, own: st
     )
 
 
-def reload_benchmark(found: SweepEntry) -> tuple[Reader, Benchmark]:
-    """Return an entry's dataset reader and benchmark, unless its data or folds have changed."""
+def reload_benchmark(found: SweepEntry, *, same_folds: bool = True) -> tuple[Reader, Benchmark]:
+    """Return an entry's reader and benchmark, unless its data, or folds if needed, have changed."""
     reader, recorded = reader_of(found), found.record.benchmark
     protocol = Protocol(**recorded.settings["protocol"] | {"split": recorded.split})
     try:
@@ -58,8 +58,8 @@ def reload_benchmark(found: SweepEntry) -> tuple[Reader, Benchmark]:
             f"which cannot be written ({error.strerror}). Copy the workspace to a folder that "
             "you can write to, and give that as --workspace."
         ) from error
-    if benchmark.key != recorded.key:
-        same_data = benchmark.dataset.fingerprint == recorded.fingerprint
+    same_data = benchmark.dataset.fingerprint == recorded.fingerprint
+    if not same_data or (same_folds and benchmark.key != recorded.key):
         raise InputError(
             f"The {'split' if same_data else 'data'} of {_data_path(found)} has changed since "
             f"{found.name} ran. Put it back as it was, or run the sweep {found.record.name} again."
@@ -70,6 +70,9 @@ def reload_benchmark(found: SweepEntry) -> tuple[Reader, Benchmark]:
 def reader_of(found: SweepEntry) -> Reader:
     """Return the reader of the dataset that an entry ran on, without reading any image."""
     dataset = found.record.benchmark.settings["dataset"]
+    if "path" in dataset:
+        # Version 0.1.0 read no outlines.
+        dataset = {"outlines": False} | dataset
     try:
         return READERS[dataset["format"]].model_validate(dataset)
     except ValidationError as error:

@@ -19,6 +19,7 @@ from safetensors.numpy import load
 
 from writerid_bench import __version__
 from writerid_bench.arrays import Arrays, Matrix, nested, prefixed
+from writerid_bench.data.formats.resolution import Scan
 from writerid_bench.errors import InputError
 from writerid_bench.files import checksum, expanded_path
 from writerid_bench.inference.identify import Model
@@ -113,7 +114,7 @@ def _require_same_outputs(model: Model, folder: Path) -> Model:
             # Version 0.1.0 did not record the precision, and a user's method may hold its probes
             # where no parameter reaches them. Take the precision that comes nearest.
             model = min((replace(model, bfloat16=each) for each in (False, True)), key=_drift)
-        outputs = model.score_and_embed(list(reference["images"]))
+        outputs = model.score_and_embed(list(map(Scan, reference["images"])))
         stored = reference["scores"], reference["embeddings"]
     except Exception as error:
         raise changed from error
@@ -124,7 +125,7 @@ def _require_same_outputs(model: Model, folder: Path) -> Model:
 
 def _drift(model: Model) -> float:
     """Return how far the reference images' embeddings have moved since the export."""
-    _, embeddings = model.score_and_embed(list(model.reference_outputs["images"]))
+    _, embeddings = model.score_and_embed(list(map(Scan, model.reference_outputs["images"])))
     return float(np.linalg.norm(embeddings - model.reference_outputs["embeddings"]))
 
 

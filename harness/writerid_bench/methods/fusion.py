@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from writerid_bench.arrays import Arrays, Matrix, nested, prefixed
 from writerid_bench.methods.base import Appetite, Batch, Fitting, Method, Stage
+from writerid_bench.methods.capture_blind import CaptureBlind
 from writerid_bench.methods.probe.method import Probe
 from writerid_bench.methods.texture import Texture
 from writerid_bench.nn.parameters import Precision
@@ -24,7 +25,7 @@ VIEWS: dict[str, dict[str, Any]] = {
 """The parameters of each probe. `native` is the default one, so the two share its stage."""
 
 
-class Fusion(Method):
+class Fusion(CaptureBlind):
     """The weighted mean score of one backbone's probes at three sizes, and optionally texture."""
 
     name: ClassVar[str] = "fusion"
@@ -50,6 +51,7 @@ class Fusion(Method):
         return self
 
     def unused_parameters(self) -> Iterator[str]:
+        yield from super().unused_parameters()
         parts = list(self._normalised_weights())
         if parts == ["texture"]:
             yield from ("backbone", "precision")
@@ -91,8 +93,9 @@ class Fusion(Method):
         return {name: each / sum(weights.values()) for name, each in weights.items() if each}
 
     def _parts(self) -> dict[str, Method]:
-        shared = self.model_dump(include={"backbone", "precision"})
+        blind = self.model_dump(include={"normalise", "copies"})
+        shared = blind | self.model_dump(include={"backbone", "precision"})
         return {
-            name: Probe(**shared, **VIEWS[name]) if name in VIEWS else Texture()
+            name: Probe(**shared, **VIEWS[name]) if name in VIEWS else Texture(**blind)
             for name in self._normalised_weights()
         }

@@ -6,35 +6,40 @@ from typing import ClassVar
 from writerid_bench.arrays import Arrays, Matrix
 from writerid_bench.classifiers.templates import (
     Shrinkage,
-    fit_templates,
+    fit_with_copies,
     template_similarity,
     whitened_embedding,
 )
 from writerid_bench.features.texture import describe_texture
-from writerid_bench.methods.base import Appetite, Batch, Fitting, Method, Stage
+from writerid_bench.methods.base import Appetite, Batch, Fitting, Stage
+from writerid_bench.methods.capture_blind import CaptureBlind
 
 
-class Texture(Method):
+class Texture(CaptureBlind):
     """Hinges at four scales, Quill and local binary patterns. It needs no network."""
 
     name: ClassVar[str] = "texture"
     appetite: ClassVar[Appetite] = Appetite(memory_gb=1)
 
-    shrinkage: Shrinkage = 0.3
+    shrinkage: Shrinkage = 0.5
     """The shrinkage of the within-writer covariance that whitens the features. Near 1, nothing is
     whitened."""
 
     def image_stages(self) -> Sequence[Stage]:
         """Return the stage that computes each image's texture descriptor."""
-        return [Stage(describe_texture, {})]
+        return self.with_copies([Stage(describe_texture, {})])
 
     def fit(self, fitting: Fitting) -> Arrays:
         """Learn a whitening and each writer's templates from the texture descriptors."""
         train = fitting.train
-        features = train.batch.described["texture"]
         # Roots of frequencies are on one scale already, and standardising would magnify rare bins.
-        return fit_templates(
-            features, train.writers, train.texts, self.shrinkage, standardise=False
+        return fit_with_copies(
+            train.batch.described,
+            "texture",
+            train.writers,
+            train.texts,
+            self.shrinkage,
+            standardise=False,
         )
 
     def score(self, model: Arrays, batch: Batch) -> Matrix:

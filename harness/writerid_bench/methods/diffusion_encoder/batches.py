@@ -12,7 +12,7 @@ from writerid_bench.methods.base import Labelled
 from writerid_bench.methods.diffusion_encoder.crops import Crops
 from writerid_bench.methods.diffusion_encoder.losses import text_prior
 from writerid_bench.methods.diffusion_encoder.method import EncoderParameters
-from writerid_bench.methods.diffusion_encoder.scoring import histograms_of
+from writerid_bench.methods.diffusion_encoder.scoring import training_inputs
 from writerid_bench.nn.device import DeviceTensor
 
 
@@ -53,13 +53,17 @@ class TrainingSet:
         self, train: Labelled, params: EncoderParameters, seed: int, device: torch.device
     ) -> None:
         self._batch_size, self._device = params.batch_size, device
-        self.crops = Crops(train.batch, params, seed, device)
-        samples = self.crops.samples
-        one_item = np.bincount(samples) == 1
+        inputs = training_inputs(train, params)
+        self.crops = Crops(inputs, params, seed, device)
+        images = self.crops.samples
+        samples, is_original = inputs.samples[images], images % (1 + inputs.copies) == 0
+        self.epoch_size = int(is_original.sum())
+        """The items that an epoch takes. Copies replace some of them, and do not lengthen it."""
+        one_item = np.bincount(samples[is_original]) == 1
         self.texts = [train.texts[sample] if one_item[sample] else "" for sample in samples]
         """Each item's text. A sample of several items has none, since a crop shows little of it."""
-        histograms = histograms_of(train.batch, params)
-        self.histograms = DeviceTensor(histograms[samples], device)
+        histograms = inputs.histograms()
+        self.histograms = DeviceTensor(histograms[images], device)
         self.bins, self.writer_count = histograms.shape[1], int(train.writers.max()) + 1
 
         words = word_ids(train.texts)
@@ -82,7 +86,8 @@ class TrainingSet:
     def batches(self, rng: np.random.Generator) -> list[Tensor]:
         """Return the items of each of an epoch's batches, on the CPU."""
         batches = paired_batches(*self._labels, self._batch_size, rng)
-        return list(map(torch.from_numpy, batches))
+        kept = max(1, round(len(batches) * self.epoch_size / len(self)))
+        return list(map(torch.from_numpy, batches[:kept]))
 
     def step(self, items: Tensor) -> StepData:
         """Return a random crop of each of these items, with its features and labels."""

@@ -176,7 +176,7 @@ class Diffusion:
 
     def extra_images(self, encoder: Encoder) -> dict[str, Tensor]:
         """Generate training crops: their `ink`, and for each the item whose `style` it has."""
-        count = max(1, round(self._params.generated * len(self._data)))
+        count = max(1, round(self._params.generated * self._data.epoch_size))
         styles = self._random_items(count)
         contents = styles if self._params.generated_words == "own" else self._random_items(count)
         ink = self.generate(encoder, styles, contents, self._params.generated_noise)

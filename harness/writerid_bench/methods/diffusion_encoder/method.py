@@ -9,7 +9,8 @@ from pydantic import AfterValidator, Field, model_validator
 from writerid_bench.arrays import Arrays, Matrix
 from writerid_bench.features.histograms import FeatureNames
 from writerid_bench.imaging.warp import NO_WARP, Warp
-from writerid_bench.methods.base import Appetite, Batch, Fitting, Method, Source, Stage
+from writerid_bench.methods.base import Appetite, Batch, Fitting, Source, Stage
+from writerid_bench.methods.capture_blind import CaptureBlind
 from writerid_bench.methods.handcrafted import feature_stages
 from writerid_bench.nn.parameters import Precision, Stages
 from writerid_bench.nn.weights import HubFile
@@ -26,7 +27,7 @@ def _hub_name(name: str) -> str:
     return name
 
 
-class EncoderParameters(Method):
+class EncoderParameters(CaptureBlind):
     """The parameters of `diffusion_encoder` that a sweep can set."""
 
     refit: bool = False
@@ -58,7 +59,7 @@ class EncoderParameters(Method):
     width: Side = 128
     """The width of a tile or the box, in pixels."""
     scale: float = Field(1.0, ge=0.05, le=4)
-    """Resizes images before they are tiled. The default suits scans of about 300 dpi."""
+    """Resizes images before they are tiled. Raw images suit the default at about 300 dpi."""
     zoom: float = Field(1.4, ge=1, le=3)
     """Magnifies or shrinks half of the training crops, by up to this factor."""
     warp: Warp = NO_WARP
@@ -112,6 +113,7 @@ class EncoderParameters(Method):
         return self
 
     def unused_parameters(self) -> Iterator[str]:
+        yield from super().unused_parameters()
         if self.init_from:
             yield "pretrained"
         if self.framing == "box":
@@ -134,7 +136,7 @@ class DiffusionEncoder(EncoderParameters):
     appetite: ClassVar[Appetite] = Appetite(cpus=8, gpu=True, memory_gb=3, several_gpus=True)
 
     def image_stages(self) -> Sequence[Stage]:
-        return feature_stages(self.handcrafted)
+        return self.with_copies(feature_stages(self.handcrafted))
 
     def pretrained_files(self) -> Mapping[str, HubFile]:
         from writerid_bench.nn.backbone import weights_of

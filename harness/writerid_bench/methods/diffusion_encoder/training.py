@@ -12,7 +12,7 @@ from writerid_bench.methods.diffusion_encoder import losses
 from writerid_bench.methods.diffusion_encoder.batches import TrainingSet
 from writerid_bench.methods.diffusion_encoder.encoder import Encoder
 from writerid_bench.methods.diffusion_encoder.method import EncoderParameters
-from writerid_bench.methods.diffusion_encoder.scoring import describe
+from writerid_bench.methods.diffusion_encoder.scoring import Inputs, describe
 from writerid_bench.methods.trainer import Losses, Trainer
 from writerid_bench.nn import checkpoints, distributed
 from writerid_bench.nn.device import DeviceTensor, visible_device
@@ -109,4 +109,4 @@ class EncoderTrainer(Trainer):
 
     def logits(self, batch: Batch) -> Tensor:
         """Return the classifier's logits of whole samples, without the gallery."""
-        return describe(self.encoder, batch, self._params)[0]
+        return describe(self.encoder, Inputs(batch, self._params))[0]

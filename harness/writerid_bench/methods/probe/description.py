@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from writerid_bench.arrays import Arrays, Image
-from writerid_bench.imaging.tiling import SIDE_MULTIPLE, tiles_of
+from writerid_bench.imaging.tiling import SIDE_MULTIPLE, some_pieces, tiles_of
 from writerid_bench.nn.backbone import Backbone, fixed_size
 from writerid_bench.nn.device import visible_device
 from writerid_bench.nn.pooling import Moments
@@ -39,10 +39,12 @@ def describe(
     spread: float | None,
     channels: int,
     bfloat16: bool,
+    in_pieces: bool,
     **files: Path,
 ) -> Arrays:
     """Return a row of pooled activations for each image, under the name `label`.
 
+    With `in_pieces`, a normalised line or page is described by its pieces of writing alone.
     Without a file of weights, the backbone's are random, and the same in every worker.
     """
     weights = files.get(weights_name(backbone)) or files.get(SOLE_WEIGHTS)
@@ -59,7 +61,10 @@ def describe(
 
     def statistics(chunk: Sequence[Image]) -> Tensor:
         moments = [Moments(len(chunk), each, channels, device) for each in network.channels]
-        tiles = (tiles_of(image, scale, spread, size) for image in chunk)
+        parts = (some_pieces(image) if in_pieces else [image] for image in chunk)
+        tiles = (
+            (t for part in each for t in tiles_of(part, scale, spread, size)) for each in parts
+        )
         for samples, darkness, inks in _batches(tiles, on_gpu):
             pixels = torch.from_numpy(darkness).to(device, non_blocking=True)
             maps = network.maps((pixels[:, None] / 255).to(precision))

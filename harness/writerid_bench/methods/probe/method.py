@@ -9,18 +9,19 @@ from pydantic import Field, model_validator
 from writerid_bench.arrays import Arrays, Matrix
 from writerid_bench.classifiers.templates import (
     Shrinkage,
-    fit_templates,
+    fit_with_copies,
     template_similarity,
     whitened_embedding,
 )
 from writerid_bench.imaging.tiling import SIDE_MULTIPLE
 from writerid_bench.keys import key_of
-from writerid_bench.methods.base import Appetite, Batch, Fitting, Method, Stage
+from writerid_bench.methods.base import Appetite, Batch, Fitting, Stage
+from writerid_bench.methods.capture_blind import CaptureBlind
 from writerid_bench.nn.parameters import Precision, Stages
 from writerid_bench.nn.weights import HubFile
 
 
-class Probe(Method):
+class Probe(CaptureBlind):
     """A frozen backbone's second-order statistics, under a closed-form classifier."""
 
     name: ClassVar[str] = "probe"
@@ -35,7 +36,7 @@ class Probe(Method):
     channels: int = Field(48, ge=1, le=128)
     """A wider stage's channels are summed into this many before their covariance is taken."""
     scale: float = Field(1.0, ge=0.05, le=4)
-    """Resizes images. The default suits scans of about 300 dpi."""
+    """Resizes images after they are normalised. Raw images suit the default at about 300 dpi."""
     spread: float | None = Field(None, ge=1, le=100)
     """First resize each sample, by 0.25 to 2, until its ink's rows deviate this many pixels."""
     shrinkage: Shrinkage = 0.5
@@ -73,12 +74,19 @@ class Probe(Method):
         from writerid_bench.methods.probe.description import SOLE_WEIGHTS, describe, weights_name
 
         files = [weights_name(self.backbone), SOLE_WEIGHTS] if self.pretrained else []
-        return [Stage(describe, {"label": self._label, **self._arguments}, files, gpu=True)]
+        arguments = {"label": self._label, **self._arguments}
+        return self.with_copies([Stage(describe, arguments, files, gpu=True)])
 
     def fit(self, fitting: Fitting) -> Arrays:
         train = fitting.train
-        features = train.batch.described[self._label]
-        return fit_templates(features, train.writers, train.texts, self.shrinkage, standardise=True)
+        return fit_with_copies(
+            train.batch.described,
+            self._label,
+            train.writers,
+            train.texts,
+            self.shrinkage,
+            standardise=True,
+        )
 
     def score(self, model: Arrays, batch: Batch) -> Matrix:
         return template_similarity(model, batch.described[self._label])
@@ -96,12 +104,12 @@ class Probe(Method):
     def _arguments(self) -> dict[str, Any]:
         """The stage's arguments. An undecided `auto` is float32, which every CPU runs well."""
         arguments = self.model_dump(include={"backbone", "stages", "channels", "scale", "spread"})
-        return arguments | {"bfloat16": self.precision == "bfloat16"}
+        return arguments | {"bfloat16": self.precision == "bfloat16", "in_pieces": self.normalise}
 
     @property
     def _label(self) -> str:
         """The name of the stage's output, which differs between the probes of one method."""
-        return f"probe {key_of(self._arguments, self.pretrained)}"
+        return f"probe {key_of(self._arguments, self.pretrained, self.copies_per_sample)}"
 
 
 def is_probe_stage(stage: Stage) -> bool:
@@ -109,8 +117,8 @@ def is_probe_stage(stage: Stage) -> bool:
     return stage.function.__module__ == f"{__package__}.description"
 
 
-def in_precision(stage: Stage, *, bfloat16: bool) -> Stage:
-    """Return a probe's stage in this precision, under the same label, or another stage as it is."""
-    if not is_probe_stage(stage):
-        return stage
-    return replace(stage, arguments={**stage.arguments, "bfloat16": bfloat16})
+def with_probe_arguments(stage: Stage, **changes: object) -> Stage:
+    """Return a probe's stage with other arguments under the same label, or any other unchanged."""
+    return (
+        replace(stage, arguments={**stage.arguments, **changes}) if is_probe_stage(stage) else stage
+    )

@@ -1,6 +1,7 @@
 """Finding what surrounds a sheet of paper: a scanner's dark border, or a desk."""
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -62,14 +63,15 @@ def _desk(image: Image, paper: Image) -> Mask:
     """
     step = 1 + min(image.shape) // 400
     small = np.ascontiguousarray(paper[::step, ::step])
-    strokes = cv2.subtract(small, cv2.blur(image, (3, 3))[::step, ::step])
-    strokes = strokes > strokes.max() // 2
+    contrast = cv2.subtract(small, cv2.blur(image, (3, 3))[::step, ::step])
+    strokes = contrast > contrast.max() // 2
     sharp = small < 0.75 * cv2.dilate(small, SQUARE, iterations=4)
     desk = np.zeros(image.shape, np.bool_)
     for brightness in (DESK_BRIGHTNESS, PALE_DESK):
         level = brightness * int(paper.max())
         dark = (small <= level).view(np.uint8)
-        count, regions = cv2.connectedComponents(dark)
+        regions: Any = cv2.connectedComponents(dark)[1]
+        count = regions.max() + 1
         rim = dark > cv2.erode(dark, SQUARE)
         area, edge, sharp_edge, inked = (
             np.bincount(regions[each], minlength=count)

@@ -103,7 +103,7 @@ def _without_rules(darkness: Image, line_height: int) -> Image:
         length = max(SHORTEST_RULE, height // 8)
         length = length if height > 2 * SHORTEST_RULE else min(length, line_height)
         darkness = cv2.transpose(_without_lines(cv2.transpose(darkness), length)[0])
-    return darkness
+    return np.asarray(darkness)
 
 
 def _without_lines(darkness: Any, length: int) -> tuple[Any, bool]:

@@ -66,7 +66,7 @@ def _is_ellipse(hull: Any, points: Any) -> bool:
     left, top, width, height = cv2.boundingRect(hull)
     ink, outline = np.zeros((2, height, width), np.uint8)
     ink[points[:, 1] - top, points[:, 0] - left] = 1
-    cv2.polylines(outline, [hull - np.int32((left, top))], True, 1)
+    cv2.polylines(outline, [hull - np.array((left, top), np.int32)], True, 1)
     return bool(cv2.dilate(ink, np.ones((5, 5), np.uint8))[outline > 0].mean() > 0.9)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from writerid_bench.arrays import Image, Indices, Mask, Matrix
 
@@ -40,7 +41,7 @@ class Marks:
         cells = -(-ink.shape[0] // CELL), -(-ink.shape[1] // CELL)
         return cls(left, top, width, height, np.bincount(owners), rows, columns, owners, cells)
 
-    def at_ink(self, cells: Any) -> Any:
+    def at_ink[Value: np.generic](self, cells: NDArray[Value]) -> NDArray[Value]:
         """Return a map's value at each pixel of ink."""
         return cells[self.rows // CELL, self.columns // CELL]
 

@@ -107,9 +107,9 @@ def _kinds(image: Image) -> dict[str, bool]:
     sheet = cv2.dilate(desk.view(np.uint8), np.ones((9, 9), np.uint8)) == 0
     dim, bright = np.quantile(paper[sheet], [0.1, 0.9]) if sheet.any() else (1, 1)
     return {
-        "bilevel": mid < MID_TONES * edges,
+        "bilevel": bool(mid < MID_TONES * edges),
         "negative": negative,
-        "uneven_light": dim < UNEVEN_LIGHT * bright,
+        "uneven_light": bool(dim < UNEVEN_LIGHT * bright),
         "dark_border": any(side.mean() > 0.8 for side in (*desk[[0, -1]], *desk.T[[0, -1]])),
     }
 

@@ -22,6 +22,10 @@ TINY_ENCODER = {
 }
 
 
+def batch_of(images, dpi=()):
+    return Batch(ImagesInMemory.of(list(images), dpi))
+
+
 def trial_of(method, dataset, fold=None, warps=(), seed=0, **options):
     fold = fold or make_split(dataset.samples, Protocol()).folds[0]
     return replace(local_trial(method, dataset, fold, seed, test_warps=warps), **options)

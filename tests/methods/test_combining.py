@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.fitting import TINY_ENCODER, trial_of
+from tests.fitting import TINY_ENCODER, batch_of, trial_of
 from writerid_bench.arrays import nested, prefixed
 from writerid_bench.data.dataset import load_dataset
 from writerid_bench.data.readers.synthetic import Synthetic
@@ -64,15 +64,25 @@ def test_two_probes_each_get_their_own_weights():
     pair = Pair(first=Probe(backbone="resnet18"), second=Probe(backbone="resnet34"))
     given = [stage.among(pair.pretrained_files()).values() for stage in pair.image_stages()]
     assert [[file.repository for file in files] for files in given] == [
-        ["timm/resnet18.a1_in1k"],
-        ["timm/resnet34.a1_in1k"],
+        *[["timm/resnet18.a1_in1k"]] * 2,
+        *[["timm/resnet34.a1_in1k"]] * 2,
     ]
 
 
 def test_methods_that_count_one_feature_declare_one_stage_for_it(dataset):
     pair = Pair(
-        first=StyleSvm(features=("angles", "hinge")), second=DiffusionEncoder(**TINY_ENCODER)
+        first=StyleSvm(features=("angles", "hinge")),
+        second=DiffusionEncoder(**TINY_ENCODER, normalise=False),
     )
     stages = {str(stage): stage for stage in pair.image_stages()}.values()
     images = [next(iter(dataset.images))]
-    assert [name for stage in stages for name in stage.run({}, images)] == ["angles", "hinge"]
+    assert [name for stage in stages for name in stage.run({}, batch_of(images))] == [
+        "angles",
+        "hinge",
+    ]
+
+
+def test_raw_and_normalised_counts_of_one_feature_stay_apart(dataset):
+    first, second = StyleSvm(features=("hinge",)), DiffusionEncoder(**TINY_ENCODER)
+    apart = scores_of(first, dataset) + scores_of(second, dataset)
+    np.testing.assert_array_equal(scores_of(Pair(first=first, second=second), dataset), apart)

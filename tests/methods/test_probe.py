@@ -7,7 +7,7 @@ import torch
 from pydantic import ValidationError
 from scipy.linalg import logm
 
-from tests.fitting import trial_of
+from tests.fitting import batch_of, trial_of
 from writerid_bench.imaging.tiling import tiles_of
 from writerid_bench.methods.fusion import Fusion
 from writerid_bench.methods.probe.method import Probe
@@ -17,7 +17,7 @@ from writerid_bench.nn.pooling import Moments
 
 def described(images, **parameters):
     (stage,) = Probe(copies=0, pretrained=False, **parameters).image_stages()
-    (rows,) = stage.run({}, images).values()
+    (rows,) = stage.run({}, batch_of(images)).values()
     return rows
 
 

@@ -7,6 +7,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from tests.fitting import batch_of
 from tests.nn.networks import ENCODER, NETWORKS, WARPED, trainer_of
 from writerid_bench import gpu_check
 from writerid_bench.methods import trainer as shared_trainer
@@ -73,11 +74,11 @@ def test_a_planted_copy_and_a_planted_read_are_noticed(host_operations, monkeypa
 def test_a_gpu_s_batches_of_tiles_give_the_features_of_single_tiles(dataset, monkeypatch):
     (stage,) = Probe(copies=0, backbone="test_resnet", pretrained=False).image_stages()
     images = list(dataset.images)[:12]
-    (single,) = stage.run({}, images).values()
+    (single,) = stage.run({}, batch_of(images)).values()
     batches, chunks = description._batches, description._chunks
     monkeypatch.setattr(description, "_batches", lambda tiles, _: batches(tiles, True))
     monkeypatch.setattr(description, "_chunks", lambda images, _: chunks(images, 7))
-    (batched,) = stage.run({}, images).values()
+    (batched,) = stage.run({}, batch_of(images)).values()
     torch.testing.assert_close(batched, single, atol=0.01, rtol=0.002)
 
 

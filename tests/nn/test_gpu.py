@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from tests.fitting import trial_of
+from tests.fitting import batch_of, trial_of
 from tests.nn.networks import ENCODER, NETWORKS, trainer_of
 from writerid_bench import gpu_check
 from writerid_bench.imaging.warp import NO_WARP
@@ -90,7 +90,7 @@ def test_a_probe_s_features_are_the_cpu_s_whatever_their_batch(backbone, precisi
     images += [np.tile(next(iter(dataset.images)), (3, 12)), *dataset.images.take(np.arange(40))]
 
     def features(images):
-        return next(iter(stage.run({}, images).values())).astype(np.float32)
+        return next(iter(stage.run({}, batch_of(images)).values())).astype(np.float32)
 
     together, alone = features(images), features(images[-1:])
     with device.use_gpu(False):

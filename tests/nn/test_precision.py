@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from tests.fitting import TINY_ENCODER, fill, plan_of, trial_of
+from tests.fitting import TINY_ENCODER, batch_of, fill, plan_of, trial_of
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 from writerid_bench.methods.fusion import Fusion
 from writerid_bench.methods.probe.method import Probe
@@ -63,7 +63,7 @@ def test_a_stage_obeys_its_arguments_on_any_cpu(dataset, move_to):
         (stage,) = Probe(
             copies=0, backbone="test_resnet", pretrained=False, precision=chosen
         ).image_stages()
-        (rows,) = stage.run({}, list(islice(dataset.images, 2))).values()
+        (rows,) = stage.run({}, batch_of(islice(dataset.images, 2))).values()
         return rows.tobytes()
 
     assert described("bfloat16", native=True) == described("bfloat16", native=False)

@@ -1,11 +1,12 @@
 """Decoded images in one memory-mapped file, which every process on a machine shares."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from writerid_bench.arrays import Image, Indices
 
@@ -40,3 +41,21 @@ class ImageStore:
     def take(self, rows: Indices) -> "ImageStore":
         """Return a store of only these rows, in their order, that shares the same file."""
         return replace(self, boxes=self.boxes[rows], dpi=self.dpi[rows])
+
+
+@dataclass(frozen=True)
+class ImagesInMemory(ImageStore):
+    """An image store without a file, so that a killed command leaves no handwriting on disk."""
+
+    content: bytes
+
+    @classmethod
+    def of(cls, images: Sequence[Image], dpi: ArrayLike = ()) -> "ImagesInMemory":
+        """Return a store of these images, with their resolution tags if they have any."""
+        sizes = np.array([image.size for image in images])
+        boxes = np.column_stack([sizes.cumsum() - sizes, [image.shape for image in images]])
+        content = b"".join(image.tobytes() for image in images)
+        return cls(Path(os.devnull), boxes, content, dpi=np.array(dpi, np.float64))
+
+    def pixels(self) -> NDArray[np.uint8]:
+        return np.frombuffer(self.content, np.uint8)

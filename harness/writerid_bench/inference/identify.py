@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from writerid_bench.arrays import Arrays, Image, Matrix
 from writerid_bench.data.formats.errors import UnusableImage
 from writerid_bench.data.formats.image_files import ScanReader, read_scan, scans_in
 from writerid_bench.data.formats.resolution import Scan
-from writerid_bench.data.image_store import ImageStore
+from writerid_bench.data.image_store import ImagesInMemory
 from writerid_bench.data.outlines import within_outlines
 from writerid_bench.data.paths import files_in, images_among, page_name, split_page_name
 from writerid_bench.errors import InputError
@@ -119,7 +118,7 @@ class Model:
 
     def score_and_embed(self, scans: Sequence[Scan]) -> tuple[Matrix, Matrix]:
         """Return the method's raw scores and its embeddings, each with a row for each scan."""
-        store = _ImagesInMemory.of(scans)
+        store = ImagesInMemory.of([scan.image for scan in scans], [scan.dpi for scan in scans])
         stages = [stage for stage in self.method.image_stages() if not stage.copies]
         if self.bfloat16 is not None:
             stages = [with_probe_arguments(stage, bfloat16=self.bfloat16) for stage in stages]
@@ -163,23 +162,6 @@ class Model:
         writer = self.writers[self.known.writers[row]]
         # Half precision holds no more digits.
         return Neighbour(self.sample_names[row], writer, round(cosine, 3))
-
-
-@dataclass(frozen=True)
-class _ImagesInMemory(ImageStore):
-    """An image store without a file, so that a killed command leaves no handwriting on disk."""
-
-    content: bytes
-
-    @classmethod
-    def of(cls, scans: Sequence[Scan]) -> "_ImagesInMemory":
-        images, dpi = [scan.image for scan in scans], np.array([scan.dpi for scan in scans], float)
-        sizes = np.array([image.size for image in images])
-        boxes = np.column_stack([sizes.cumsum() - sizes, [image.shape for image in images]])
-        return cls(Path(os.devnull), boxes, b"".join(image.tobytes() for image in images), dpi=dpi)
-
-    def pixels(self) -> NDArray[np.uint8]:
-        return np.frombuffer(self.content, np.uint8)
 
 
 class _Page(NamedTuple):

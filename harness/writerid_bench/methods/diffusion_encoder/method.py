@@ -136,7 +136,7 @@ class DiffusionEncoder(EncoderParameters):
     appetite: ClassVar[Appetite] = Appetite(cpus=8, gpu=True, memory_gb=3, several_gpus=True)
 
     def image_stages(self) -> Sequence[Stage]:
-        return self.with_copies(feature_stages(self.handcrafted))
+        return self.with_copies(feature_stages(self.handcrafted, normalised=self.normalise))
 
     def pretrained_files(self) -> Mapping[str, HubFile]:
         from writerid_bench.nn.backbone import weights_of

@@ -18,6 +18,7 @@ from writerid_bench.methods.diffusion_encoder.crops import canvas_of
 from writerid_bench.methods.diffusion_encoder.encoder import Encoder, Histograms
 from writerid_bench.methods.diffusion_encoder.gallery import blend, fit_gallery
 from writerid_bench.methods.diffusion_encoder.method import EncoderParameters
+from writerid_bench.methods.handcrafted import NORMALISED
 from writerid_bench.nn.checkpoints import to_arrays, to_tensors
 from writerid_bench.nn.device import to_device
 
@@ -47,6 +48,8 @@ class Inputs:
         described, names = self.batch.described, self.params.handcrafted
         if not names:
             return torch.zeros(len(self.samples), 0)
+        if self.params.normalise:
+            described = nested(described, NORMALISED)
         if self.copies:
             both = ((n, [described[n][:, None], described[f"{n} copies"]]) for n in names)
             described = {name: np.vstack(np.hstack(counts)) for name, counts in both}
@@ -122,7 +125,7 @@ def embed_with(model: Arrays, batch: Batch, params: EncoderParameters) -> Matrix
 
 def _restored(model: Arrays, batch: Batch, params: EncoderParameters) -> Encoder:
     state = to_tensors(nested(model, "encoder"))
-    bins = sum(batch.described[name].shape[1] for name in params.handcrafted)
+    bins = Inputs(batch, params).histograms().shape[1]
     encoder = Encoder(params, bins, writers=len(state["classify.weight"]))
     encoder.load_state_dict(state)
     return to_device(encoder)

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from writerid_bench.config.sweep_file import Sweep
 from writerid_bench.data.image_store import ImagesInMemory
 from writerid_bench.methods.base import Batch
-from writerid_bench.config.sweep_file import Sweep
 from writerid_bench.planning.pending_work import pending_work_of
 from writerid_bench.planning.plan import make_plan, record_of
 from writerid_bench.protocols.protocol import Protocol, make_split

@@ -66,3 +66,9 @@ def test_sloping_rules_are_erased_from_a_few_words():
 def test_a_bold_letter_is_not_a_negative_sheet():
     letter = cv2.circle(np.full((80, 80), 250, np.uint8), (40, 40), 20, 20, 16)
     assert not is_negative(letter)
+
+
+def test_strokes_that_run_in_from_the_edge_are_not_rules():
+    word = np.full((80, 160), 255, np.uint8)
+    word[20:25, :100] = word[:60, 40:45] = 55
+    np.testing.assert_array_equal(cleaned(word), word)

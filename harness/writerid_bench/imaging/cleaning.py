@@ -109,7 +109,9 @@ def _without_rules(darkness: Image, line_height: int) -> Image:
 def _without_lines(darkness: Any, length: int) -> tuple[Any, bool]:
     """Erase horizontal lines of at least this length, and say whether there were any."""
     thick = cv2.dilate(darkness, _box(1, 3))
-    lines = cv2.morphologyEx(thick, cv2.MORPH_OPEN, _box(length - 1 | 1, 1))
+    # Outside the image is paper, or a short stroke from the edge would pass for a long one.
+    along = _box(int(0.9 * length) | 1, 1)
+    lines = cv2.morphologyEx(thick, cv2.MORPH_OPEN, along, borderValue=0)
     if not (on_line := lines > FAINTEST_RULE).any():
         return darkness, False
     paper = np.where(on_line, 0, darkness).astype(np.uint8)
@@ -118,7 +120,7 @@ def _without_lines(darkness: Any, length: int) -> tuple[Any, bool]:
     spans = on_line[CELL_MARGIN:-CELL_MARGIN].mean(axis=1)
     if length >= SHORTEST_RULE and (spans > RULE_SPAN).any():
         # Ink lies over a printed rule and multiplies its shade, so dividing by that restores it.
-        shade = 255 - cv2.morphologyEx(darkness, cv2.MORPH_OPEN, _box(length - 1 | 1, 1))
+        shade = 255 - cv2.morphologyEx(darkness, cv2.MORPH_OPEN, along, borderValue=0)
         darker = np.where(darker > 10, 255 - cv2.divide(255 - darkness, shade, scale=255), 0)
     return np.where(on_line, np.maximum(crossing, darker), darkness), True
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 
 from writerid_bench.arrays import Image
@@ -15,7 +15,6 @@ from writerid_bench.data.paths import PAGED_SUFFIXES, page_name, split_page_name
 from writerid_bench.data.samples import Sample
 from writerid_bench.files import checksum
 
-Page = Callable[[], Image]
 ScanReader = Callable[[], Scan]
 """A function that decodes one page of a file, or raises `UnusableImage`."""
 
@@ -27,16 +26,6 @@ def file_content(file: Path) -> bytes:
     """Return an image file's bytes, or raise `UnusableImage` with the reason that it cannot."""
     with _reporting_access(file):
         return file.read_bytes()
-
-
-def pages_in(source: Path | bytes) -> list[Page]:
-    """Return a function for each page of a file that decodes its pixels alone."""
-    return [partial(lambda read: read().image, each) for each in scans_in(source)]
-
-
-def read_page(file: Path, number: int | None) -> Image:
-    """Decode the pixels alone of a file's page."""
-    return read_scan(file, number).image
 
 
 def scans_in(source: Path | bytes) -> list[ScanReader]:

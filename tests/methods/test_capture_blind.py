@@ -1,0 +1,85 @@
+import cv2
+import numpy as np
+import PIL.Image
+import pytest
+import torch
+
+from tests.fitting import TINY_ENCODER, plan_of, trial_of
+from tests.inference.exporting import export, new_page
+from writerid_bench import load_model
+from writerid_bench.imaging.captures import NAMED_CAPTURES
+from writerid_bench.imaging.conditions import Condition
+from writerid_bench.imaging.warp import NO_WARP
+from writerid_bench.inference.model_card import stored_method
+from writerid_bench.methods.diffusion_encoder.batches import TrainingSet
+from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
+from writerid_bench.methods.probe.method import Probe
+from writerid_bench.methods.registry import METHODS
+from writerid_bench.methods.texture import Texture
+from writerid_bench.planning.pending_work import pending_work_of
+
+BLIND = ["texture", "probe", "fusion", "diffusion_encoder"]
+
+
+@pytest.mark.parametrize("kind", [Texture, lambda **p: Probe(backbone="test_resnet", **p)])
+def test_the_default_keeps_its_accuracy_under_other_captures(kind, dataset):
+    conditions = [Condition(capture=NAMED_CAPTURES[n]) for n in ("600dpi", "bilevel", "negative")]
+
+    def top1(method):
+        trial = trial_of(method, dataset, warps=conditions)
+        fit = trial.fit()
+        return [np.mean(trial.test(fit, w).ranking.ranks == 1) for w in (NO_WARP, *conditions)]
+
+    (scanned, *blind), (_, *raw) = top1(kind(copies=3)), top1(kind(normalise=False))
+    assert min(blind) > scanned - 0.2
+    assert np.mean(blind) > np.mean(raw) + 0.2
+
+
+def test_only_the_published_methods_and_the_control_see_raw_images():
+    assert {name for name, kind in METHODS.items() if "normalise" in kind.model_fields} == {*BLIND}
+
+
+@pytest.mark.parametrize("name", BLIND)
+def test_parameters_that_were_stored_without_normalise_mean_raw_images(name):
+    assert METHODS[name]().normalise
+    stages = stored_method(name, {}, None, None).image_stages()
+    assert not any(stage.normalise or stage.copies for stage in stages)
+
+
+@pytest.mark.parametrize(("samples", "copies"), [(10, 16), (300, 2), (100_000, 1)])
+def test_writers_with_few_samples_get_more_copies(samples, copies):
+    assert Texture().sized(samples, writers=10).copies == copies
+    assert Texture(copies=0).sized(samples, writers=10).copies == 0
+
+
+def test_no_copies_are_made_under_a_test_condition(workspace):
+    plan = plan_of(workspace, methods=[{"method": "texture"}], test_conditions=["bilevel"])
+    jobs = pending_work_of(plan, workspace).image_stages.values()
+    assert [job.warp for job in jobs if job.stage.copies] == [NO_WARP]
+
+
+def test_copies_take_the_place_of_some_of_the_encoder_s_crops_in_an_epoch(dataset):
+    def epoch(copies):
+        method = DiffusionEncoder(**TINY_ENCODER, copies=copies)
+        trial = trial_of(method, dataset)
+        train = trial.parts.labelled(trial.fold.train, np.unique(trial.parts.corpus.writers))
+        data = TrainingSet(train, method, 0, torch.device("cpu"))
+        return data.crops.samples[torch.cat(data.batches(np.random.default_rng(0)))]
+
+    assert len(epoch(1)) == pytest.approx(len(epoch(0)), rel=0.1)
+    assert 0.3 < np.mean(epoch(1) % 2) < 0.7
+
+
+def test_identify_reads_resolution_tags_and_normalises_as_the_sweep_did(workspace, tmp_path):
+    model = load_model(export(workspace, tmp_path / "model", methods=[{"method": "texture"}]))
+    images, writers = new_page(words=4)
+    files = [tmp_path / f"{number}.png" for number in range(len(images))]
+    for file, image in zip(files, images, strict=True):
+        negative = 255 - cv2.resize(image, None, fx=1.5, fy=1.5, interpolation=cv2.INTER_CUBIC)
+        PIL.Image.fromarray(negative).save(file, dpi=(450, 450))
+
+    def top1(given):
+        return np.mean([a.candidates[0].writer for a in model.identify(given)] == np.array(writers))
+
+    assert top1(images) > 0.7
+    assert top1(files) > top1(images) - 0.15

@@ -3,7 +3,7 @@ dataset: {format: ahawp, path: "${AHAWP}"}
 protocol: {split: page, folds: 2, shots: 20}
 seeds: [0, 1, 2]
 methods:
-  - &plain {method: diffusion_encoder, name: hinge, epochs: 12, diffusion_weight: 0}
+  - &plain {method: diffusion_encoder, normalise: false, name: hinge, epochs: 12, diffusion_weight: 0}
   - {<<: *plain, name: backbone, handcrafted: []}
   - {<<: *plain, name: same-image, diffusion_weight: 30, style_from: same_image}
   - {<<: *plain, name: other-word, diffusion_weight: 30, style_from: other_word}

@@ -6,6 +6,7 @@ search: {pruning: asha}
 resources: {cpus_per_trial: 1}
 methods:
   - method: diffusion_encoder
+    normalise: false
     epochs: 9
     width: 64
     backbone: {grid: [mobilenetv2_100, mobilenetv3_small_100]}

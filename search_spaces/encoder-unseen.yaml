@@ -2,4 +2,4 @@
 dataset: {format: ahawp, path: "${AHAWP}"}
 protocol: {split: page, folds: 2}
 methods:
-  - {method: diffusion_encoder, name: encoder}
+  - {method: diffusion_encoder, normalise: false, name: encoder}

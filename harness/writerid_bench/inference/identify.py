@@ -122,11 +122,12 @@ class Model:
         stages = [stage for stage in self.method.image_stages() if not stage.copies]
         if self.bfloat16 is not None:
             stages = [with_probe_arguments(stage, bfloat16=self.bfloat16) for stage in stages]
-        if self.card.model_format == 1:
-            # A user's method may hold ours where no stored parameter reaches them.
+        if first_format := self.card.model_format == 1:
+            # Nothing was normalised then, and a user's method may hold ours where no stored
+            # parameter reaches them.
             raw = (replace(stage, normalise=False) for stage in stages)
             stages = [with_probe_arguments(stage, in_pieces=False) for stage in raw]
-        batch = Batch(store, describe(stages, store, self.files))
+        batch = (_RawBatch if first_format else Batch)(store, describe(stages, store, self.files))
         scores = require_finite(self.method.score(self.fitted, batch))
         return scores, require_finite(self.method.embed(self.fitted, batch))
 
@@ -162,6 +163,13 @@ class Model:
         writer = self.writers[self.known.writers[row]]
         # Half precision holds no more digits.
         return Neighbour(self.sample_names[row], writer, round(cosine, 3))
+
+
+class _RawBatch(Batch):
+    """A batch that gives its images as they are, even to a method that asks for them normalised."""
+
+    def __iter__(self) -> Iterator[Image]:
+        return iter(self.store)
 
 
 class _Page(NamedTuple):

@@ -57,6 +57,18 @@ def test_larger_data_gets_more_memory_and_the_cpus_that_would_idle(workspace, mo
     assert [resources_by_entry(plan, [each])["style_svm"].cpus for each in machines] == [1, 2, 4, 2]
 
 
+@pytest.mark.parametrize(
+    ("params", "at_once"),
+    [({"normalise": False}, 16), ({"copies": {"grid": [1, 3]}}, 4), ({}, 3)],
+    ids=["no copies", "the most in a grid", "the default of 4"],
+)
+def test_copies_count_towards_a_trial_s_memory(workspace, monkeypatch, params, at_once):
+    plan = plan_of(workspace, methods=[{"method": "texture", **params}])
+    monkeypatch.setattr(resources, "USUAL_SAMPLES", len(plan.benchmark.dataset.samples))
+    machines = [Machine(16, 0, 17)]
+    assert resources_by_entry(plan, machines)["texture"].max_concurrent(machines) == at_once
+
+
 @pytest.mark.parametrize("share", [TrialResources(3), TrialResources(1, 1, workers=3)])
 def test_a_share_that_no_node_or_nodes_can_give_is_refused(share):
     with pytest.raises(InputError, match=r"Ray has 2 x \(2 CPUs and 1 GPUs\)"):

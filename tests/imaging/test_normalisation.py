@@ -3,9 +3,10 @@ import pytest
 
 from tests.pages import write_line, write_page
 from writerid_bench.data.synthetic import write_word
-from writerid_bench.imaging.captures import NAMED_CAPTURES, Capture, random_capture
+from writerid_bench.imaging import normalisation
+from writerid_bench.imaging.captures import NAMED_CAPTURES, NO_DPI, Capture, random_capture
 from writerid_bench.imaging.ink import crop_to_ink, scaled
-from writerid_bench.imaging.normalisation import NO_DPI, normalise, training_copies
+from writerid_bench.imaging.normalisation import has_handwriting, normalise, training_copies
 from writerid_bench.imaging.tiling import MAX_AREA, some_pieces
 
 WORD = write_word("writing", seed=0, writer=0, page=0, sample=0)
@@ -37,6 +38,30 @@ def test_a_word_is_scaled_by_a_believable_tag(across, down, dpi):
 def test_a_false_tag_does_not_mislead_on_a_line():
     told = normalise(write_line(), np.array([600.0, 600.0]))
     assert extent(told)[1] == pytest.approx(extent(normalise(write_line()))[1], rel=0.15)
+
+
+@pytest.mark.parametrize("write", [write_line, write_page])
+@pytest.mark.parametrize("dpi", [100.0, 600.0, 2400.0])
+def test_a_tag_that_the_writing_contradicts_is_ignored(write, dpi):
+    np.testing.assert_equal(normalise(write(), np.full(2, dpi)), normalise(write()))
+
+
+def test_an_image_is_enlarged_only_up_to_a_limit(monkeypatch):
+    small = scaled(write_page(), 0.4, 0.4)
+    monkeypatch.setattr(normalisation, "MAX_PIXELS", 2 * small.size)
+    for dpi in (NO_DPI, np.full(2, 120.0)):
+        assert normalise(small, dpi).size == pytest.approx(2 * small.size, rel=0.02)
+
+
+@pytest.mark.parametrize("around", [{"ruled": True}, {"border": 40}])
+def test_the_grain_of_an_empty_sheet_is_neither_ink_nor_enlarged(around):
+    sheet = Capture(**around, noise=3, jpeg=80).apply(np.full((700, 500), 240, np.uint8))
+    np.testing.assert_equal(normalise(sheet), np.full_like(sheet, 255))
+
+
+def test_faint_writing_on_grainy_paper_is_handwriting():
+    faint = (240 - 0.12 * (255 - write_page())).astype(np.uint8)
+    assert has_handwriting(normalise(Capture(noise=3).apply(faint)))
 
 
 def test_a_word_keeps_its_size_unless_that_is_implausible():

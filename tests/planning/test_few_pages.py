@@ -9,6 +9,7 @@ from writerid_bench.evaluation.result_rows import result_rows
 from writerid_bench.evaluation.selection import find_entry
 from writerid_bench.inference.export import train_model
 from writerid_bench.progress import Progress
+from writerid_bench.reports.figures.report import best_entry, reason_for_default
 
 
 @pytest.fixture
@@ -31,6 +32,11 @@ def test_they_are_scored_without_validation_and_exported(workspace, dataset, met
     model = train_model(find_entry(workspace, method), Progress())
     assert (len(model.writers), model.card.validation.samples) == (5, 4)
     assert model.identify(word(4, 0, 0))[0].nearest[0].writer == "4"
+
+
+def test_the_default_report_claims_no_best_validation(workspace, dataset):
+    fill(workspace, dataset=dataset)
+    assert "has no validation part" in reason_for_default(best_entry(workspace))
 
 
 @pytest.mark.parametrize(

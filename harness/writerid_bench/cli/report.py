@@ -34,7 +34,13 @@ def report(
     from writerid_bench.evaluation.selection import find_entry
     from writerid_bench.inference.reloading import reader_of
     from writerid_bench.output_folders import written_folder
-    from writerid_bench.reports.figures.report import PAGE, Report, best_entry, default_folder
+    from writerid_bench.reports.figures.report import (
+        PAGE,
+        Report,
+        best_entry,
+        default_folder,
+        reason_for_default,
+    )
     from writerid_bench.reports.figures.report_data import ReportData
     from writerid_bench.tracking.sync import attach_files
     from writerid_bench.workspace.locks import using
@@ -47,7 +53,7 @@ def report(
     writing = written_folder(folder, "report")
     with using(opened, folder), progress_display() as progress:
         if entry is None:
-            progress.say(f"{found.name} has the best validation on {found.record.benchmark.name}.")
+            progress.say(reason_for_default(found))
         figures = Report.of(ReportData(found, own_method), progress)
         with writing as scratch:
             figures.write(scratch)

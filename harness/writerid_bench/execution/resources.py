@@ -98,14 +98,20 @@ def resources_by_entry(plan: "Plan", machines: Sequence[Machine]) -> dict[str, T
 
     What is cached plays no part, so that a resumed sweep keeps its thread counts.
     """
-    sweep, trials = plan.sweep, Counter[type[Method]]()
+    sweep, trials, copies = plan.sweep, Counter[type[Method]](), Counter[type[Method]]()
     for entry in sweep.methods:
         configurations = entry.space.size(sweep.search.draws_at_once)
         trials[entry.kind] += configurations * len(sweep.seeds) * len(plan.folds)
-    samples = len(plan.benchmark.dataset.samples)
+        for method in entry.configurations(sweep.search):
+            for stage in method.sized(*plan.benchmark.largest_fit).image_stages():
+                copies[entry.kind] = max(copies[entry.kind], stage.copies)
+    # A re-captured copy's features take as much memory as its sample's.
+    samples = {kind: len(plan.benchmark.dataset.samples) * (1 + copies[kind]) for kind in trials}
     mixed = not all(kind.appetite.gpu for kind in trials)
     by_kind = {
-        kind: _for_method(_scaled(kind.appetite, samples), count, sweep.resources, machines, mixed)
+        kind: _for_method(
+            _scaled(kind.appetite, samples[kind]), count, sweep.resources, machines, mixed
+        )
         for kind, count in trials.items()
     }
     return {entry.name: by_kind[entry.kind] for entry in sweep.methods}

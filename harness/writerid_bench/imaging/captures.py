@@ -12,6 +12,7 @@ from writerid_bench.arrays import Image, Matrix
 from writerid_bench.imaging.ink import binarised, rotated, scaled
 from writerid_bench.settings import Settings
 
+NO_DPI = np.full(2, np.nan)
 USUAL_DPI = 300
 """The resolution that an image without a usable tag is taken to have."""
 RULE_SPACING, RULE_WIDTH, RULE_BRIGHTNESS = 90, 2, 0.55
@@ -80,7 +81,7 @@ class Capture(Settings):
     def dpi(self, dpi: Matrix) -> Matrix:
         """Return the captured file's resolution tags, given the original's. NaN means no tag."""
         if not self.tagged:
-            return np.full(2, np.nan)
+            return NO_DPI
         return dpi if self.resolution == 1 else self.resolution * np.nan_to_num(dpi, nan=USUAL_DPI)
 
 
@@ -125,7 +126,7 @@ def random_capture(rng: np.random.Generator) -> Capture:
         gamma=math.exp(rng.uniform(-0.5, 0.5)),
         noise=sometimes(0.5, rng.uniform(0, 8)),
         bilevel=rng.random() < 0.2,
-        jpeg=int(sometimes(0.4, rng.integers(30, 90))) or None,
+        jpeg=int(sometimes(0.4, int(rng.integers(30, 90)))) or None,
     )
 
 

@@ -24,6 +24,8 @@ CELL_MARGIN = 16
 NARROWEST_SKEWED = 500
 SKEWS = np.arange(-8, 8.1, 0.25)
 SLIGHTEST_SKEW = 1
+GRAIN_COVER, GRAIN_DARKNESS, SMALLEST_GRAINED = 0.25, 64, 400**2
+"""Marks this faint, over this fraction of an image of this area or more, are the paper's grain."""
 
 
 def cleaned(image: Image) -> Image:
@@ -133,6 +135,10 @@ def _at_full_contrast(darkness: Image) -> Image:
     if not len(ink) or not ink[-1]:
         return np.zeros_like(darkness)
     core = threshold + 1 + np.searchsorted(ink, 0.8 * ink[-1])
+    # On an empty sheet, Otsu's threshold splits the grain in two.
+    is_grain = core < GRAIN_DARKNESS and ink[-1] > GRAIN_COVER * darkness.size
+    if is_grain and darkness.size >= SMALLEST_GRAINED:
+        return np.zeros_like(darkness)
     grain = min(max(2 * np.searchsorted(paper, paper[-1] / 2), 0.08 * core), 0.7 * threshold)
     levels = (np.arange(256) - grain) * CORE_DARKNESS / (core - grain)
     return np.asarray(cv2.LUT(darkness, levels.clip(0, 255).round().astype(np.uint8)), np.uint8)

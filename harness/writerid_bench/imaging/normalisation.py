@@ -1,4 +1,4 @@
-"""Bringing any capture of handwriting to one look, for sweeps and exported models alike."""
+"""Normalising any scan or photograph of handwriting, for sweeps and exported models alike."""
 
 import math
 import zlib
@@ -8,12 +8,16 @@ import cv2
 import numpy as np
 
 from writerid_bench.arrays import Image, Mask, Matrix
-from writerid_bench.imaging.captures import USUAL_DPI, random_capture
+from writerid_bench.imaging.captures import NO_DPI, USUAL_DPI, random_capture
 from writerid_bench.imaging.cleaning import CORE_DARKNESS, cleaned
 from writerid_bench.imaging.ink import scaled
-from writerid_bench.imaging.segmentation import handwriting_only, pieces_of
+from writerid_bench.imaging.segmentation import (
+    INK_LEVEL,
+    SHORTEST_PAGE,
+    handwriting_only,
+    pieces_of,
+)
 
-NO_DPI = np.full(2, np.nan)
 BELIEVED_DPI = (98, 2400)
 """Lower tags are the defaults of cameras and screens, such as 72 and 96, and say nothing."""
 
@@ -23,9 +27,18 @@ FEW_STROKES, MANY_STROKES = 25, 40
 """Between these amounts of writing, its own size takes over from the tag as the guide to scale."""
 IMPLAUSIBLE = 0.7
 """A word is rescaled by its own size only if the logarithm of that is further off than this."""
+FEWEST_STROKES = 8
+"""The size of less writing than this is never trusted."""
+FALSE_TAG = 1.5
+"""A tag is ignored if the writing would have to be rescaled by more than this factor after it."""
 MAX_FACTOR = 4
+MAX_PIXELS = 40_000_000
+"""No image is enlarged beyond this, which bounds the memory that one takes."""
 NEGLIGIBLE = 0.02
+"""A change of scale by less than this fraction is not made."""
 PIECE_MARGIN = 8
+FEWEST_INKED = 40
+"""Fewer pixels of ink than this are a dot, which says nothing of a hand."""
 
 
 def normalise(image: Image, dpi: Matrix = NO_DPI) -> Image:
@@ -37,6 +50,13 @@ def normalise(image: Image, dpi: Matrix = NO_DPI) -> Image:
     found = handwriting_only(page)
     # Stamps and print may have misled the first estimate of the size.
     return page if found is page else _rescaled(found)
+
+
+def has_handwriting(image: Image) -> bool:
+    """Return whether a normalised image holds more than a dot, or a page more than specks."""
+    if min(image.shape) >= SHORTEST_PAGE:
+        return writing_size(image)[1] > FEWEST_STROKES
+    return bool(np.count_nonzero(image <= INK_LEVEL) >= FEWEST_INKED)
 
 
 def padded_pieces(image: Image) -> list[Image]:
@@ -66,25 +86,40 @@ def levelled(image: Image, dpi: Matrix = NO_DPI) -> Image:
     goes by its resolution tag, if that is believable.
     """
     across, down = _tagged_scale(dpi)
-    # Cleaning is cheaper, and suits its limits better, at the smaller of the two sizes.
-    if across * down < 1:
-        image, across, down = scaled(image, across, down), 1, 1
-    return _rescaled(scaled(cleaned(image), across, down))
+    tagged, shrunk = math.sqrt(across * down), None
+    if tagged < 1:
+        # Cleaning is cheaper, and suits its limits better, at the smaller of the two sizes.
+        size, strokes = writing_size(shrunk := cleaned(scaled(image, across, down)))
+        if strokes > FEWEST_STROKES and size > USUAL_SIZE / FALSE_TAG:
+            return _rescaled(shrunk)
+    page = cleaned(image)
+    if tagged != 1 and not 1 / FALSE_TAG < scale_of(page, tagged) < FALSE_TAG:
+        # Resizing there and back would lose the strokes' detail, or take many times the memory.
+        return _rescaled(_resized(page, max(1, across / down), max(1, down / across)))
+    return _rescaled(_resized(page, across, down) if shrunk is None else shrunk)
 
 
 def _rescaled(image: Image) -> Image:
     factor = scale_of(image)
-    return image if abs(factor - 1) < NEGLIGIBLE else scaled(image, factor, factor)
+    return image if abs(factor - 1) < NEGLIGIBLE else _resized(image, factor, factor)
 
 
-def scale_of(image: Image) -> float:
-    """Return the factor that brings a cleaned image's writing to the standard size."""
+def _resized(image: Image, across: float, down: float) -> Image:
+    limit = min(1, math.sqrt(max(1, MAX_PIXELS / image.size) / (across * down)))
+    return scaled(image, limit * across, limit * down)
+
+
+def scale_of(image: Image, after: float = 1) -> float:
+    """Return the factor that brings a cleaned image's writing to the standard size.
+
+    `after` is a factor by which the image will have been resized first.
+    """
     size, strokes = writing_size(image)
     if not strokes:
         return 1
-    error = math.log(USUAL_SIZE / size)
-    trust = np.interp(strokes, [FEW_STROKES, MANY_STROKES], [0, 1])
-    if abs(error) > IMPLAUSIBLE and strokes > 8:
+    error = math.log(USUAL_SIZE / (after * size))
+    trust = float(np.interp(strokes, [FEW_STROKES, MANY_STROKES], [0, 1]))
+    if abs(error) > IMPLAUSIBLE and strokes > FEWEST_STROKES:
         trust = 1
     return float(np.clip(math.exp(trust * error), 1 / MAX_FACTOR, MAX_FACTOR))
 

@@ -19,9 +19,11 @@ from writerid_bench.data.paths import files_in, images_among, page_name, split_p
 from writerid_bench.errors import InputError
 from writerid_bench.files import expanded_path
 from writerid_bench.imaging.ink import binarised, is_blank
+from writerid_bench.imaging.normalisation import has_handwriting, normalise
 from writerid_bench.inference.known_samples import KnownSamples
 from writerid_bench.inference.model_card import ModelCard
 from writerid_bench.methods.base import Batch, Method
+from writerid_bench.methods.capture_blind import normalises
 from writerid_bench.methods.probe.method import with_probe_arguments
 from writerid_bench.trials.ranking import require_finite
 from writerid_bench.trials.stages import describe
@@ -140,7 +142,12 @@ class Model:
             image = within_outlines(image, page.file, page.number)
         if is_blank(image):
             raise UnusableImage("blank image")
-        return Scan(binarised(image) if self.card.binarise else image, scan.dpi)
+        image = binarised(image) if self.card.binarise else image
+        # A sheet with only rules, a border or specks on it is not blank until they are removed.
+        normalised = self.card.model_format > 1 and normalises(self.method)
+        if normalised and not has_handwriting(normalise(image, np.array(scan.dpi))):
+            raise UnusableImage("no handwriting found")
+        return Scan(image, scan.dpi)
 
     def _identify_batch(
         self, images: list[tuple[str, Scan]], top: int, nearest: int

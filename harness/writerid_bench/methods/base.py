@@ -89,7 +89,8 @@ class Fitting:
 
     train: Labelled
     validation: Labelled | None = None
-    """Samples for curves and early stopping. None in a refit, and if they are by new writers."""
+    """Samples for curves and early stopping. None in a refit, if they are by new writers, and if
+    the fold has none to spare."""
     seed: int = 0
     shared: Arrays = field(default_factory=dict)
     """The output of the method's fold stage for `train`."""
@@ -157,7 +158,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Appetite:
-    """The resources that one trial on up to 20,000 samples can use.
+    """The resources that one trial on up to 20,000 samples and copies can use.
 
     A sweep that does not set `resources` derives them from this.
     """

@@ -1,4 +1,4 @@
-"""What the methods share that are meant to know a hand through any scanner."""
+"""The base class of the methods that identify a writer through any scanner or camera."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -41,3 +41,10 @@ class CaptureBlind(Method):
         stages = [replace(stage, normalise=self.normalise) for stage in stages]
         copies = self.copies_per_sample
         return stages + [replace(stage, copies=copies) for stage in stages if copies]
+
+
+def normalises(method: Method) -> bool:
+    """Return whether a method, or any of its image stages, normalises its images."""
+    if isinstance(method, CaptureBlind) and method.normalise:
+        return True
+    return any(stage.normalise for stage in method.image_stages())

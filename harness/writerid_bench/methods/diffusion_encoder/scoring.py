@@ -52,7 +52,7 @@ class Inputs:
             described = nested(described, NORMALISED)
         if self.copies:
             both = ((n, [described[n][:, None], described[f"{n} copies"]]) for n in names)
-            described = {name: np.vstack(np.hstack(counts)) for name, counts in both}
+            described = {name: np.concatenate(np.hstack(counts)) for name, counts in both}
         return torch.from_numpy(root_frequencies(described, names))
 
 

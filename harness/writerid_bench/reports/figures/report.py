@@ -99,6 +99,14 @@ def best_entry(workspace: Workspace) -> SweepEntry:
     return max(candidates, key=lambda each: each[1])[0]
 
 
+def reason_for_default(found: SweepEntry) -> str:
+    """Return a sentence that says why `best_entry` chose this entry."""
+    benchmark = found.record.benchmark.name
+    if reported_validation(found.board.of_entry(found.entry, 0).results) is None:
+        return f"{found.name} is the first entry on {benchmark}, which has no validation part."
+    return f"{found.name} has the best validation on {benchmark}."
+
+
 def default_folder(found: SweepEntry) -> Path:
     """Return an entry's report folder in the workspace, which keeps handwriting out of git."""
     return found.workspace.root / "reports" / found.workspace.record_path(found.name).stem

@@ -194,7 +194,7 @@ def test_a_model_whose_method_now_computes_otherwise_is_refused(monkeypatch):
 @pytest.mark.parametrize(
     ("file", "content", "message"),
     [
-        ("model.json", '{"model_format": 2}', "Upgrade writerid-bench"),
+        ("model.json", '{"model_format": 3}', "Upgrade writerid-bench"),
         ("model.json", "[]", "is damaged"),
         ("samples.json", "[]", "is damaged"),
         ("model.safetensors", "cut short", "is damaged"),

@@ -83,6 +83,6 @@ def test_methods_that_count_one_feature_declare_one_stage_for_it(dataset):
 
 
 def test_raw_and_normalised_counts_of_one_feature_stay_apart(dataset):
-    first, second = StyleSvm(features=("hinge",)), DiffusionEncoder(**TINY_ENCODER)
+    first, second = StyleSvm(features=("hinge",), styles="none"), DiffusionEncoder(**TINY_ENCODER)
     apart = scores_of(first, dataset) + scores_of(second, dataset)
     np.testing.assert_array_equal(scores_of(Pair(first=first, second=second), dataset), apart)

@@ -52,7 +52,8 @@ def test_style_and_text_each_change_what_is_generated(dataset):
 
     assert torch.equal(generated(0, 0), generated(0, 0))
     assert (generated(0, 0) != generated(-1, 0)).float().mean() > 0.1
-    assert not torch.equal(generated(0, 0), generated(0, 1))
+    assert run.data.texts[0] != run.data.texts[2]
+    assert not torch.equal(generated(0, 0), generated(0, 2))
 
 
 def test_a_weight_of_zero_turns_the_denoiser_off(dataset):

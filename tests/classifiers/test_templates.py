@@ -6,8 +6,10 @@ from writerid_bench.classifiers import templates
 from writerid_bench.classifiers.templates import (
     fit_templates,
     fit_whitening,
+    fit_with_copies,
     template_similarity,
     whiten,
+    whitened_embedding,
 )
 
 
@@ -104,3 +106,28 @@ def test_one_sample_a_writer_is_enough_and_equal_samples_score_finitely():
     assert np.isfinite(
         template_similarity(fitted(np.ones((3, 20)), range(3), [""] * 3), features)
     ).all()
+
+
+def test_copies_teach_the_whitening_to_ignore_a_capture():
+    rng = np.random.default_rng(0)
+    hands, captures, writers = rng.normal(size=(8, 60)), rng.normal(size=(3, 60)), np.arange(80) % 8
+
+    def samples(captured):
+        shifts = captured * rng.normal(size=(80, 3)) @ captures
+        return hands[writers] + 0.5 * rng.normal(size=(80, 60)) + shifts
+
+    def top1(described):
+        model = fit_with_copies(described, "x", writers, [""] * 80, 0.1, standardise=True)
+        return np.mean(template_similarity(model, samples(8)).argmax(axis=1) == writers)
+
+    assert top1({"x": samples(0)}) < 0.7
+    assert top1({"x": samples(0), "x copies": samples(8)[:, None]}) > 0.95
+
+
+def test_with_copies_a_word_s_template_must_beat_the_writer_s_mean_by_a_margin():
+    features = np.random.default_rng(0).normal(size=(12, 20))
+    described = {"x": features, "x copies": features[:, None]}
+    model = fit_with_copies(described, "x", np.arange(12) % 2, [*"abc"] * 4, 0.5, standardise=True)
+    cosines = whitened_embedding(model, features) @ model["templates"].astype(np.float32).T
+    expected = (cosines.reshape(12, 2, 4) - [0, 0.03, 0.03, 0.03]).max(axis=2)
+    np.testing.assert_allclose(template_similarity(model, features), expected, atol=1e-6)

@@ -28,6 +28,9 @@ WORD_PRIOR = 2
 """If this many other writers also wrote a word, half of its mean is put down to the word."""
 WRITER_PRIOR = 12
 """A word's template counts the writer's mean as this many more repetitions."""
+WORD_MARGIN = 0.03
+"""A word's template must beat the writer's mean by this much, if copies have counted as
+repetitions. The best of many such templates would otherwise often win by chance."""
 MAX_WORDS = 16
 MAX_RESIDUALS = 20_000
 QUERIES_AT_ONCE = 2048
@@ -111,11 +114,15 @@ def fit_with_copies(
     The copies differ from their samples only by the capture, so whitening turns that down.
     """
     features = described[name]
-    if (copies := described.get(f"{name} copies")) is not None:
-        rows = np.r_[: len(features), np.arange(len(features)).repeat(copies.shape[1])]
-        features = np.vstack([features, copies.reshape(-1, copies.shape[2])])
-        writers, texts = writers[rows], [texts[row] for row in rows]
-    return fit_templates(features, writers, texts, shrinkage, standardise=standardise)
+    if (copies := described.get(f"{name} copies")) is None:
+        return fit_templates(features, writers, texts, shrinkage, standardise=standardise)
+    rows = np.r_[: len(features), np.arange(len(features)).repeat(copies.shape[1])]
+    features = np.vstack([features, copies.reshape(-1, copies.shape[2])])
+    labels = writers[rows], [texts[row] for row in rows]
+    model = fit_templates(features, *labels, shrinkage, standardise=standardise)
+    margins = np.full(len(model["templates"]), WORD_MARGIN, np.float32)
+    margins[model["starts"]] = 0
+    return model | {"margins": margins}
 
 
 def whitened_embedding(model: Arrays, features: Matrix) -> Matrix:
@@ -126,9 +133,9 @@ def whitened_embedding(model: Arrays, features: Matrix) -> Matrix:
 
 def template_similarity(model: Arrays, features: Matrix) -> Matrix:
     """Return each sample's cosine to each writer's nearest template, as (samples, writers)."""
-    templates = model["templates"].astype(np.float32)
+    templates, margins = model["templates"].astype(np.float32), model.get("margins", 0)
     chunks = (features[rows] for rows in batch_slices(len(features), QUERIES_AT_ONCE))
-    cosines = (whitened_embedding(model, chunk) @ templates.T for chunk in chunks)
+    cosines = (whitened_embedding(model, chunk) @ templates.T - margins for chunk in chunks)
     return np.vstack([np.maximum.reduceat(each, model["starts"], axis=1) for each in cosines])
 
 

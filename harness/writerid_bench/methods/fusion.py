@@ -26,7 +26,7 @@ VIEWS: dict[str, dict[str, Any]] = {
 
 
 class Fusion(CaptureBlind):
-    """The weighted mean score of one backbone's probes at three sizes, and optionally texture."""
+    """The weighted mean score of one backbone's probes at three sizes, and of texture."""
 
     name: ClassVar[str] = "fusion"
     appetite: ClassVar[Appetite] = Appetite(memory_gb=3)
@@ -35,11 +35,11 @@ class Fusion(CaptureBlind):
     """Any timm model with published weights and four or more stages."""
     magnified: Weight = 1.0
     """The weight of the early stages at twice the size, which see how strokes are made."""
-    native: Weight = 0.4
+    native: Weight = 0.5
     """The weight of the default `probe`."""
     levelled: Weight = 0.4
     """The weight of the later stages at one height of writing, which see shape at any zoom."""
-    texture: Weight = 0.0
+    texture: Weight = 0.4
     """The weight of the default `texture`. A part with a weight of 0 is not computed."""
     precision: Precision = "auto"
     """The backbone's number format. `auto` becomes the faster one where the sweep first runs."""

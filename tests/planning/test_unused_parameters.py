@@ -11,7 +11,7 @@ from writerid_bench.methods.texture import Texture
 from writerid_bench.planning.plan import record_of
 
 ENCODER = TINY_ENCODER | {"epochs": 1}
-FUSION = {"backbone": "test_resnet", "magnified": 0, "levelled": 0}
+FUSION = {"backbone": "test_resnet", "magnified": 0, "levelled": 0, "texture": 0}
 SQUARE = {"channels": 2, "height": 16, "width": 16, "fragment": 16, "epochs": 1}
 DENOISER = {"style_from": "same_image", "text_condition": False, "vae": "no/such"}
 DENOISER |= {"denoiser_width": 16, "denoiser_batch": 2}

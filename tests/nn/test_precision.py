@@ -15,7 +15,7 @@ from writerid_bench.nn import precision
 from writerid_bench.planning.pending_work import pending_work_of
 
 PROBE = {"method": "probe", "backbone": "test_resnet", "channels": 8}
-FUSION = {"method": "fusion", "backbone": "test_resnet"}
+FUSION = {"method": "fusion", "backbone": "test_resnet", "texture": 0}
 WORDS = {"channels": 2, "height": 16, "width": 32, "epochs": 2, "precision": "auto"}
 
 

@@ -83,3 +83,12 @@ def test_identify_reads_resolution_tags_and_normalises_as_the_sweep_did(workspac
 
     assert top1(images) > 0.7
     assert top1(files) > top1(images) - 0.15
+
+
+def test_a_model_is_seldom_sure_and_wrong_under_other_captures(workspace, tmp_path):
+    model = load_model(export(workspace, tmp_path / "model", methods=[{"method": "texture"}]))
+    images, writers = new_page()
+    captured = [NAMED_CAPTURES[n].apply(i) for n in ("bilevel", "photo", "blur") for i in images]
+    best = [answer.candidates[0] for answer in model.identify(captured)]
+    wrong = np.array([each.writer for each in best]) != writers * 3
+    assert np.mean(wrong & (np.array([each.score for each in best]) > 0.9)) <= 0.01

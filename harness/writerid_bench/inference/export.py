@@ -1,17 +1,20 @@
 """Training an entry's recommended configuration on all its data, to export it as a model."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from writerid_bench import __version__
-from writerid_bench.arrays import Arrays, Indices, evenly_spaced_rows
+from writerid_bench.arrays import Arrays, Image, Indices, evenly_spaced_rows
 from writerid_bench.data.formats.resolution import Scan
 from writerid_bench.data.samples import Sample
 from writerid_bench.data.synthetic import write_word
 from writerid_bench.evaluation.selection import SweepEntry
+from writerid_bench.imaging.captures import random_capture
 from writerid_bench.imaging.ink import binarised
+from writerid_bench.imaging.warp import Warp
 from writerid_bench.inference.calibration import Calibration
 from writerid_bench.inference.identify import Model
 from writerid_bench.inference.known_samples import KnownSamples, spread_by_writer
@@ -23,7 +26,8 @@ from writerid_bench.inference.model_card import (
     own_code_of,
 )
 from writerid_bench.inference.reloading import reload_benchmark, reload_method
-from writerid_bench.methods.base import Method
+from writerid_bench.methods.base import Batch, Method
+from writerid_bench.methods.capture_blind import normalises
 from writerid_bench.planning.init_from import find_source
 from writerid_bench.progress import Progress
 from writerid_bench.protocols.benchmark import Benchmark
@@ -31,12 +35,13 @@ from writerid_bench.protocols.fold import Fold
 from writerid_bench.protocols.validation import GROUPINGS, hold_out_validation
 from writerid_bench.trials.fit import Epoch
 from writerid_bench.trials.provenance import library_versions
-from writerid_bench.trials.ranking import rank
+from writerid_bench.trials.ranking import rank, require_finite
 from writerid_bench.trials.runner import TrialRunner
-from writerid_bench.trials.stages import local_trial
+from writerid_bench.trials.stages import describe, local_trial
 from writerid_bench.workspace.writer import stored_fit
 
 MAX_CALIBRATION_SAMPLES = 5_000
+MAX_CAPTURED_SAMPLES = 1_000
 MAX_EMBEDDING_VALUES = 50_000_000
 """The most embedding values that a model keeps of its known samples, which is 100 MB."""
 REFERENCE_IMAGES = 3
@@ -113,14 +118,28 @@ def _fold_of_all_samples(samples: Sequence[Sample], split: str) -> Fold:
 
 
 def _calibrate(trial: TrialRunner, model: Arrays) -> tuple[Calibration, ValidationSummary]:
-    held = trial.fold.validation
+    """Calibrate on the validation part, under other captures if the method claims to take them."""
+    method, corpus, held = trial.method, trial.parts.corpus, trial.fold.validation
     rows = held[evenly_spaced_rows(len(held), MAX_CALIBRATION_SAMPLES)]
-    scores, writers = trial.scores(model, rows), trial.parts.corpus.writers[rows]
-    ranks = rank(scores, writers, np.arange(scores.shape[1])).ranks
-    known, _ = _known_samples(trial, model, trial.fold.train)
-    similarity = known.compare(trial.method.embed(model, trial.parts.batch(rows)))[0]
+    scores, batch = trial.scores(model, rows), trial.parts.batch(rows)
+    ranks = rank(scores, corpus.writers[rows], np.arange(scores.shape[1])).ranks
     validation = ValidationSummary(samples=len(rows), top1=float(np.mean(ranks == 1)))
-    return Calibration.fit(scores, similarity, writers), validation
+    if normalises(method):
+        rows = rows[evenly_spaced_rows(len(rows), MAX_CAPTURED_SAMPLES)]
+        store, capture = corpus.images.take(rows), _RandomCapture()
+        stages = [stage for stage in method.image_stages() if not stage.copies]
+        batch = Batch(store, describe(stages, store, trial.files, capture), [capture])
+        scores = require_finite(method.score(model, batch))
+    known, _ = _known_samples(trial, model, trial.fold.train)
+    similarity = known.compare(method.embed(model, batch))[0]
+    return Calibration.fit(scores, similarity, corpus.writers[rows]), validation
+
+
+class _RandomCapture(Warp):
+    """Captures each image in its own random way, which its pixels seed."""
+
+    def apply(self, image: Image) -> Image:
+        return random_capture(np.random.default_rng(zlib.crc32(image.data))).apply(image)
 
 
 def _known_samples(

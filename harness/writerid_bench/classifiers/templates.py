@@ -122,7 +122,7 @@ def fit_with_copies(
     model = fit_templates(features, *labels, shrinkage, standardise=standardise)
     margins = np.full(len(model["templates"]), WORD_MARGIN, np.float32)
     margins[model["starts"]] = 0
-    return model | {"margins": margins}
+    return {**model, "margins": margins}
 
 
 def whitened_embedding(model: Arrays, features: Matrix) -> Matrix:

@@ -131,3 +131,9 @@ def test_with_copies_a_word_s_template_must_beat_the_writer_s_mean_by_a_margin()
     cosines = whitened_embedding(model, features) @ model["templates"].astype(np.float32).T
     expected = (cosines.reshape(12, 2, 4) - [0, 0.03, 0.03, 0.03]).max(axis=2)
     np.testing.assert_allclose(template_similarity(model, features), expected, atol=1e-6)
+
+
+def test_writers_with_many_samples_use_only_some_of_their_copies():
+    described = {"x": np.zeros((480, 3)), "x copies": np.ones((480, 1, 3))}
+    model = fit_with_copies(described, "x", np.arange(480) % 2, [""] * 480, 0.5, standardise=False)
+    np.testing.assert_allclose(model["mean"], 120 / 600)

@@ -31,6 +31,8 @@ WRITER_PRIOR = 12
 WORD_MARGIN = 0.03
 """A word's template must beat the writer's mean by this much, if copies have counted as
 repetitions. The best of many such templates would otherwise often win by chance."""
+COPIES_PER_WRITER = 60
+"""This many copies teach the whitening the captures. More cost accuracy on images as scanned."""
 MAX_WORDS = 16
 MAX_RESIDUALS = 20_000
 QUERIES_AT_ONCE = 2048
@@ -112,12 +114,16 @@ def fit_with_copies(
     """Fit templates to the named features, and to those of their re-captured copies if any.
 
     The copies differ from their samples only by the capture, so whitening turns that down.
+    Where writers have more than COPIES_PER_WRITER samples, only that part of the copies is used.
     """
     features = described[name]
     if (copies := described.get(f"{name} copies")) is None:
         return fit_templates(features, writers, texts, shrinkage, standardise=standardise)
-    rows = np.r_[: len(features), np.arange(len(features)).repeat(copies.shape[1])]
-    features = np.vstack([features, copies.reshape(-1, copies.shape[2])])
+    sources = np.arange(len(features)).repeat(copies.shape[1])
+    most = COPIES_PER_WRITER * (int(writers.max()) + 1) * copies.shape[1]
+    used = evenly_spaced_rows(len(sources), most)
+    rows = np.r_[: len(features), sources[used]]
+    features = np.vstack([features, copies.reshape(-1, copies.shape[2])[used]])
     labels = writers[rows], [texts[row] for row in rows]
     model = fit_templates(features, *labels, shrinkage, standardise=standardise)
     margins = np.full(len(model["templates"]), WORD_MARGIN, np.float32)

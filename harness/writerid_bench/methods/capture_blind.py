@@ -6,9 +6,9 @@ from typing import Self
 
 from pydantic import Field
 
+from writerid_bench.classifiers.templates import COPIES_PER_WRITER
 from writerid_bench.methods.base import Method, Stage
 
-COPIES_PER_WRITER = 60
 MAX_COPIES = 16
 
 

@@ -90,7 +90,8 @@ def test_every_split_keeps_its_promises_whatever_the_files_order_and_format(name
         trained, validated, tested = (
             values(samples, rows, "writer") for rows in (fold.train, fold.validation, fold.test)
         )
-        assert validated
+        # Only writers with a single training sample have none to spare.
+        assert validated or len(trained) == len(fold.train)
         if name == "writer":
             assert len(trained | validated | tested) == len(trained) + len(validated) + len(tested)
         else:

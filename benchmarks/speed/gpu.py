@@ -95,7 +95,8 @@ def main(sweep: str, *jobs: str) -> None:
         for job in jobs or ("training", "fusion"):
             if job.startswith("{"):
                 parameters = json.loads(job)
-                method = METHODS[parameters.pop("method")](**parameters).for_machine()
+                method = METHODS[parameters.pop("method")](**parameters)
+                method = method.sized(*data.benchmark.largest_fit).for_machine()
                 print(f"{job}: {train(data, method)}")
             else:
                 {"training": training, "fusion": fusion}[job](data)

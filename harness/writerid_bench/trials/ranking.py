@@ -110,9 +110,7 @@ def retrieve(embeddings: Matrix, writers: Indices, pages: Indices) -> Scored:
 
     def noted(cosines: Matrix, genuine: Mask) -> Matrix:
         precisions.extend(map(_average_precision, cosines, genuine))
-        for kind, chosen in enumerate((~genuine & (cosines > EXCLUDED), genuine)):
-            bins = ((cosines[chosen] + 1) * (THRESHOLDS / 2)).round().astype(np.int64)
-            counts[kind] += np.bincount(bins, minlength=THRESHOLDS + 1)
+        counts[:] += _histograms(cosines[genuine], cosines[~genuine & (cosines > EXCLUDED)])
         return cosines
 
     ranking = _ranked(starmap(noted, _comparisons(embeddings, writers, pages)), writers)
@@ -147,6 +145,17 @@ def _average_precision(cosines: Matrix, genuine: Mask) -> float:
     matches, others = np.sort(cosines[genuine])[::-1], np.sort(cosines[~genuine])
     found = np.arange(1, len(matches) + 1)
     return float(np.mean(found / (found + len(others) - np.searchsorted(others, matches))))
+
+
+def verification_of(same: Matrix, different: Matrix) -> Verification:
+    """Return the EER and AUC of the cosines of pairs by one writer and of pairs by two."""
+    return _verification(_histograms(same.clip(-1, 1), different.clip(-1, 1)))
+
+
+def _histograms(same: Matrix, different: Matrix) -> Indices:
+    """Count the cosines of the false pairs, and then the true ones, as (2, THRESHOLDS + 1)."""
+    bins = (((each + 1) * (THRESHOLDS / 2)).round().astype(np.int64) for each in (different, same))
+    return np.stack([np.bincount(each, minlength=THRESHOLDS + 1) for each in bins])
 
 
 def _verification(counts: Indices) -> Verification:

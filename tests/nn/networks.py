@@ -6,9 +6,7 @@ import pytest
 from tests.fitting import TINY_ENCODER, trial_of
 from writerid_bench.methods.base import Fitting
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
-from writerid_bench.methods.diffusion_encoder.training import EncoderTrainer
 from writerid_bench.methods.word_networks.methods import FragNet, GrRnn
-from writerid_bench.methods.word_networks.training import WordTrainer
 
 ENCODER = TINY_ENCODER | {"pretrained": False, "precision": "float32", "learning_rate": 1e-4}
 WARPED = {"warp": {"alpha": 36, "sigma": 7}, "metric_weight": 1}
@@ -23,6 +21,4 @@ NETWORKS = pytest.mark.parametrize(
 def trainer_of(method, dataset):
     trial = trial_of(method, dataset)
     fitting = Fitting(trial.parts.labelled(trial.fold.train, np.unique(trial.parts.corpus.writers)))
-    if isinstance(method, DiffusionEncoder):
-        return EncoderTrainer(method, fitting)
-    return WordTrainer(method.network, method, fitting)
+    return method.trainer(fitting)

@@ -52,9 +52,18 @@ class Cluster:
     def machines(self) -> list[Machine]:
         """Return the CPUs, GPUs and memory of each live node."""
         if time.monotonic() - self._listed[0] > NODE_LIST_SECONDS:
-            resources = (node["Resources"] for node in ray.nodes() if node["Alive"])
+            resources = (node["Resources"] for node in live_nodes().values())
             self._listed = time.monotonic(), list(map(_machine, resources))
         return self._listed[1]
+
+
+def live_nodes() -> dict[str, dict[str, Any]]:
+    """Return Ray's description of each live node, under a name for messages."""
+    nodes: dict[str, dict[str, Any]] = {}
+    for node in filter(lambda node: node["Alive"], ray.nodes()):
+        name = f"{node['NodeName']} ({node['NodeManagerHostname']})"
+        nodes[f"{name} {node['NodeID'][:6]}" if name in nodes else name] = node
+    return nodes
 
 
 def _machine(resources: dict[str, float]) -> Machine:
@@ -150,11 +159,10 @@ def _refuse_other_code() -> None:
 
     task = ray.remote(num_cpus=0, max_retries=0)(version)
     asked = {
-        f"{node['NodeName']} ({node['NodeManagerHostname']})": task.options(
+        name: task.options(
             scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
         ).remote()
-        for node in ray.nodes()
-        if node["Alive"]
+        for name, node in live_nodes().items()
     }
     ours, others = version(), []
     for name, answer in asked.items():

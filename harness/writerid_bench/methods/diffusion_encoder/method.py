@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -15,6 +15,9 @@ from writerid_bench.methods.handcrafted import feature_stages
 from writerid_bench.nn.parameters import Precision, Stages
 from writerid_bench.nn.weights import HubFile
 from writerid_bench.settings import BadSetting
+
+if TYPE_CHECKING:
+    from writerid_bench.methods.diffusion_encoder.training import EncoderTrainer
 
 Side = Annotated[int, Field(ge=32, le=1024, multiple_of=16)]
 
@@ -152,11 +155,16 @@ class DiffusionEncoder(EncoderParameters):
         alike = ("backbone", "stages", "pooling", "height", "width")
         return Source(self.init_from, alike) if self.init_from else None
 
-    def fit(self, fitting: Fitting) -> Arrays:
-        from writerid_bench.methods.diffusion_encoder.scoring import model_of
+    def trainer(self, fitting: Fitting) -> "EncoderTrainer":
+        """Return the trainer of a new encoder."""
         from writerid_bench.methods.diffusion_encoder.training import EncoderTrainer
 
-        return model_of(EncoderTrainer(self, fitting).run(), fitting.train, self)
+        return EncoderTrainer(self, fitting)
+
+    def fit(self, fitting: Fitting) -> Arrays:
+        from writerid_bench.methods.diffusion_encoder.scoring import model_of
+
+        return model_of(self.trainer(fitting).run(), fitting.train, self)
 
     def score(self, model: Arrays, batch: Batch) -> Matrix:
         from writerid_bench.methods.diffusion_encoder.scoring import score_with

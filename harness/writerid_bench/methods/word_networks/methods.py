@@ -14,6 +14,7 @@ from writerid_bench.settings import BadSetting
 
 if TYPE_CHECKING:
     from writerid_bench.methods.word_networks.networks import WordNetwork
+    from writerid_bench.methods.word_networks.training import WordTrainer
 
 
 Side = Annotated[int, Field(ge=16, le=512, multiple_of=16)]
@@ -62,10 +63,14 @@ class WordMethod(WordParameters):
     def network(self, writers: int) -> "WordNetwork":
         """Build this method's network for that many writers, with random weights."""
 
-    def fit(self, fitting: Fitting) -> Arrays:
+    def trainer(self, fitting: Fitting) -> "WordTrainer":
+        """Return the trainer of a new network."""
         from writerid_bench.methods.word_networks.training import WordTrainer
 
-        return WordTrainer(self.network, self, fitting).run()
+        return WordTrainer(self.network, self, fitting)
+
+    def fit(self, fitting: Fitting) -> Arrays:
+        return self.trainer(fitting).run()
 
     def score(self, model: Arrays, batch: Batch) -> Matrix:
         return np.asarray(self._trained(model).logits(batch))

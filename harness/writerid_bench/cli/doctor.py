@@ -1,0 +1,31 @@
+"""The `doctor` command, which checks that a machine or a cluster can run the networks."""
+
+from typing import Annotated
+
+import typer
+
+from writerid_bench.cli.options import UnusedWorkspace
+from writerid_bench.cli.output import print_line
+from writerid_bench.files import DEFAULT_WORKSPACE
+
+
+def doctor(
+    address: Annotated[
+        str | None,
+        typer.Option(metavar="RAY", help="Check every node of this Ray cluster instead."),
+    ] = None,
+    workspace: UnusedWorkspace = DEFAULT_WORKSPACE,
+) -> None:
+    """Check this machine's libraries, memory and GPUs, and time each network on them."""
+    from writerid_bench.execution.doctor.findings import report
+
+    if address:
+        from writerid_bench.execution.doctor.cluster import check_cluster
+
+        sections = check_cluster(address)
+    else:
+        from writerid_bench.execution.doctor.local import check_here
+
+        sections = check_here()
+    if not report(sections, print_line):
+        raise typer.Exit(1)

@@ -17,7 +17,7 @@ from writerid_bench.data.readers.own import Folder, Manifest
 from writerid_bench.data.readers.synthetic import Synthetic
 from writerid_bench.data.readers.wills import Wills
 from writerid_bench.data.readers.word_lists import Cerug, Firemaker
-from writerid_bench.data.samples import Sample, Skipped, word_length
+from writerid_bench.data.samples import Sample, word_length
 from writerid_bench.errors import InputError
 from writerid_bench.imaging.ink import ink_mask
 
@@ -49,9 +49,10 @@ def test_every_reader_gives_labelled_grey_images_and_writes_nothing(name, tmp_pa
     dataset = load_dataset(reader, tmp_path / "cache")
 
     assert reader.format == name
-    pages = 24 if name in WHOLE_PAGES else 6
-    assert len({sample.name for sample in dataset.samples}) == 24
-    assert len({sample.writer for sample in dataset.samples}) == 3
+    strangers = name == "icfhr2012"
+    pages = 24 + strangers if name in WHOLE_PAGES else 6
+    assert len({sample.name for sample in dataset.samples}) == 24 + strangers
+    assert len({sample.writer for sample in dataset.samples}) == 3 + strangers
     assert len({(sample.writer, sample.page) for sample in dataset.samples}) == pages
     for sample, image in zip(dataset.samples, dataset.images, strict=True):
         assert sample.text or name in ("folder", "cerug", "firemaker", *WHOLE_PAGES)
@@ -95,19 +96,18 @@ def test_iam_is_the_same_wherever_its_archives_were_unpacked(place, tmp_path):
     assert (found.fingerprint, found.skipped) == (expected.fingerprint, [])
 
 
-def test_icfhr2012_is_the_same_with_a_manifest_and_lists_its_strangers(tmp_path):
+def test_icfhr2012_is_the_same_with_a_manifest_and_keeps_its_strangers(tmp_path):
     root = folders.write_icfhr2012(tmp_path / "data")
     expected = load_dataset(Icfhr2012(path=root), tmp_path / "cache")
-    assert expected.samples[0] == Sample("test/002.png", "001", "test_002", None, ("test",))
+    assert expected.samples[0] == Sample("test/001.png", "unknown", "test_001", None, ("test",))
+    assert expected.samples[1] == Sample("test/002.png", "001", "test_002", None, ("test",))
     assert expected.samples[-1] == Sample("training/003_2.png", "003", "003_2", None, ("train",))
-    assert expected.skipped == [Skipped("test/001.png", "by a writer outside the training set")]
+    assert expected.skipped == []
 
     with pytest.raises(InputError, match=r"has no solution\.csv"):
         Icfhr2012(path=root / "images").listing()
     rows = [f"{sample.name},{sample.writer}" for sample in expected.samples]
-    (root / "images/manifest.csv").write_text(
-        "\n".join(["path,writer", *rows, "test/001.png,unknown"])
-    )
+    (root / "images/manifest.csv").write_text("\n".join(["path,writer", *rows]))
     found = load_dataset(Icfhr2012(path=root / "images"), tmp_path / "cache")
     assert (found.fingerprint, found.skipped) == (expected.fingerprint, expected.skipped)
 

@@ -29,7 +29,7 @@ def test_further_scores_equal_those_from_the_samples(workspace, split):
     }
     if split == "writer":
         expected["map"] = fmean(sample["average_precision"] for sample in samples)
-        expected |= {name: fmean(row[name] for row in rows) for name in ("eer", "auc")}
+        expected |= {name: fmean(row[name] for row in rows) for name in ("eer", "auc", "cllr")}
     results = list(workspace.results(row["id"] for row in rows).values())
     assert further_scores(results) == pytest.approx(expected)
     assert expected["page_top1"] > expected["balanced_top1"]

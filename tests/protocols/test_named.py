@@ -52,13 +52,17 @@ def test_the_synthetic_benchmark_is_whole(dataset):
     assert named_benchmarks()["synthetic"].shortfall(replace(dataset, present=listed)) is None
 
 
-def test_the_real_icfhr2012_is_whole_and_lists_its_strangers(real_data, tmp_path):
+def test_the_real_icfhr2012_is_whole_and_tests_its_strangers(real_data, tmp_path):
     if not (path := real_data / "icfhr2012").is_dir():
         pytest.skip("WRITERID_DATA has no icfhr2012/")
     reader = reader_of("icfhr2012", path=path)
     benchmark = load_benchmark(reader, Protocol(), tmp_path, "icfhr2012", keep=False)
     (fold,) = benchmark.split.folds
-    assert (benchmark.shortfall, len(benchmark.dataset.skipped)) == (None, 6)
+    assert (benchmark.shortfall, benchmark.dataset.skipped, benchmark.split.strangers) == (
+        None,
+        [],
+        6,
+    )
     assert (len(fold.fitted), len(fold.test)) == (408, 222)
 
 

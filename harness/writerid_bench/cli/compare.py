@@ -71,9 +71,17 @@ def _print_overall(it: "Comparison") -> None:
         for name, a, b, gap in (
             ("top-1", it.a.top1, it.b.top1, it.difference),
             ("top-5", it.a.top5, it.b.top5, it.top5_difference),
+            *((f"named at {at.rate}%", at.a, at.b, at.difference) for at in it.open_set),
         )
     ]
+    rows += [
+        [f"strangers accepted at {at.rate}%", *map(percent, (at.a_accepted, at.b_accepted)), "", ""]
+        for at in it.open_set
+        if at.a_accepted is not None and at.b_accepted is not None
+    ]
     print_table(["", "A", "B", GAP, "p"], rows)
+    for note in it.notes:
+        print(note)
     if it.difference.p < ALPHA:
         print(f"\n{'A' if it.difference.mean > 0 else 'B'} has the better top-1.")
     else:

@@ -49,13 +49,15 @@ def split(
     ]
     for column, fold in zip(columns, folds, strict=True):
         for part in get_args(Part):
-            for row in getattr(fold, part).tolist():
+            for row in fold.with_strangers(part).tolist():
                 rows[row][column] = part
     print_csv([*LABELS, *columns], rows)
 
     unused = sum(not any(row[column] for column in columns) for row in rows)
     counts = f"{unused:,} in no fold; {len(dataset.skipped):,} unusable images have no row"
     print_message(f"{benchmark.name}: {len(rows):,} samples, {counts}")
+    if benchmark.split.strangers:
+        print_message("To load it back with its strangers, set protocol.strangers: untrained.")
 
 
 def locate(

@@ -15,8 +15,6 @@ from writerid_bench.reports.formatting import fine_percent
 if TYPE_CHECKING:
     from writerid_bench.evaluation.result_rows import ResultRow
 
-HEADERS = ["fold", "seed", "top-1", "top-5", "validation", "", "params"]
-
 
 def results(
     format: TableJsonOrCsv = "table",
@@ -57,6 +55,7 @@ def results(
 
 def _print_sweep(rows: Sequence["ResultRow"]) -> None:
     """Print one sweep's results, with only the parameters that differ within an entry."""
+    from writerid_bench.evaluation.open_set import OPEN_SET_SCORES
     from writerid_bench.imaging.warp import Warp
 
     values: dict[tuple[str, str], set[str]] = {}
@@ -64,15 +63,17 @@ def _print_sweep(rows: Sequence["ResultRow"]) -> None:
         for name, value in row["params"].items():
             values.setdefault((row["entry"], name), set()).add(_compact(value))
     conditions = any(row["condition"] for row in rows)
+    open_set = {n: h for n, h in OPEN_SET_SCORES.items() if any(r[n] is not None for r in rows)}
+    scores = {"top1": "top-1", "top5": "top-5", **open_set, "val_top1": "validation"}
+    tested = ["test warp", *["condition"] * conditions]
     print_table(
-        ["id", "entry", "test warp", *["condition"] * conditions, *HEADERS],
+        ["id", "entry", *tested, "fold", "seed", *scores.values(), "", "params"],
         (
             [
                 *(row["id"][:8], row["entry"] or row["method"], Warp(**row["test_warp"])),
                 *[row["condition"] or ""] * conditions,
                 *(row["fold"], row["seed"]),
-                *(fine_percent(row[score]) for score in ("top1", "top5")),
-                "" if row["val_top1"] is None else fine_percent(row["val_top1"]),
+                *("" if row[score] is None else fine_percent(row[score]) for score in scores),
                 _notes(row),
                 " ".join(
                     f"{name}={_compact(value)}"

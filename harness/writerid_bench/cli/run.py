@@ -16,7 +16,7 @@ from writerid_bench.cli.output import print_line, print_message, print_table
 from writerid_bench.cli.progress_display import ProgressLines, progress_display
 from writerid_bench.errors import InputError
 from writerid_bench.files import DEFAULT_WORKSPACE
-from writerid_bench.reports.formatting import fine_percent
+from writerid_bench.reports.formatting import bits, fine_percent
 
 if TYPE_CHECKING:
     from writerid_bench.evaluation.selection import FoldResults, Scoreboard
@@ -180,7 +180,8 @@ def _print_pending_work(pending_work: "PendingWork", workspace: "Workspace") -> 
 
 def _print_summary(finished: "Finished") -> None:
     """Print a finished sweep's scores, with a row for each entry and warp or condition."""
-    from writerid_bench.evaluation.metrics import FURTHER_SCORES
+    from writerid_bench.evaluation.metrics import CLLR_NOTE, FURTHER_SCORES
+    from writerid_bench.evaluation.open_set import OPEN_SET_SCORES
 
     board, record = finished.board, finished.board.record
     print_line(f"\n{record.name} on {record.benchmark.name}")
@@ -193,11 +194,32 @@ def _print_summary(finished: "Finished") -> None:
     rows.append(_summary_rows(board, record.control)[0] | control)
     columns = ["entry", "test warp", "condition", "top-1", "top-5", *FURTHER_SCORES.values()]
     columns += ["validation", "folds", "recommended"]
-    headers = [header for header in columns if any(row.get(header) for row in rows)]
-    print_table(headers, [[row.get(header, "") for header in headers] for row in rows])
+    _print_filled([each for each in columns if each not in OPEN_SET_SCORES.values()], rows)
     print("\nThe control sees only grey levels: its score comes from pen and paper, not the hand.")
+    if record.benchmark.retrieval:
+        print(CLLR_NOTE)
+    if record.benchmark.strangers:
+        _print_open_set(board, rows)
     sys.stdout.flush()
     _print_trial_counts(finished)
+
+
+def _print_filled(columns: list[str], rows: list[dict[str, str]]) -> None:
+    """Print a table of those columns that have a value in any row."""
+    headers = [header for header in columns if any(row.get(header) for row in rows)]
+    print_table(headers, [[row.get(header, "") for header in headers] for row in rows])
+
+
+def _print_open_set(board: "Scoreboard", rows: list[dict[str, str]]) -> None:
+    from writerid_bench.evaluation.open_set import (
+        OPEN_SET_NOTE,
+        OPEN_SET_SCORES,
+        missing_thresholds,
+    )
+
+    print(f"\nWith {board.record.benchmark.strangers:,} test samples by strangers (%):\n")
+    _print_filled(["entry", "test warp", "condition", *OPEN_SET_SCORES.values()], rows)
+    print("", OPEN_SET_NOTE, *missing_thresholds(list(board.results.values())), sep="\n")
 
 
 def _print_trial_counts(finished: "Finished") -> None:
@@ -249,5 +271,7 @@ def _summary_scores(fold_results: "FoldResults") -> dict[str, str]:
         return {}
     test, validation = accuracy(results), reported_validation(results)
     scores = {"top-1": test.top1, "top-5": test.top5, "validation": validation}
-    scores |= {FURTHER_SCORES[name]: value for name, value in further_scores(results).items()}
-    return {name: fine_percent(score) for name, score in scores.items() if score is not None}
+    return {name: fine_percent(score) for name, score in scores.items() if score is not None} | {
+        FURTHER_SCORES[name]: (bits if name == "cllr" else fine_percent)(score)
+        for name, score in further_scores(results).items()
+    }

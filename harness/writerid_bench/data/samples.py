@@ -16,6 +16,8 @@ PARTS: dict[str, Part] = {
     **dict.fromkeys(("test", "testing", "testset"), "test"),
 }
 """The part of a split that each usual spelling means."""
+UNKNOWN_WRITER = "unknown"
+"""The label of test samples by people who are not among a given split's training writers."""
 
 FILLER = r"(?:[\s\d_.()-]|data|set|split|part|images?|imgs?|samples?|scans?|files?|pages?)*"
 PART = re.compile(rf"{FILLER}({'|'.join(PARTS)}){FILLER}")

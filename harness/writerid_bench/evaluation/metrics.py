@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from writerid_bench.arrays import Indices, Mask
+from writerid_bench.evaluation.open_set import OPEN_SET_SCORES, open_set_scores
 from writerid_bench.workspace.results import Result
 
 FURTHER_SCORES = {
@@ -17,8 +18,11 @@ FURTHER_SCORES = {
     "map": "mAP",
     "eer": "EER",
     "auc": "AUC",
+    "cllr": "Cllr",
+    **OPEN_SET_SCORES,
 }
 """The field name and table heading of each score beyond top-1 and top-5."""
+CLLR_NOTE = "Cllr is in bits: 0 is perfect, and 1 is no better than saying nothing."
 
 
 @dataclass(frozen=True)
@@ -74,20 +78,22 @@ def further_scores(results: Sequence[Result]) -> dict[str, float]:
     numbers = pa.concat_arrays([each.combine_chunks() for each in writers]).dictionary_encode()
     by_writer = np.bincount(numbers.indices, np.concatenate(hits)) / np.bincount(numbers.indices)
     values = {"balanced_top1": by_writer.tolist(), "page_top1": page_hits}
-    return {name: fmean(each) for name, each in values.items() if each} | retrieval_scores(results)
+    means = {name: fmean(each) for name, each in values.items() if each}
+    return means | retrieval_scores(results) | open_set_scores(results)
 
 
 def retrieval_scores(results: Sequence[Result]) -> dict[str, float]:
-    """Return mAP pooled over samples, and EER and AUC averaged over fits, if in retrieval."""
+    """Return mAP pooled over samples, and EER, AUC and Cllr averaged over fits, in retrieval."""
     verified = [each for result in results if (each := result.info.verification)]
     if not verified:
         return {}
     precisions = [mean for result in results if (mean := result.mean_precision) is not None]
+    costs = [each.cllr for each in verified if each.cllr is not None]
     return {
         "map": fmean(precisions, [len(result.ranks) for result in results]),
         "eer": fmean(each.eer for each in verified),
         "auc": fmean(each.auc for each in verified),
-    }
+    } | ({"cllr": fmean(costs)} if len(costs) == len(verified) else {})
 
 
 def validation_top1(results: Sequence[Result]) -> Fraction:

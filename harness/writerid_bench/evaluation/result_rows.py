@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from writerid_bench.evaluation.metrics import (
-    FURTHER_SCORES,
     accuracy,
     accuracy_by_length,
     further_scores,
     reported_validation,
 )
+from writerid_bench.evaluation.open_set import OPEN_SET_SCORES, RATES, decisions
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.imaging.conditions import Condition, warp_and_condition
 from writerid_bench.methods.pen_and_paper import PenAndPaper
 from writerid_bench.workspace.records import SweepRecord
-from writerid_bench.workspace.results import SAMPLE_COLUMNS, Result
+from writerid_bench.workspace.results import OPEN_SET_SCHEMA, SAMPLE_COLUMNS, Result
 from writerid_bench.workspace.workspace import Workspace
 
 ResultRow = dict[str, Any]
@@ -22,10 +22,12 @@ ResultRow = dict[str, Any]
 RESULT_FIELDS = [
     *("id", "sweep", "benchmark", "entry", "method", "params", "test_warp", "fold", "seed"),
     *("selected", "n_test", "top1", "top5", "val_top1", "by_length", "fit_seconds", "current_code"),
-    *FURTHER_SCORES,
-    *("condition", "capture"),
+    *("balanced_top1", "page_top1", "map", "eer", "auc", "condition", "capture", "cllr"),
+    *OPEN_SET_SCORES,
+    *(f"threshold_at_{rate}" for rate in RATES),
+    *("n_test_strangers", "n_validation_strangers"),
 ]
-SAMPLE_FIELDS = ["id", *SAMPLE_COLUMNS]
+SAMPLE_FIELDS = ["id", *SAMPLE_COLUMNS, *OPEN_SET_SCHEMA.names]
 
 
 def result_rows(
@@ -83,4 +85,9 @@ def _row(
         "current_code": result.info.code.is_current,
     }
     values |= further_scores([result])
+    if acceptance := result.acceptance:
+        values["n_test_strangers"] = len(acceptance.test_strangers)
+        values["n_validation_strangers"] = len(acceptance.validation_strangers)
+        for rate in RATES:
+            values[f"threshold_at_{rate}"] = (it := decisions(result, rate)) and it.threshold
     return {field: values.get(field) for field in RESULT_FIELDS}

@@ -4,7 +4,7 @@ docs/statistics.md gives the reasons, and benchmarks/error_rates.py measures the
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from scipy.special import expit, logit, stdtr, stdtrit
 
 from writerid_bench.arrays import Indices, Mask, Matrix
+from writerid_bench.evaluation.open_set import decisions
 from writerid_bench.workspace.results import Result, numbers_of
 
 ALPHA = 0.05
@@ -142,8 +143,23 @@ class WriterIndex:
 
     def tally(self, folds: Folds, top: int = 1, among: Mask | None = None) -> Tally:
         """Count top-k hits by writer. `among` picks test samples, and drops writers with none."""
+        return self._tally(folds, lambda result: result.ranks <= top, among)
+
+    def named(self, folds: Folds, rate: int) -> Tally | None:
+        """Count by writer the samples that are rightly named at `rate` percent of strangers.
+
+        It is None unless every result has a threshold at that rate.
+        """
+        results = [result for seeds in folds.values() for result in seeds]
+        decided = [decisions(result, rate) for result in results]
+        named = {r.path: it.named for r, it in zip(results, decided, strict=True) if it}
+        return self._tally(folds, lambda result: named[result.path]) if all(decided) else None
+
+    def _tally(
+        self, folds: Folds, hits_of: Callable[[Result], Mask], among: Mask | None = None
+    ) -> Tally:
         seeds = list(zip(*(folds[fold] for fold in self._folds), strict=True))
-        right = sum(np.concatenate([each.ranks for each in seed]) <= top for seed in seeds)
+        right = sum(np.concatenate(list(map(hits_of, seed))) for seed in seeds)
         if among is None:
             return Tally(np.bincount(self._numbers, right).astype(int), self._sizes, len(seeds))
         hits, sizes = (np.bincount(self._numbers, x).astype(int) for x in (right * among, among))

@@ -43,7 +43,7 @@ def find_source(source: Source, method: Method, benchmark: Benchmark, workspace:
             f"{where}: its model has been deleted. To train it again, delete "
             f"{workspace.result_path(trial.results[0])} and run the sweep {record.name}."
         )
-    tested = np.concatenate([fold.test for fold in benchmark.split.folds])
+    tested = np.concatenate([fold.with_strangers("test") for fold in benchmark.split.folds])
     hashes = benchmark.dataset.sample_hashes[tested]
     seen = np.isin(hashes, hashes_seen(workspace, trial.key)).any(axis=1)
     if seen.any():

@@ -19,6 +19,7 @@ from writerid_bench.keys import key_of
 from writerid_bench.protocols.fold import Split
 from writerid_bench.protocols.groups import by_unique_page, by_writer
 from writerid_bench.protocols.protocol import Protocol, make_split
+from writerid_bench.protocols.strangers import unknown_rows
 from writerid_bench.settings import Settings
 
 
@@ -57,8 +58,9 @@ class NamedBenchmark(Settings):
     def shortfall(self, dataset: Dataset) -> str | None:
         """Say in a few words how the dataset differs from a complete copy, or return None."""
         present = dataset.present
+        unknown = {present[row].writer for row in unknown_rows(present)}
         counts = {
-            "writers": (len({sample.writer for sample in present}), self.whole.writers),
+            "writers": (len({sample.writer for sample in present} - unknown), self.whole.writers),
             "pages": (len({(sample.writer, sample.page) for sample in present}), self.whole.pages),
             "images": (len(present), self.whole.images),
         }
@@ -99,6 +101,7 @@ class Benchmark:
         caveats = [f"partial: {self.shortfall}"] if self.shortfall else []
         caveats += [] if split.pages == "pages apart" else [split.pages]
         sizes = f"{len(split.folds)}-fold" + (f" {split.shots}-shot" if split.shots else "")
+        sizes += " open-set" if split.strangers else ""
         title = self.named.name if self.named else self.dataset.title
         name = f"{title} {split.name} {sizes} {self.key[:8]}"
         return f"{name} ({'; '.join(caveats)})" if caveats else name

@@ -7,10 +7,21 @@ from typing import Literal
 import numpy as np
 
 from writerid_bench.arrays import Indices
-from writerid_bench.data.samples import Skipped
+from writerid_bench.data.samples import Part, Skipped
 from writerid_bench.keys import key_of
 
 Pages = Literal["pages apart", "pages shared", "pages unknown"]
+
+
+@dataclass(frozen=True)
+class Strangers:
+    """The rows by writers whom an open-set fold should not name."""
+
+    validation: Indices
+    """The rows that set the thresholds."""
+    test: Indices
+    borrowed: bool = False
+    """Whether the validation rows are by training writers, so that they need a fit of their own."""
 
 
 @dataclass(frozen=True)
@@ -23,11 +34,23 @@ class Fold:
     test: Indices
     retrieval: bool = False
     """Whether each part has writers of its own, so that samples are matched with each other."""
+    strangers: Strangers | None = None
+    """The strangers of an open-set fold. The three parts hold only known writers."""
 
     @cached_property
     def key(self) -> str:
-        """A hash of the rows in each of the fold's three parts."""
-        return key_of(self.train.tolist(), self.validation.tolist(), self.test.tolist())
+        """A hash of the rows in each of the fold's three parts, and of its strangers."""
+        parts = [self.train, self.validation, self.test]
+        parts += [self.strangers.validation, self.strangers.test] if self.strangers else []
+        return key_of(*(rows.tolist() for rows in parts))
+
+    def with_strangers(self, part: Part) -> Indices:
+        """Return a part's rows, followed by those of its strangers unless they are borrowed."""
+        rows: Indices = getattr(self, part)
+        if not self.strangers or part == "train":
+            return rows
+        borrowed = part == "validation" and self.strangers.borrowed
+        return rows if borrowed else np.concatenate([rows, getattr(self.strangers, part)])
 
     @cached_property
     def fitted(self) -> Indices:
@@ -53,6 +76,13 @@ class Split:
     """Whether the dataset has a split of its own that the default protocol did not use."""
     enrolled: list[str] = field(default_factory=list)
     """The writers who have too little to test, and so are only trained on, as distractors."""
+    unknown: list[int] = field(default_factory=list)
+    """The rows whose writer is `unknown`, which is no one person. Nothing may train on them."""
+
+    @property
+    def strangers(self) -> int:
+        """The number of test samples by strangers, which is 0 unless the split is open-set."""
+        return sum(len(fold.strangers.test) for fold in self.folds if fold.strangers)
 
     @property
     def retrieval(self) -> bool:
@@ -65,8 +95,16 @@ class Split:
         return sum(not len(fold.validation) for fold in self.folds)
 
     def notes(self) -> list[str]:
-        """Return sentences on the writers who are only enrolled, and on missing validation."""
+        """Return sentences on strangers, writers who are only enrolled, and missing validation."""
         notes = []
+        if self.strangers:
+            each = [fold.strangers for fold in self.folds if fold.strangers]
+            origin = "training writers, whom an extra fit leaves out"
+            notes.append(
+                f"Test samples by strangers: {self.strangers:,}. A fold's thresholds come from "
+                f"{min(len(it.validation) for it in each):,} or more samples by "
+                f"{origin if any(it.borrowed for it in each) else 'other strangers'}."
+            )
         if self.enrolled:
             unit, more = "page" if self.name == "page" else "sample", len(self.enrolled) > 3
             notes.append(

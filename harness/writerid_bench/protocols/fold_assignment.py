@@ -28,6 +28,7 @@ from writerid_bench.protocols.groups import (
     group,
     originals_among,
     repetitions,
+    rows_of,
     shuffled,
     shuffled_samples,
 )
@@ -229,8 +230,8 @@ def split_new_writers(samples: Sequence[Sample], folds: int | None, seed: int) -
             f"hold at least half the samples. There are {len(eligible):,}, with {kept:,} of the "
             f"{len(samples):,} samples."
         )
-    order, everyone = shuffled(eligible, seed), _rows(eligible.values())
-    tests = [_rows(order[fold::count]) for fold in range(count)]
+    order, everyone = shuffled(eligible, seed), rows_of(eligible.values())
+    tests = [rows_of(order[fold::count]) for fold in range(count)]
     result = [
         retrieval_fold(samples, np.setdiff1d(everyone, test), test, (seed, fold))
         for fold, test in enumerate(tests)
@@ -256,9 +257,5 @@ def retrieval_fold(samples: Sequence[Sample], fitted: Indices, test: Indices, se
             f"Testing on new writers needs {2 * MIN_WRITERS} others, {MIN_WRITERS} to train on and "
             f"{MIN_WRITERS} with two pages to validate on, and a fold has {writers}. Add writers."
         )
-    validation = _rows(eligible[: max(MIN_WRITERS, round(VALIDATION_FRACTION * writers))])
+    validation = rows_of(eligible[: max(MIN_WRITERS, round(VALIDATION_FRACTION * writers))])
     return Fold(np.setdiff1d(fitted, validation), validation, test, retrieval=True)
-
-
-def _rows(writers: Iterable[list[int]]) -> Indices:
-    return np.array(sorted(row for own in writers for row in own), np.int64)

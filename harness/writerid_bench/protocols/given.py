@@ -26,6 +26,7 @@ from writerid_bench.protocols.groups import (
     originals_among,
     shared_pages,
 )
+from writerid_bench.protocols.strangers import NOBODY, given_strangers, unknown_rows
 from writerid_bench.protocols.validation import hold_out_validation
 
 PartNames = NDArray[np.str_]
@@ -33,10 +34,13 @@ PartNames = NDArray[np.str_]
 LEAKING = "a near-copy of an image that the given split tests or validates on"
 
 
-def split_as_given(samples: Sequence[Sample], file: Path | None, seed: int) -> Split:
+def split_as_given(
+    samples: Sequence[Sample], file: Path | None, seed: int, *, untrained: bool = False
+) -> Split:
     """Return the folds that `file` lists, or without a file those that the samples carry.
 
-    If no tested writer is trained on, the folds are for retrieval.
+    If no tested writer is trained on, the folds are for retrieval. Otherwise the writer `unknown`
+    is a stranger, and with `untrained` so is every writer whom a fold does not train on.
     """
     missing: list[Skipped] = []
     if file:
@@ -46,11 +50,23 @@ def split_as_given(samples: Sequence[Sample], file: Path | None, seed: int) -> S
     _keep_near_copies_apart(samples, parts)
     writers = np.array([sample.writer for sample in samples])
     retrieval = not any(np.isin(writers[f == "test"], writers[f == "train"]).any() for f in parts)
+    unknown = unknown_rows(samples)
+    strange = np.array([~np.isin(writers, writers[f == "train"]) & untrained for f in parts])
+    strange[:, unknown] = True
+    open_set = not retrieval and bool((parts[strange] == "test").any())
+    if untrained and not open_set:
+        raise InputError(
+            "`strangers: untrained` needs a given split that tests both writers whom it trains on "
+            f"and others, and this one tests only {'others' if retrieval else 'the former'}. "
+            "Remove protocol.strangers, or change the split."
+        )
+    known = np.where(strange, "", parts)
     left_out = (
-        _unmatched_writers(samples, writers, parts)
+        _unmatched_writers(samples, writers, known)
         if retrieval
-        else _untrained_writers(writers, parts)
+        else _untrained_writers(writers, known)
     )
+    left_out |= {} if open_set else dict.fromkeys(writers[unknown].tolist(), NOBODY)
     tested = (parts == "test").any(axis=0)
     unlisted = [
         Skipped(samples[row].name, LEAKING if listed[row] else "in no part of the given split")
@@ -66,8 +82,15 @@ def split_as_given(samples: Sequence[Sample], file: Path | None, seed: int) -> S
             f"{kept[tested].sum()} of the {tested.sum()} to test. For example, {name}: {why}. "
             "Check that the split is this dataset's, and trains on all tested writers or on none."
         )
-    folds = [_fold(samples, each, retrieval, (seed, number)) for number, each in enumerate(parts)]
-    return Split("given", folds, left_out, missing + unlisted)
+    folds = []
+    for number, (each, mask) in enumerate(zip(parts, strange, strict=True)):
+        fold = _fold(samples, np.where(mask, "", each), retrieval, (seed, number))
+        if open_set:
+            held, test = (np.flatnonzero(mask & (each == part)) for part in ("validation", "test"))
+            strangers = given_strangers(samples, fold, held, test, (seed, number))
+            fold = replace(fold, strangers=strangers)
+        folds.append(fold)
+    return Split("given", folds, left_out, missing + unlisted, unknown=unknown)
 
 
 def _listed_in(file: Path, samples: Sequence[Sample]) -> tuple[list[Sample], list[Skipped]]:

@@ -60,6 +60,11 @@ def shuffled(groups: Groups, *seed: object) -> list[list[int]]:
     return [groups[name] for name in sorted(groups, key=lambda name: key_of(salt, name))]
 
 
+def rows_of(groups: Iterable[list[int]]) -> Indices:
+    """Return the rows of all the groups together, in order."""
+    return np.array(sorted(row for own in groups for row in own), np.int64)
+
+
 def shuffled_samples(samples: Sequence[Sample], rows: list[int], *seed: object) -> list[int]:
     """Return the rows in an order that depends only on the seed and the samples' names."""
     return [row for alike in shuffled(group(samples, by_sample, rows), *seed) for row in alike]

@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from writerid_bench.arrays import Indices
 from writerid_bench.data.locations import SweepPath
 from writerid_bench.data.readers.base import Reader
 from writerid_bench.data.samples import Sample
 from writerid_bench.errors import InputError
-from writerid_bench.protocols.fold import Pages, Split
+from writerid_bench.protocols.fold import Fold, Pages, Split
 from writerid_bench.protocols.fold_assignment import (
     DEFAULT_FOLDS,
     split_known_writers,
@@ -25,7 +25,14 @@ from writerid_bench.protocols.groups import (
     group,
     originals_among,
     repetitions,
+    rows_of,
     shared_pages,
+)
+from writerid_bench.protocols.strangers import (
+    NOBODY,
+    choose_strangers,
+    unknown_rows,
+    with_strangers,
 )
 from writerid_bench.settings import BadSetting, Settings
 
@@ -58,6 +65,22 @@ class Protocol(Settings):
     """The most training samples per writer, spread over their words. Setting it turns refit off."""
     file: SweepPath | None = None
     """A CSV file from `data split` that `split: given` uses in place of the dataset's own lists."""
+    strangers: float | Literal["untrained"] | None = None
+    """The writers who are never trained on, and should be named as nobody: a share of the writers
+    such as 0.5, or a number of them. Under `split: given`, `untrained` takes those who have no
+    training sample. Default: none, but for a given split's writer `unknown`."""
+
+    @field_validator("strangers", mode="before")
+    @classmethod
+    def _share_or_number(cls, given: object) -> object:
+        share = isinstance(given, float) and 0 < given < 1
+        number = isinstance(given, int | float) and 2 <= given < 2**31 and given % 1 == 0
+        if not (share or number or given in (None, "untrained")):
+            raise ValueError(
+                "should be a share of the writers such as 0.5, a number of them from 2, or "
+                "`untrained` under `split: given`"
+            )
+        return given
 
     @model_validator(mode="after")
     def _fits_the_split(self) -> Self:
@@ -65,6 +88,10 @@ class Protocol(Settings):
             raise BadSetting("is only for `split: given`. Add that, or remove it", "file")
         if self.folds == 1 and self.split != "given":
             raise BadSetting("should be 2 or more. To run one fold, use --folds 0", "folds")
+        if self.strangers and self.split == "writer":
+            raise BadSetting("does not fit `split: writer`, where nobody is known", "strangers")
+        if self.strangers == "untrained" and self.split != "given":
+            raise BadSetting("`untrained` is only for `split: given`. Add that", "strangers")
         return self
 
 
@@ -85,14 +112,7 @@ def make_split(
             "Give a manifest a `split` column, or name an exported split in protocol.file."
         )
         raise InputError(f"This dataset has no train and test lists of its own. {step}")
-    try:
-        split = _assign_folds(samples, name, protocol)
-    except InputError as error:
-        if name == "given":
-            raise
-        step = next(_alternatives(samples, name, protocol), "Add handwriting, as no split fits.")
-        copies = NEAR_COPY_HINT if any(sample.original for sample in samples) else ""
-        raise InputError(f"{error} {copies}{step}") from None
+    split = _given(samples, protocol) if name == "given" else _assigned(samples, name, protocol)
 
     pages: Pages = "pages unknown" if any(s.page is None for s in samples) else "pages apart"
     if any(shared_pages(samples, fold.fitted, fold.test) for fold in split.folds):
@@ -104,6 +124,48 @@ def make_split(
             for number, fold in enumerate(folds)
         ]
     return replace(split, folds=folds, shots=shots, pages=pages, lists_unused=unused)
+
+
+def _given(samples: Sequence[Sample], protocol: Protocol) -> Split:
+    if isinstance(protocol.strangers, float):
+        raise InputError(
+            "A given split decides who is trained on, so protocol.strangers cannot hold writers "
+            "out of it. Choose another protocol.split, or set `{split: given, strangers: "
+            "untrained}` to take the tested writers who have no training sample."
+        )
+    untrained = protocol.strangers == "untrained"
+    split = split_as_given(samples, protocol.file, protocol.seed, untrained=untrained)
+    if protocol.folds not in (None, len(split.folds)):
+        raise InputError(
+            f"protocol.folds is {protocol.folds}, but the given split has {len(split.folds)}. "
+            "Remove it, or choose another protocol.split."
+        )
+    return split
+
+
+def _assigned(samples: Sequence[Sample], name: str, protocol: Protocol) -> Split:
+    """Assign the known writers' samples to folds, and then any strangers."""
+    unknown, wanted = unknown_rows(samples), protocol.strangers
+    rows = np.delete(np.arange(len(samples)), unknown)
+    held = []
+    if isinstance(wanted, float):
+        held = choose_strangers(samples, rows, wanted, protocol.seed)
+        rows = np.setdiff1d(rows, rows_of(held))
+    known = [samples[row] for row in rows.tolist()]
+    try:
+        split = _assign_folds(known, name, protocol)
+    except InputError as error:
+        step = next(_alternatives(known, name, protocol), "Add handwriting, as no split fits.")
+        copies = NEAR_COPY_HINT if any(sample.original for sample in known) else ""
+        less = f"Without the {len(held):,} writers of protocol.strangers: " if held else ""
+        raise InputError(f"{less}{error} {copies}{step}") from None
+    folds = [
+        Fold(rows[fold.train], rows[fold.validation], rows[fold.test], fold.retrieval)
+        for fold in split.folds
+    ]
+    left_out = split.left_out | {samples[row].writer: NOBODY for row in unknown}
+    split = replace(split, folds=folds, left_out=left_out, unknown=unknown)
+    return with_strangers(split, held) if wanted else split
 
 
 def _default_split(samples: Sequence[Sample], protocol: Protocol, reader: Reader | None) -> str:
@@ -125,7 +187,8 @@ def _own_folds(samples: Sequence[Sample]) -> int:
 def _alternatives(samples: Sequence[Sample], refused: str, protocol: Protocol) -> Iterator[str]:
     """Yield advice for each protocol that fits the samples, the nearest to `refused` first."""
     fewer = range(min(protocol.folds or DEFAULT_FOLDS, DEFAULT_FOLDS), 1, -1)
-    for name in dict.fromkeys([refused, *CAVEATS]):
+    others = [name for name in CAVEATS if not (protocol.strangers and name == "writer")]
+    for name in dict.fromkeys([refused, *others]):
         caveat = "" if name == refused else CAVEATS[name]
         for folds in (None, *fewer):
             with suppress(InputError):
@@ -137,15 +200,7 @@ def _alternatives(samples: Sequence[Sample], refused: str, protocol: Protocol) -
 def _assign_folds(samples: Sequence[Sample], name: str, protocol: Protocol) -> Split:
     if name == "writer":
         return split_new_writers(samples, protocol.folds, protocol.seed)
-    if name != "given":
-        return split_known_writers(samples, name, protocol.folds, protocol.seed)
-    split = split_as_given(samples, protocol.file, protocol.seed)
-    if protocol.folds not in (None, len(split.folds)):
-        raise InputError(
-            f"protocol.folds is {protocol.folds}, but the given split has {len(split.folds)}. "
-            "Remove it, or choose another protocol.split."
-        )
-    return split
+    return split_known_writers(samples, name, protocol.folds, protocol.seed)
 
 
 def limit_shots(samples: Sequence[Sample], rows: Indices, shots: int, seed: object) -> Indices:

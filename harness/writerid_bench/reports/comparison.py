@@ -6,6 +6,7 @@ import numpy as np
 
 from writerid_bench.errors import InputError, misspelt
 from writerid_bench.evaluation.metrics import accuracy_by_length
+from writerid_bench.evaluation.open_set import RATES, missing_thresholds, open_set_scores
 from writerid_bench.evaluation.selection import FoldResults, SweepEntry, standard_results
 from writerid_bench.evaluation.statistics import (
     Difference,
@@ -24,6 +25,7 @@ from writerid_bench.imaging.conditions import (
     warps_among,
 )
 from writerid_bench.imaging.warp import NO_WARP, Warp
+from writerid_bench.workspace.results import Result
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,20 @@ class LengthGap:
 
 
 @dataclass(frozen=True)
+class OpenSetGap:
+    """The share of known writers' samples that A and B rightly name, at one rate of strangers."""
+
+    rate: int
+    """The percentage of the validation strangers' samples that the thresholds accept."""
+    a: Estimate
+    b: Estimate
+    difference: Difference
+    a_accepted: float | None
+    """The share of the test strangers' samples that A accepts, or None if its folds have none."""
+    b_accepted: float | None
+
+
+@dataclass(frozen=True)
 class Comparison:
     """The outcome of `compare`. Each difference is A minus B, in top-1 unless named otherwise."""
 
@@ -78,6 +94,9 @@ class Comparison:
     by_writer: list[WriterGap]
     """Every writer, from the one on whom A leads most to the one on whom B leads most."""
     by_length: list[LengthGap]
+    open_set: list[OpenSetGap]
+    """Each rate that an open-set benchmark has enough validation strangers for."""
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -111,7 +130,28 @@ def compare(a: SweepEntry, b: SweepEntry, under: str | None = None) -> Compariso
         top5_difference=paired_difference(*top5),
         by_writer=_by_writer(writers, *top1),
         by_length=_by_length(writers, of_a, of_b),
+        open_set=_open_set(writers, of_a, of_b),
+        notes=missing_thresholds(_pooled(of_a)),
     )
+
+
+def _pooled(folds: Folds) -> list[Result]:
+    return [result for seeds in folds.values() for result in seeds]
+
+
+def _open_set(writers: WriterIndex, of_a: Folds, of_b: Folds) -> list[OpenSetGap]:
+    scores = [open_set_scores(_pooled(folds)) for folds in (of_a, of_b)]
+    return [
+        OpenSetGap(
+            rate,
+            estimate(a),
+            estimate(b),
+            paired_difference(a, b),
+            *(each.get(f"accepted_at_{rate}") for each in scores),
+        )
+        for rate in RATES
+        if (a := writers.named(of_a, rate)) and (b := writers.named(of_b, rate))
+    ]
 
 
 def _paired(a: SweepEntry, b: SweepEntry, under: str | None) -> tuple[_Tested, Folds, Folds]:
@@ -148,7 +188,7 @@ def _tested(entry: SweepEntry) -> dict[str, _Tested]:
 
 
 def _scores(entry: SweepEntry, folds: Folds, top1: Tally, top5: Tally) -> EntryScores:
-    current = all(result.info.code.is_current for seeds in folds.values() for result in seeds)
+    current = all(result.info.code.is_current for result in _pooled(folds))
     seeds = len({trial.seed for trial in entry.entry.trials()})
     return EntryScores(entry.name, estimate(top1), estimate(top5), seeds, current)
 

@@ -47,6 +47,11 @@ fine_percent = partial(percent, decimals=2)
 """`percent` with two decimals, for the terminal, where a score is shown without an interval."""
 
 
+def bits(cllr: float) -> str:
+    """Format a Cllr, which is in bits and no percentage: 0.2 becomes "0.200"."""
+    return f"{cllr:.3f}"
+
+
 def points(difference: float) -> str:
     """Format a difference of fractions in signed percentage points: 0.021 becomes "+2.1"."""
     return f"{100 * difference:+z.1f}"

@@ -14,6 +14,7 @@ from writerid_bench.evaluation.metrics import (
     further_scores,
     reported_validation,
 )
+from writerid_bench.evaluation.open_set import open_set_scores
 from writerid_bench.evaluation.selection import FoldResults, Scoreboard, standard_results
 from writerid_bench.imaging.conditions import Condition, warp_and_condition
 from writerid_bench.imaging.warp import Warp
@@ -296,6 +297,8 @@ def _score_metrics(scored: FoldResults) -> Metrics:
         metrics[f"test/top5{suffix}"] = {0: scores.top5}
         if (validation := reported_validation(results)) is not None:
             metrics[f"val/top1{suffix}"] = {0: validation}
+        for name, value in open_set_scores(results).items():
+            metrics[f"test/{name}{suffix}"] = {0: value}
     return metrics
 
 

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from writerid_bench.arrays import Arrays, Image, checked_arrays, nested, prefixed
 from writerid_bench.keys import wording
 from writerid_bench.methods.base import Journal
-from writerid_bench.trials.ranking import Ranking
+from writerid_bench.trials.ranking import Named, Ranking
 
 CURVE_NAME = re.compile(r"(?=.{1,200}$)(?!(.*/)?\.\.?(/|$))[\w.\- :]+(/[\w.\- :]+)*")
 """The names that MLflow accepts for a metric. One bad name would cost a run all its metrics."""
@@ -53,18 +53,27 @@ class Fit:
     first_fit: Arrays = field(default_factory=dict)
     """What new scoring code needs to rank the validation part: its `outputs`, or the `model/...`
     from before a refit. With neither, the fit's own model scores that part again."""
+    open_set: Arrays = field(default_factory=dict)
+    """In an open-set fold, the model's writer `centres`, and the fields of the validation
+    strangers' `Named` under `strangers/`."""
+
+    @property
+    def validation_strangers(self) -> Named | None:
+        """The validation strangers' acceptance scores, in an open-set fold."""
+        return Named(**nested(self.open_set, "strangers")) if self.open_set else None
 
     def as_arrays(self) -> Arrays:
         """Return the whole fit as named arrays, which safetensors can store."""
         groups = {"model": self.model, "pictures": self.pictures, "first_fit": self.first_fit}
-        return {**prefixed(**groups, validation=vars(self.validation)), **self.notes.as_arrays()}
+        groups |= {"open_set": self.open_set, "validation": vars(self.validation)}
+        return {**prefixed(**groups), **self.notes.as_arrays()}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Fit":
         """Read the fit that `as_arrays` stored."""
         validation, notes = Ranking(**nested(arrays, "validation")), Notes.from_arrays(arrays)
         model, pictures, first = (nested(arrays, g) for g in ("model", "pictures", "first_fit"))
-        return cls(model, validation, notes, pictures, first)
+        return cls(model, validation, notes, pictures, first, nested(arrays, "open_set"))
 
 
 @dataclass(frozen=True, repr=False)

@@ -3,8 +3,9 @@
 This module is in the id of every result, but not in the key of a fit.
 """
 
+import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, field, replace
 from itertools import starmap
 
 import numpy as np
@@ -19,6 +20,7 @@ from writerid_bench.arrays import (
     sums_by,
 )
 from writerid_bench.protocols.fold import Fold
+from writerid_bench.trials.likelihood_ratios import LikelihoodRatios, Weights, cllr
 from writerid_bench.trials.trial_data import Corpus
 
 PAIRS_AT_ONCE = 8_000_000
@@ -33,6 +35,8 @@ class Verification:
 
     eer: float
     auc: float
+    cllr: float | None = None
+    """The cost of the likelihood ratios that validation has calibrated, in bits."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,16 @@ class Ranking:
     ranks: Indices
     """The true writer's position, from 1."""
     predicted: Indices
+    calibration: Matrix = field(default_factory=lambda: np.empty(0))
+    """In the validation part of retrieval, the fields of the `LikelihoodRatios` fitted to it."""
+
+
+@dataclass(frozen=True)
+class Named:
+    """Each sample's best-scoring writer, and the acceptance score for naming them."""
+
+    predicted: Indices
+    acceptance: Matrix
 
 
 @dataclass(frozen=True)
@@ -54,21 +68,26 @@ class Scored:
     precisions: Matrix | None = None
     """Each sample's average precision, in retrieval."""
     verification: Verification | None = None
+    named: Named | None = None
+    """In an open-set fold, a row for each test sample and then for each test stranger's."""
 
 
 def rank_validation(outputs: Matrix, corpus: Corpus, fold: Fold) -> Ranking:
     """Rank a fold's validation samples from their scores, or their embeddings in retrieval."""
     writers, pages = corpus.writers[fold.validation], corpus.pages[fold.validation]
     if fold.retrieval:
-        return rank_by_nearest(outputs, writers, pages)
+        return _calibrate(outputs, writers, pages)
     return rank(outputs, writers, np.unique(corpus.writers[fold.train]))
 
 
-def rank_test(outputs: Matrix, corpus: Corpus, fold: Fold) -> Scored:
+def rank_test(
+    outputs: Matrix, corpus: Corpus, fold: Fold, validation: Ranking | None = None
+) -> Scored:
     """Rank a fold's test samples and pages from their scores, or their embeddings in retrieval."""
     writers, pages = corpus.writers[fold.test], corpus.pages[fold.test]
     if fold.retrieval:
-        return retrieve(outputs, writers, pages)
+        line = validation.calibration.tolist() if validation else []
+        return retrieve(outputs, writers, pages, LikelihoodRatios(*line) if line else None)
     return identify(outputs, writers, pages, np.unique(corpus.writers[fold.train]))
 
 
@@ -103,21 +122,46 @@ def rank_by_nearest(embeddings: Matrix, writers: Indices, pages: Indices) -> Ran
     return _ranked((cosines for cosines, _ in _comparisons(embeddings, writers, pages)), writers)
 
 
-def retrieve(embeddings: Matrix, writers: Indices, pages: Indices) -> Scored:
+def _calibrate(embeddings: Matrix, writers: Indices, pages: Indices) -> Ranking:
+    """Rank validation samples as `rank_by_nearest` does, and fit likelihood ratios to the pairs."""
+    counts = np.zeros((2, THRESHOLDS + 1), np.int64)
+
+    def noted(cosines: Matrix, genuine: Mask) -> Matrix:
+        counts[:] += _pair_histograms(cosines, genuine)
+        return cosines
+
+    ranking = _ranked(starmap(noted, _comparisons(embeddings, writers, pages)), writers)
+    # Samples of one page are alike, so only pairs of pages count as independent.
+    each = np.bincount(writers[np.unique(pages, return_index=True)[1]])
+    alike = int(each @ (each - 1)) // 2
+    independent = alike, math.comb(int(each.sum()), 2) - alike
+    same, different, weights = _weighted_cosines(counts)
+    fitted = LikelihoodRatios.fit(same, different, independent, weights)
+    return replace(ranking, calibration=np.array(astuple(fitted)))
+
+
+def retrieve(
+    embeddings: Matrix, writers: Indices, pages: Indices, ratios: LikelihoodRatios | None = None
+) -> Scored:
     """Score each sample as a query against all samples on other pages."""
     precisions: list[float] = []
     counts = np.zeros((2, THRESHOLDS + 1), np.int64)
 
     def noted(cosines: Matrix, genuine: Mask) -> Matrix:
         precisions.extend(map(_average_precision, cosines, genuine))
-        counts[:] += _histograms(cosines[genuine], cosines[~genuine & (cosines > EXCLUDED)])
+        counts[:] += _pair_histograms(cosines, genuine)
         return cosines
 
     ranking = _ranked(starmap(noted, _comparisons(embeddings, writers, pages)), writers)
 
     ids, first, page_of = np.unique(pages, return_index=True, return_inverse=True)
     whole = rank_by_nearest(sums_by(page_of, l2_normalise(embeddings)), writers[first], ids)
-    return Scored(ranking, whole.ranks[page_of], np.array(precisions), _verification(counts))
+    verification = _verification(counts)
+    if ratios:
+        same, different, weights = _weighted_cosines(counts)
+        cost = cllr(ratios.log_ratios(same), ratios.log_ratios(different), weights)
+        verification = replace(verification, cllr=cost)
+    return Scored(ranking, whole.ranks[page_of], np.array(precisions), verification)
 
 
 def _ranked(comparisons: Iterable[Matrix], writers: Indices) -> Ranking:
@@ -150,6 +194,17 @@ def _average_precision(cosines: Matrix, genuine: Mask) -> float:
 def verification_of(same: Matrix, different: Matrix) -> Verification:
     """Return the EER and AUC of the cosines of pairs by one writer and of pairs by two."""
     return _verification(_histograms(same.clip(-1, 1), different.clip(-1, 1)))
+
+
+def _pair_histograms(cosines: Matrix, genuine: Mask) -> Indices:
+    return _histograms(cosines[genuine], cosines[~genuine & (cosines > EXCLUDED)])
+
+
+def _weighted_cosines(counts: Indices) -> tuple[Matrix, Matrix, Weights]:
+    """Return the true and the false pairs' distinct cosines in histograms, and their counts."""
+    false, true = map(np.flatnonzero, counts)
+    weights = counts[1, true].astype(np.float64), counts[0, false].astype(np.float64)
+    return true * (2 / THRESHOLDS) - 1, false * (2 / THRESHOLDS) - 1, weights
 
 
 def _histograms(same: Matrix, different: Matrix) -> Indices:

@@ -11,8 +11,16 @@ from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.keys import wording
 from writerid_bench.methods.base import Fitting, Method
 from writerid_bench.protocols.fold import Fold
+from writerid_bench.trials.acceptance import acceptance_scores, writer_centres
 from writerid_bench.trials.fit import OUTDATED, Fit, FitJournal, Notes, OnEpoch
-from writerid_bench.trials.ranking import Ranking, Scored, rank_test, rank_validation
+from writerid_bench.trials.ranking import (
+    Named,
+    Ranking,
+    Scored,
+    rank_test,
+    rank_validation,
+    require_finite,
+)
 from writerid_bench.trials.trial_data import TrialData, fitted_rows
 
 SMALL_VALIDATION = 1000
@@ -36,7 +44,23 @@ class TrialRunner:
     on_epoch: OnEpoch = lambda epoch: None
 
     def fit(self) -> Fit:
-        """Fit on the training part, validate, and fit again on both parts if the method refits."""
+        """Fit, validate and refit if the method does. Then score any validation strangers."""
+        fit = self._validated_fit()
+        if not (strangers := self.fold.strangers):
+            return fit
+        centres, rows = self._centres(fit.model), strangers.validation
+        if strangers.borrowed:
+            trial, model, notes = self._fit_without(rows)
+            named = trial._named(model, trial._centres(model), rows)[1]
+            fit.notes.seconds += notes.seconds
+        elif len(rows):
+            # No fit has seen these writers, so the thresholds can be those of the final model.
+            named = self._named(fit.model, centres, rows)[1]
+        else:
+            named = Named(rows, np.empty(0))
+        return replace(fit, open_set={"centres": centres, **prefixed(strangers=vars(named))})
+
+    def _validated_fit(self) -> Fit:
         model, notes, pictures = self.fit_once(0)
         if not len(nothing := self.fold.validation):
             return Fit(model, Ranking(nothing, nothing), notes, pictures)
@@ -67,8 +91,13 @@ class TrialRunner:
 
     def test(self, fit: Fit, warp: Warp) -> Scored:
         """Rank the test samples under a warp."""
-        outputs = self._outputs(fit.model, self.fold.test, warp)
-        return rank_test(outputs, self.parts.corpus, self.fold)
+        corpus, fold = self.parts.corpus, self.fold
+        if not fold.strangers:
+            outputs = self._outputs(fit.model, fold.test, warp)
+            return rank_test(outputs, corpus, fold, fit.validation)
+        rows = fold.with_strangers("test")
+        scores, named = self._named(fit.model, fit.open_set["centres"], rows, warp)
+        return replace(rank_test(scores[: len(fold.test)], corpus, fold), named=named)
 
     def fit_once(self, number: int) -> tuple[Arrays, Notes, Arrays]:
         """Make the first fit (0) or the refit (1), and return its model, notes and pictures."""
@@ -102,12 +131,39 @@ class TrialRunner:
 
     def _outputs(self, model: Arrays, rows: Indices, warp: Warp) -> Matrix:
         """Return embeddings in a retrieval fold, and scores in any other."""
-        if not self.fold.retrieval:
-            return self.scores(model, rows, warp)
+        return (self._embeddings if self.fold.retrieval else self.scores)(model, rows, warp)
+
+    def _embeddings(self, model: Arrays, rows: Indices, warp: Warp) -> Matrix:
         vectors = _checked_matrix(self.method.embed(model, self.parts.batch(rows, [warp])), "embed")
         if len(vectors) != len(rows):
             raise ValueError(f"embed gave the shape {vectors.shape} for {len(rows)} images")
         return vectors
+
+    def _centres(self, model: Arrays) -> Matrix:
+        """Return the writer centres of the samples that the final model was trained on."""
+        rows = fitted_rows(self.fold, refit=self.method.refit)[-1]
+        writers = np.unique(self.parts.corpus.writers[rows], return_inverse=True)[1]
+        return writer_centres(require_finite(self._embeddings(model, rows, NO_WARP)), writers)
+
+    def _named(
+        self, model: Arrays, centres: Matrix, rows: Indices, warp: Warp = NO_WARP
+    ) -> tuple[Matrix, Named]:
+        """Return some rows' scores, and their best-scoring writers with the acceptance scores."""
+        scores = require_finite(self.scores(model, rows, warp))
+        embeddings = require_finite(self._embeddings(model, rows, warp))
+        best = np.unique(self.parts.corpus.writers[self.fold.train])[scores.argmax(axis=1)]
+        return scores, Named(best, acceptance_scores(scores, embeddings, centres))
+
+    def _fit_without(self, rows: Indices) -> tuple["TrialRunner", Arrays, Notes]:
+        """Repeat the final fit without some writers' rows. It reports no curves or checkpoints."""
+        method, fold = self.method, self.fold
+        final = fitted_rows(fold, refit=method.refit)[-1]
+        train, validation = np.setdiff1d(final, rows), np.setdiff1d(fold.validation, rows)
+        less = Fold(train, np.setdiff1d(validation, train), rows)
+        stage, batch = method.fold_stage(), self.parts.batch(train, method.training_warps())
+        shared = [stage.run(self.files, batch, self.seed)] if stage else []
+        trial = TrialRunner(method, self.parts, less, self.seed, shared, self.files, self.source)
+        return trial, *trial.fit_once(0)[:2]
 
 
 def _checked_matrix(given: object, origin: str) -> Matrix:

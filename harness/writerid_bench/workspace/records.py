@@ -33,6 +33,8 @@ class BenchmarkRecord(Frozen):
     lists_unused: bool = False
     retrieval: bool
     """Whether the tested writers are new ones, whose samples are matched with each other."""
+    strangers: int = 0
+    """The number of test samples by strangers, which is 0 unless the benchmark is open-set."""
     chance: float
     samples: int
     writers: int

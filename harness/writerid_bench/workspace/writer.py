@@ -119,11 +119,12 @@ class ResultWriter:
             stage_seconds=fit.notes.stage_seconds,
             curves=fit.notes.curves,
             verification=test.verification,
+            open_set=bool(fold.strangers),
             code=configuration.code,
             libraries=library_versions(),
             hardware=hardware,
         )
-        columns = self._table.columns(fold, fit.validation, test)
+        columns = self._table.columns(fold, fit.validation, test, fit.validation_strangers)
         write_result(self.workspace.result_path(info.id), info, columns)
 
     @cached_property

@@ -8,15 +8,15 @@ from typing import Literal
 from writerid_bench.data.manifest import read_manifest
 from writerid_bench.data.paths import file_named, files_in, stem_of
 from writerid_bench.data.readers.base import FolderReader, Listing
-from writerid_bench.data.samples import Sample, Skipped
+from writerid_bench.data.samples import UNKNOWN_WRITER, Sample, Skipped
 from writerid_bench.errors import InputError
 
 PARAGRAPH = re.compile(
     r"(?:.*/)?(?P<name>(?:training/(?P<writer>\d+)_\d+|test/(?P<number>\d+))\.\w+)", re.IGNORECASE
 )
 LABEL_FILES = ("solution.csv", "manifest.csv")
-STRANGER = ("000", "unknown")
-"""The two files' labels for a writer who is not in the training set."""
+STRANGER = "000"
+"""The contest's label for a writer who is not in the training set."""
 
 
 class Icfhr2012(FolderReader):
@@ -27,7 +27,7 @@ class Icfhr2012(FolderReader):
     format: Literal["icfhr2012"] = "icfhr2012"
 
     def listing(self) -> Listing:
-        """List the paragraphs under the contest's split, and leave out those by strangers."""
+        """List the paragraphs under the contest's split, with strangers' as by `unknown`."""
         files = files_in(self.path)
         advice = "Set dataset.path to the folder that holds training and test."
         found = self.list_by_name(files, _sample_named, "training/001_1.png", advice)
@@ -39,9 +39,8 @@ class Icfhr2012(FolderReader):
                 listing.skipped.append(
                     Skipped(sample.name, "not in the table of the test's writers")
                 )
-            elif writer in STRANGER:
-                listing.skipped.append(Skipped(sample.name, "by a writer outside the training set"))
             else:
+                writer = UNKNOWN_WRITER if writer == STRANGER else writer
                 listing.samples.append(replace(sample, writer=writer))
         return listing
 

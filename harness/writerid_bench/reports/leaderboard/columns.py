@@ -5,16 +5,19 @@ from dataclasses import dataclass
 from functools import partial
 
 from writerid_bench.evaluation.metrics import FURTHER_SCORES
+from writerid_bench.evaluation.open_set import RATES
 from writerid_bench.evaluation.statistics import Estimate
 from writerid_bench.imaging.warp import NO_WARP, Warp
-from writerid_bench.reports.formatting import duration, percent
+from writerid_bench.reports.formatting import bits, duration, percent
 from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable
 
 RETRIEVAL_SCORES = {
     "map": "Mean average precision",
     "eer": "Equal error rate",
     "auc": "Area under the ROC curve",
+    "cllr": "Cost of the likelihood ratios in bits, calibrated on validation; 1 says nothing",
 }
+COSTS = ("eer", "cllr")
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,8 @@ def columns_of(table: LeaderboardTable) -> list[Column]:
         return _estimate(row.scores.top1 if k == 1 else row.scores.top5)
 
     def retrieval(name: str, row: LeaderboardRow) -> Cell:
-        return _score(row.retrieval.get(name) if row.warp == table.warp else None)
+        score = row.retrieval.get(name) if row.warp == table.warp else None
+        return _score(score, bits if name == "cllr" else percent)
 
     def under(warp: Warp, row: LeaderboardRow) -> Cell:
         return _score(row.top1_by_warp.get(warp))
@@ -74,9 +78,10 @@ def columns_of(table: LeaderboardTable) -> list[Column]:
     columns += _standard_mean(table)
     if table.benchmark.retrieval:
         columns += [
-            Column(FURTHER_SCORES[name], partial(retrieval, name), meaning, ascending=name == "eer")
+            Column(FURTHER_SCORES[name], partial(retrieval, name), meaning, ascending=name in COSTS)
             for name, meaning in RETRIEVAL_SCORES.items()
         ]
+    columns += [column for rate in RATES for column in _open_set(table, rate)]
     columns += [
         Column(f"Warp {warp}", partial(under, warp), f"Top-1, ink moved {warp.strength:.2g} px")
         for warp in table.warps
@@ -103,6 +108,29 @@ def condition_columns(table: LeaderboardTable) -> list[Column]:
     ]
 
 
+def _open_set(table: LeaderboardTable, rate: int) -> list[Column]:
+    """Return the columns of the threshold for `rate` percent of strangers, if any row has one."""
+
+    def named(row: LeaderboardRow) -> Cell:
+        share = row.scores.named.get(rate) if row.scores and row.warp == table.warp else None
+        return _estimate(share) if share else Cell()
+
+    def score(name: str, row: LeaderboardRow) -> Cell:
+        return _score(row.open_set.get(f"{name}_at_{rate}") if row.warp == table.warp else None)
+
+    if not any(row.scores and rate in row.scores.named for row in table.rows):
+        return []
+    accepted, overall = partial(score, "accepted"), partial(score, "overall")
+    columns = [
+        Column(f"Named at {rate}%", named, "Known writers' samples accepted and rightly named"),
+        Column(f"Accepted at {rate}%", accepted, "Test strangers' samples", ascending=True),
+    ]
+    # Elsewhere the sweep chooses the share of strangers, on which this accuracy depends.
+    if table.benchmark.split == "given":
+        columns.append(Column(f"Overall at {rate}%", overall, "Accuracy, strangers included"))
+    return columns
+
+
 def _standard_mean(table: LeaderboardTable) -> list[Column]:
     """Return the column of the mean over the standard conditions, if any row has that mean."""
 
@@ -127,8 +155,8 @@ def _estimate(estimate: Estimate) -> Cell:
     return Cell(percent(estimate.mean), estimate.mean, estimate)
 
 
-def _score(score: float | None) -> Cell:
-    return Cell() if score is None else Cell(percent(score), score)
+def _score(score: float | None, text: Callable[[float], str] = percent) -> Cell:
+    return Cell() if score is None else Cell(text(score), score)
 
 
 def _count(number: int) -> Cell:

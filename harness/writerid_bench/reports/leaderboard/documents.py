@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from writerid_bench.evaluation.open_set import OPEN_SET_SCORES, RATES, open_set_scores
 from writerid_bench.evaluation.statistics import Estimate
 from writerid_bench.reports.formatting import for_latex, for_markdown, percent
 from writerid_bench.reports.leaderboard import wording
@@ -30,7 +31,7 @@ Sections = list[list[list[str]]]
 # These are listed one by one, since a benchmark's record also names paths, samples and writers.
 PUBLIC_FIELDS = {
     *("key", "name", "dataset", "fingerprint", "split", "folds", "pages", "retrieval"),
-    *("chance", "samples", "writers", "shortfall", "published"),
+    *("chance", "samples", "writers", "shortfall", "published", "strangers"),
 }
 
 MAX_LATEX_ROWS = 30
@@ -92,7 +93,17 @@ def _flat_fields(table: LeaderboardTable, row: LeaderboardRow) -> Fields:
         "refit": row.refit,
         "current_code": row.current_code,
         "notes": "" if row is table.control else "; ".join(row.notes),
+        **(_open_set_fields(row) if table.benchmark.strangers else {}),
     }
+
+
+def _open_set_fields(row: LeaderboardRow) -> Fields:
+    fields: Fields = {name: row.open_set.get(name) for name in OPEN_SET_SCORES}
+    for rate in RATES:
+        fields |= _interval_fields(
+            f"named_at_{rate}", row.scores.named.get(rate) if row.scores else None
+        )
+    return fields
 
 
 def _interval_fields(name: str, it: Estimate | None) -> Fields:
@@ -113,6 +124,7 @@ def _json_fields(table: LeaderboardTable, row: LeaderboardRow) -> Fields:
     return _flat_fields(table, row) | {
         "folds": [
             {"fold": fold, **vars(scores), "n": scores.n // row.seeds, "winner": row.winners[fold]}
+            | open_set_scores(row.fold_results.folds[fold])
             for fold, scores in row.accuracy_by_fold.items()
         ],
         "by_warp": [
@@ -152,6 +164,7 @@ def as_markdown(tables: Sequence[LeaderboardTable]) -> str:
         blocks += [f"## {for_markdown(table.benchmark.name)}", for_markdown(wording.summary(table))]
         blocks += [f"**{for_markdown(caveat)}**" for caveat in wording.caveats(table)]
         blocks.append(_markdown_table(*_ranking(table, columns_of(table), table.rows)))
+        blocks += map(for_markdown, wording.further_notes(table))
         if second := table.by_conditions:
             blocks += [f"### {wording.CONDITIONS_TITLE}", for_markdown(wording.CONDITIONS_NOTE)]
             blocks.append(_markdown_table(*_ranking(second, condition_columns(table), second.rows)))
@@ -166,7 +179,7 @@ def as_latex(tables: Sequence[LeaderboardTable]) -> str:
     for table in tables:
         columns = [each for each in columns_of(table) if each.in_latex]
         name = table.benchmark.name
-        notes = [wording.summary(table), *wording.caveats(table), wording.SCORES_NOTE]
+        notes = [wording.summary(table), *wording.caveats(table), wording.scores_note(table)]
         blocks.append(_latex_ranking(name, notes, table, columns))
         if second := table.by_conditions:
             caption, notes = f"{wording.CONDITIONS_TITLE}: {name}", [wording.CONDITIONS_NOTE]

@@ -13,6 +13,7 @@ from writerid_bench.evaluation.metrics import (
     reported_validation,
     retrieval_scores,
 )
+from writerid_bench.evaluation.open_set import RATES, open_set_scores
 from writerid_bench.evaluation.selection import FoldResults, Scoreboard, standard_results
 from writerid_bench.evaluation.statistics import (
     ALPHA,
@@ -66,6 +67,8 @@ class PooledScores:
     tally: Tally
     top1: Estimate
     top5: Estimate
+    named: dict[int, Estimate]
+    """The share rightly named at each percentage of strangers that has a threshold."""
 
     @classmethod
     def of(cls, results: FoldResults | None, writers: WriterIndex | None) -> "PooledScores | None":
@@ -73,7 +76,8 @@ class PooledScores:
         if not (writers and results and results.complete):
             return None
         top1, top5 = (writers.tally(results.folds, top) for top in (1, 5))
-        return cls(top1, estimate(top1), estimate(top5))
+        named = {at: estimate(it) for at in RATES if (it := writers.named(results.folds, at))}
+        return cls(top1, estimate(top1), estimate(top5), named)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,6 +143,11 @@ class LeaderboardRow:
     def retrieval(self) -> dict[str, float]:
         """The entry's retrieval scores by name, once every fold is done."""
         return retrieval_scores(self.fold_results.results) if self.scores else {}
+
+    @cached_property
+    def open_set(self) -> dict[str, float]:
+        """The entry's open-set scores by name, once every fold is done."""
+        return open_set_scores(self.fold_results.results) if self.scores else {}
 
     @cached_property
     def validation(self) -> float | None:

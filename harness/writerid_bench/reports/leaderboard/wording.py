@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from writerid_bench.evaluation.metrics import CLLR_NOTE
+from writerid_bench.evaluation.open_set import OPEN_SET_NOTE, missing_thresholds
 from writerid_bench.imaging.captures import STANDARD_CAPTURES
 from writerid_bench.reports.formatting import percent
 from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable
@@ -57,8 +59,22 @@ def summary(table: LeaderboardTable) -> str:
     folds = f"{benchmark.folds} fold" + "s" * (benchmark.folds > 1)
     size = f"{benchmark.samples:,} samples by {benchmark.writers:,} writers"
     facts = f"{task}: {size}, {benchmark.split} split, {folds}."
+    if benchmark.strangers:
+        facts += f" Test samples by strangers: {benchmark.strangers:,}."
     left_out = {"Images": len(benchmark.skipped), "Writers": len(benchmark.left_out)}
     return facts + "".join(f" {what} left out: {n:,}." for what, n in left_out.items() if n)
+
+
+def scores_note(table: LeaderboardTable) -> str:
+    """Return the sentences that explain a table's scores."""
+    return " ".join([SCORES_NOTE, *further_notes(table)])
+
+
+def further_notes(table: LeaderboardTable) -> list[str]:
+    """Return the explanation of the scores that only open-set or retrieval benchmarks have."""
+    return [OPEN_SET_NOTE] * bool(table.benchmark.strangers) + [
+        CLLR_NOTE
+    ] * table.benchmark.retrieval
 
 
 def caveats(table: LeaderboardTable) -> list[str]:
@@ -78,4 +94,4 @@ def caveats(table: LeaderboardTable) -> list[str]:
     shown = [caveat for caveat, applies in possible.items() if applies]
     if control and control.scores and warped:
         shown.append(f"The control's top-1 is {percent(control.scores.top1.mean)}, without a warp.")
-    return shown
+    return shown + missing_thresholds([r for row in table.rows for r in row.fold_results.results])

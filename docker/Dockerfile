@@ -15,7 +15,7 @@ RUN pip install --no-deps --index-url https://download.pytorch.org/whl/cpu torch
 FROM base AS cuda
 RUN pip install torch torchvision
 
-FROM ${TORCH}
+FROM ${TORCH} AS program
 RUN --mount=target=/source pip install '/source[postgresql]'
 COPY --chmod=755 docker/*.sh /usr/local/bin/
 # A new volume takes the owner of the folder that it covers.
@@ -25,3 +25,18 @@ RUN useradd --create-home --no-log-init --uid "${USER_ID}" writerid \
 USER ${USER_ID}
 WORKDIR /var/workspace
 CMD ["writerid-bench", "--help"]
+
+# With --target kuberay. KubeRay starts Ray itself, probes it with wget, and submits to its job server.
+FROM program AS kuberay
+USER root
+RUN apt-get update && apt-get install --yes --no-install-recommends wget \
+    && rm -rf /var/lib/apt/lists/* \
+    && pip install 'ray[default]'
+ENV RAY_USAGE_STATS_ENABLED=0 \
+    MALLOC_MMAP_THRESHOLD_=1073741824 \
+    MALLOC_TRIM_THRESHOLD_=1073741824 \
+    MALLOC_ARENA_MAX=1
+ARG USER_ID=1000
+USER ${USER_ID}
+
+FROM program

@@ -17,8 +17,9 @@ x-ray-token: &ray-token
 x-ray-node: &ray-node
   <<: *cpu-image
   environment: *ray-token
-  # Ray keeps decoded images and features here, and Docker's default is 64 MB.
-  shm_size: ${SHM_SIZE:-8gb}
+  # Ray keeps decoded images and features here, and Docker's default is 64 MB. Under 10 GB, Ray on
+  # a large host uses the disk instead. This is a limit, and takes no memory until it is filled.
+  shm_size: ${SHM_SIZE:-16gb}
   networks: [cluster]
 
 x-checks: &checks

@@ -15,6 +15,7 @@ from writerid_bench.errors import InputError, RunError
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.execution.resources import (
     Machine,
+    advice_on_batches,
     may_use_gpu,
     refuse_unmet,
     resources_by_entry,
@@ -130,7 +131,7 @@ class Runner:
             self.progress.say(f"Skipping {request.file}. {error}")
 
     def machines(self) -> list[Machine]:
-        """Return the live nodes of the cluster at `address`, or else this machine."""
+        """Return the nodes of the cluster at `address`, or else this machine."""
         if self.address:
             return self._cluster.machines()
         return [replace(self._here, gpus=0) if self._gpu_problem else self._here]
@@ -144,7 +145,9 @@ class Runner:
                 raise InputError(self._gpu_problem)
             reason = " ".join(self._gpu_problem.split())
             self.progress.say(f"The stages of {sweep.name} run on the CPU. {reason}")
-        refuse_unmet(resources_by_entry(plan, self.machines()), self.machines())
+        refuse_unmet(wanted := resources_by_entry(plan, self.machines()), self.machines())
+        for advice in advice_on_batches(sweep, wanted):
+            self.progress.say(advice)
 
     def _run_all(self, log: AttemptLog, on_finish: Callable[[Finished], None]) -> list[Finished]:
         named, finished = self.named(log), list[Finished]()

@@ -61,6 +61,24 @@ class OneGpu(Plain):
 
 class SeveralGpus(Plain):
     appetite: ClassVar[Appetite] = Appetite(gpu=True, several_gpus=True)
+    batch_size: int = 32
+
+
+class Measured(OneGpu):
+    """Makes its worker find that it needs a tenth of the GPU, once."""
+
+    def fit(self, fitting):
+        import ray
+
+        from writerid_bench.nn import device
+
+        def a_tenth(real=device.needed_fraction):
+            device.needed_fraction = real
+            return 0.1
+
+        device.needed_fraction = a_tenth
+        note(ray.util.get_current_placement_group().bundle_specs[0]["GPU"])
+        return super().fit(fitting)
 
 
 def entry(kind="Plain", **parameters):

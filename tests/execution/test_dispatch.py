@@ -86,6 +86,12 @@ def test_a_worker_is_not_reused_after_a_cuda_error_but_is_after_running_out_of_m
     assert sticky != full == sound
 
 
+def test_trials_share_the_gpu_once_the_first_has_been_measured(run):
+    reasons, notes = run(entry("Measured", number={"grid": [1, 2, 3]}))
+    reserved = [float(what) for what, *_ in notes if what != "fit-Measured"]
+    assert (reasons, reserved) == ({}, [1, 0.5, 0.5])
+
+
 def test_a_gpu_stage_whose_worker_dies_is_retried_and_frees_the_gpu(run):
     reasons, notes = run(entry(label="dies", gpu_stage=True), entry("OneGpu"), retries=1)
     assert reasons == {"Plain": "The stage's worker died."}

@@ -1,11 +1,14 @@
 import pytest
 
+from tests.execution.methods import entry
 from tests.fitting import TINY_ENCODER, plan_of
 from writerid_bench.errors import InputError
 from writerid_bench.execution import resources
 from writerid_bench.execution.resources import (
     Machine,
     TrialResources,
+    advice_on_batches,
+    autoscaled_machines,
     refuse_unmet,
     resources_by_entry,
 )
@@ -89,3 +92,42 @@ def test_methods_of_one_name_keep_their_own_shares(workspace, tmp_path):
     methods = [{"method": f"{tmp_path}/copy.py:Copy", "name": "mine"}, {"method": "style_svm"}]
     wanted = resources_by_entry(plan_of(workspace, methods=methods), [Machine(4, 1, 64)])
     assert wanted == {"mine": TrialResources(1, 1), "style_svm": TrialResources(1)}
+
+
+@pytest.mark.parametrize(
+    ("needed", "configurations", "machine", "asked", "sharing"),
+    [
+        pytest.param(0.01, 40, Machine(32, 2, 64), {}, 4, id="at most four"),
+        pytest.param(0.3, 40, Machine(32, 2, 64), {}, 2, id="GPU memory"),
+        pytest.param(0.6, 40, Machine(32, 2, 64), {}, 1, id="large"),
+        pytest.param(0.01, 4, Machine(32, 2, 64), {}, 1, id="few trials"),
+        pytest.param(0.01, 40, Machine(5, 2, 64), {}, 2, id="few CPUs"),
+        pytest.param(0.01, 40, Machine(32, 2, 2), {}, 2, id="little memory"),
+        pytest.param(0.01, 40, Machine(32, 2, 64), {"cpus_per_trial": 8}, 2, id="CPUs asked"),
+        pytest.param(0.01, 40, Machine(32, 2, 64), {"gpus_per_trial": 1}, 1, id="GPU asked"),
+    ],
+)
+def test_trials_share_gpus_only_as_far_as_all_gpus_stay_in_use(
+    workspace, needed, configurations, machine, asked, sharing
+):
+    grid = {"grid": list(range(configurations))}
+    methods = [entry("OneGpu", number=grid), entry("OneGpu", name="unmeasured", number=99)]
+    plan = plan_of(workspace, [0], methods=methods, resources=asked)
+    wanted = resources_by_entry(plan, [HEAD, machine], {"OneGpu": needed})
+    assert (wanted["OneGpu"].gpus, wanted["unmeasured"].gpus) == (1 / sharing, 1)
+    assert wanted["OneGpu"].max_concurrent([machine]) == sharing * machine.gpus
+
+
+@pytest.mark.parametrize(("gpus", "batch", "advised"), [(2, 32, 1), (2, 128, 0), (1, 32, 0)])
+def test_a_small_batch_on_several_gpus_is_advised_against(workspace, gpus, batch, advised):
+    methods = [entry("SeveralGpus", batch_size=batch)]
+    plan = plan_of(workspace, methods=methods, resources={"gpus_per_trial": gpus})
+    advice = list(advice_on_batches(plan.sweep, resources_by_entry(plan, [Machine(8, 2, 64)])))
+    assert ["raise batch_size to 128" in each for each in advice] == [True] * advised
+
+
+@pytest.mark.parametrize("text", ["4", "four", '[{"count": 1, "cpu": 8, "memory_gb": 1}]'])
+def test_a_wrong_list_of_autoscaled_nodes_is_refused_with_an_example(text, monkeypatch):
+    monkeypatch.setenv("WRITERID_AUTOSCALED_NODES", text)
+    with pytest.raises(InputError, match=r"WRITERID_AUTOSCALED_NODES is not valid .*Write it as"):
+        autoscaled_machines()

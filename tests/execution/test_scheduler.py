@@ -160,6 +160,26 @@ def test_running_out_of_gpu_memory_is_retried_once_on_a_whole_gpu(workspace):
     assert (gpus, run.failures()) == ([0.25, 1], ["out of memory"])
 
 
+def test_small_trials_share_a_gpu_and_one_that_outgrows_its_share_gets_a_whole_one(workspace):
+    methods = entry("OneGpu", number={"grid": list(range(9))})
+    run = Run(workspace, methods, gpus=1, resources={"retries": 0})
+    (first,) = run.start()
+    run.scheduler.report_gpu_memory(first, 0.1)
+    run.succeed(first)
+    large, *small = run.start()
+    assert [task.resources.gpus for task in (first, large, *small)] == [1, 0.25, 0.25, 0.25, 0.25]
+
+    run.scheduler.finish(large, GpuMemoryFailure(traceback="out of memory"))
+    for task in small:
+        run.scheduler.report_gpu_memory(task, 0.11)
+        run.succeed(task)
+    assert (run.start(), large.resources.gpus) == ([large], 1)
+    run.scheduler.report_gpu_memory(large, 0.4)
+    run.succeed(large)
+    assert [task.resources.gpus for task in run.start()] == [0.5, 0.5]
+    assert not run.failures()
+
+
 @pytest.mark.parametrize("gpus", [0, 1])
 def test_a_stage_that_is_killed_for_memory_is_retried_alone(workspace, gpus):
     methods = (entry(name=label, label=label, gpu_stage=True) for label in "ab")
@@ -231,6 +251,16 @@ def test_the_run_ends_when_lost_nodes_stay_away(workspace):
     run.now = scheduling.LOST_NODE_SECONDS + 1
     with pytest.raises(RunError, match="Start the lost nodes again"):
         run.scheduler.require_nodes()
+
+
+def test_an_autoscaler_has_longer_to_provide_a_node_but_not_for_ever(workspace):
+    run, head = Run(workspace, entry()), [Machine(0, 0, 4)]
+    run.start()
+    for run.now in (0, scheduling.AUTOSCALER_SECONDS):
+        run.scheduler.require_nodes(head)
+    run.now += 1
+    with pytest.raises(RunError, match="autoscaler's log"):
+        run.scheduler.require_nodes(head)
 
 
 @pytest.mark.parametrize(

@@ -123,3 +123,10 @@ def test_resident_data_is_sized_by_what_is_left_of_the_trial_s_fraction(monkeypa
     monkeypatch.setattr(torch.cuda, "get_per_process_memory_fraction", lambda: 0.25)
     monkeypatch.setattr(torch.cuda, "memory_allocated", lambda: 4)
     assert device.resident_bytes(torch.device("cuda")) == 4
+
+
+@pytest.mark.parametrize(("peak", "fraction"), [(2, 0.25), (0, 0)])
+def test_a_trial_needs_more_of_a_gpu_than_its_peak(peak, fraction, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (0, 16 * 2**30))
+    monkeypatch.setattr(torch.cuda, "max_memory_reserved", lambda: peak * 2**30)
+    assert device.needed_fraction() == fraction

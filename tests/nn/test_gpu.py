@@ -114,5 +114,20 @@ def test_resident_data_is_sized_by_the_trial_s_fraction_of_the_gpu():
         torch.cuda.set_per_process_memory_fraction(1.0)
 
 
+@NETWORKS
+def test_a_trial_runs_within_the_fraction_that_it_was_found_to_need(method, dataset):
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    trial_of(method, dataset).fit()
+    fraction = device.needed_fraction()
+    assert 0 < fraction < 1
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(fraction)
+    try:
+        trial_of(method, dataset).fit()
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+
+
 def test_the_check_of_a_machine_s_gpus_passes(capsys):
     assert gpu_check.main() == 0, capsys.readouterr()

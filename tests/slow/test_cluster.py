@@ -108,6 +108,14 @@ def test_what_the_cluster_can_never_give_is_refused(site, study):
     assert "5 GPU, and Ray has 2 x (3 CPUs and 2 GPUs)" in err
 
 
+def test_doctor_checks_every_node_and_gpu_and_reduces_across_them(site, study):
+    out, _ = study.call("doctor", "--address", site[0].address)
+    titles = [line.split()[0] for line in out.splitlines() if not line.startswith(" ")]
+    assert titles == ["The"] * 3 + ["GPU"] * 4 + ["All"]
+    assert out.count("images/s") == 4 * 4
+    assert "over 4 processes" in out
+
+
 def test_a_wrong_token_or_address_is_refused(site, study, monkeypatch):
     study.write(dataset=SMALL, methods=[{"method": "style_svm"}])
     assert "Cannot join" in study.run("--address", f"127.0.0.1:{free_port()}", status=2)[1]

@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 import pytest
 from mlflow import MlflowClient
+from ray._private.ray_constants import REQUIRE_SHM_SIZE_THRESHOLD
 
 from tests.fitting import SMALL
 from tests.slow.compose import DOCKER, POSTGRES, Services, configured, script
@@ -54,7 +55,7 @@ def test_ports_stay_on_loopback_and_every_node_has_the_token():
     assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
     for name in services.keys() - {"postgres", "mlflow"}:
         assert services[name]["environment"]["RAY_AUTH_MODE"] == "token"
-        assert int(services[name]["shm_size"]) >= 2**31
+        assert int(services[name]["shm_size"]) > REQUIRE_SHM_SIZE_THRESHOLD / 0.95
     mounts = {each["target"]: each.get("read_only") for each in services["nightly"]["volumes"]}
     assert mounts["/mnt/data"]
 

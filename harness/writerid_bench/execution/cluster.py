@@ -20,7 +20,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from writerid_bench.errors import InputError
 from writerid_bench.execution import ray_hooks
-from writerid_bench.execution.resources import Machine
+from writerid_bench.execution.resources import Machine, autoscaled_machines
 from writerid_bench.execution.watchdog import watched
 from writerid_bench.process_state import environment, log_level_kept
 
@@ -47,9 +47,15 @@ class Cluster:
     """A private folder that is removed when the connection ends."""
     embedded: bool
     """Whether this process started it, so that its one node shares the driver's disk."""
+    autoscaled: Sequence[Machine] = ()
+    """All the nodes that an autoscaler can provide, if there is one."""
     _listed: tuple[float, list[Machine]] = (-NODE_LIST_SECONDS, [])
 
     def machines(self) -> list[Machine]:
+        """Return the nodes to plan for. Work that waits for them makes an autoscaler add them."""
+        return list(self.autoscaled) or self.live_machines()
+
+    def live_machines(self) -> list[Machine]:
         """Return the CPUs, GPUs and memory of each live node."""
         if time.monotonic() - self._listed[0] > NODE_LIST_SECONDS:
             resources = (node["Resources"] for node in live_nodes().values())
@@ -91,6 +97,7 @@ def embedded(machine: Machine) -> Iterator[Cluster]:
 @contextmanager
 def joined(address: str) -> Iterator[Cluster]:
     """Connect to the Ray cluster at `address` within the block. This machine must be a node."""
+    autoscaled = autoscaled_machines()
     with _connected() as scratch:
         try:
             if address != "auto":
@@ -104,7 +111,7 @@ def joined(address: str) -> Iterator[Cluster]:
                 "HOST:PORT --num-cpus 0`) and has its token in ~/.ray/auth_token or RAY_AUTH_TOKEN."
             ) from None
         _refuse_other_code()
-        yield Cluster(scratch, embedded=False)
+        yield Cluster(scratch, embedded=False, autoscaled=autoscaled)
 
 
 def _require_listening(address: str) -> None:

@@ -79,7 +79,8 @@ class Dispatcher:
             if not ray.wait([stream.completed()], timeout=0)[0]:
                 ray.cancel(stream, force=True)
             self._finish(stream, Failure(traceback="The stage was cancelled."))
-        self.scheduler.require_nodes()
+        cluster = self.cluster
+        self.scheduler.require_nodes(cluster.live_machines() if cluster.autoscaled else None)
         while task := self.scheduler.next_task():
             if task.is_trial:
                 self.trials.append(task)

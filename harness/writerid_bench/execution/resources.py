@@ -1,10 +1,13 @@
 """What machines have, and how many of their CPUs and GPUs each trial and stage reserves."""
 
 import math
+import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from writerid_bench.errors import InputError
 from writerid_bench.methods.base import Appetite, Method, Stage
@@ -16,6 +19,11 @@ if TYPE_CHECKING:  # Workers import this module too.
 USUAL_SAMPLES = 20_000
 """The size of dataset that an `Appetite` is stated for."""
 GPUS_PER_STAGE = 0.25
+MAX_TRIALS_PER_GPU = 4
+"""Trials take turns on a GPU, so sharing only fills the time that each spends on its CPUs."""
+SMALL_BATCH = 64
+"""With fewer images than this in a step, a GPU mostly waits for Python and for the other GPUs."""
+AUTOSCALED_NODES = "WRITERID_AUTOSCALED_NODES"
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,27 @@ class Machine:
 
             gpus = torch.cuda.device_count()
         return cls(cpu_count(), gpus, psutil.virtual_memory().total / 2**30)
+
+
+class _NodeGroup(BaseModel, extra="forbid"):
+    count: int = Field(ge=1, le=10_000)
+    cpus: int = Field(ge=1)
+    gpus: int = Field(0, ge=0)
+    memory_gb: float = Field(gt=0, allow_inf_nan=False)
+
+
+def autoscaled_machines() -> list[Machine]:
+    """Return the nodes that the environment says an autoscaler can provide. Ray does not tell."""
+    try:
+        groups = TypeAdapter(list[_NodeGroup]).validate_json(os.getenv(AUTOSCALED_NODES) or "[]")
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = ": ".join([*map(str, first["loc"][1:]), first["msg"]])
+        raise InputError(
+            f"{AUTOSCALED_NODES} is not valid ({cause}). "
+            'Write it as [{"count": 4, "cpus": 8, "gpus": 1, "memory_gb": 32}].'
+        ) from None
+    return [Machine(g.cpus, g.gpus, g.memory_gb) for g in groups for _ in range(g.count)]
 
 
 @dataclass(frozen=True)
@@ -93,9 +122,12 @@ def may_use_gpu(sweep: "Sweep") -> bool:
     )
 
 
-def resources_by_entry(plan: "Plan", machines: Sequence[Machine]) -> dict[str, TrialResources]:
+def resources_by_entry(
+    plan: "Plan", machines: Sequence[Machine], gpu_memory: Mapping[str, float] | None = None
+) -> dict[str, TrialResources]:
     """Return what each entry's trials reserve, by the entry's name.
 
+    `gpu_memory` has the fraction of a GPU that the trials of some entries have been found to need.
     What is cached plays no part, so that a resumed sweep keeps its thread counts.
     """
     sweep, trials, copies = plan.sweep, Counter[type[Method]](), Counter[type[Method]]()
@@ -108,13 +140,39 @@ def resources_by_entry(plan: "Plan", machines: Sequence[Machine]) -> dict[str, T
     # A re-captured copy's features take as much memory as its sample's.
     samples = {kind: len(plan.benchmark.dataset.samples) * (1 + copies[kind]) for kind in trials}
     mixed = not all(kind.appetite.gpu for kind in trials)
-    by_kind = {
-        kind: _for_method(
-            _scaled(kind.appetite, samples[kind]), count, sweep.resources, machines, mixed
-        )
-        for kind, count in trials.items()
-    }
-    return {entry.name: by_kind[entry.kind] for entry in sweep.methods}
+    wanted = {}
+    for entry in sweep.methods:
+        appetite, asked = _scaled(entry.kind.appetite, samples[entry.kind]), sweep.resources
+        if asked.gpus_per_trial is None and (needed := (gpu_memory or {}).get(entry.name)):
+            sharing = _sharing(appetite, needed, trials[entry.kind], asked, machines, mixed)
+            asked = asked.model_copy(update={"gpus_per_trial": 1 / sharing})
+        wanted[entry.name] = _for_method(appetite, trials[entry.kind], asked, machines, mixed)
+    return wanted
+
+
+def _sharing(
+    appetite: Appetite,
+    gpu_memory: float,
+    trials: int,
+    asked: "Resources",
+    machines: Sequence[Machine],
+    mixed: bool,
+) -> int:
+    """How many trials share a GPU. Ray fills one GPU before the next, so all must be fillable."""
+    able = [each for each in machines if each.cpus and each.gpus]
+    # The first trial on each GPU has had it alone.
+    limits = [1 / gpu_memory, trials / max(1, sum(each.gpus for each in able)) - 1]
+    for each in able:
+        limits.append(_cpus_for_gpus(each, mixed) / (asked.cpus_per_trial or 1) / each.gpus)
+        limits.append(each.memory_gb / appetite.memory_gb / each.gpus)
+    most = min(MAX_TRIALS_PER_GPU, *limits)
+    # Few sizes, since only trials with equal fractions share a GPU and reuse each other's workers.
+    return 1 << int(math.log2(max(1, most)))
+
+
+def _cpus_for_gpus(machine: Machine, mixed: bool) -> int:
+    """Half of a GPU machine's CPUs are left for a mixed sweep's other methods."""
+    return machine.cpus // 2 if mixed else machine.cpus
 
 
 def _scaled(appetite: Appetite, samples: int) -> Appetite:
@@ -140,8 +198,7 @@ def _for_method(
     def spare(machine: Machine) -> int:
         # Trials side by side do more than one trial's threads do, for as long as memory lasts.
         at_once = machine.gpus * _per_gpu(gpus) if gpus else in_memory(machine)
-        # Half of a GPU machine's CPUs are left for the sweep's other methods.
-        cpus = machine.cpus // 2 if gpus and mixed else machine.cpus
+        cpus = _cpus_for_gpus(machine, mixed) if gpus else machine.cpus
         return cpus // max(1, min(at_once, math.ceil(trials * workers / len(able))))
 
     able = [each for each in machines if each.cpus and each.gpus >= gpus]
@@ -171,5 +228,20 @@ def refuse_unmet(wanted: Mapping[str, TrialResources], machines: Sequence[Machin
         if not each.max_concurrent(machines):
             raise InputError(
                 f"Each {entry} trial asks for {each}, and Ray has {describe_machines(machines)}. "
-                "Lower or remove the sweep's `resources`, or add nodes."
+                "Lower or remove the sweep's `resources`, or add nodes. If an autoscaler adds "
+                f"them on demand, list them in {AUTOSCALED_NODES}."
+            )
+
+
+def advice_on_batches(sweep: "Sweep", wanted: Mapping[str, TrialResources]) -> Iterator[str]:
+    """Advise against dividing a small batch among several GPUs. Scaling it would alter results."""
+    for entry in (entry for entry in sweep.methods if wanted[entry.name].workers > 1):
+        gpus, methods = wanted[entry.name].workers, entry.configurations(sweep.search)
+        sizes = (getattr(method, "batch_size", None) for method in methods)
+        batch = min((size for size in sizes if isinstance(size, int)), default=math.inf)
+        if batch < SMALL_BATCH * gpus:
+            yield (
+                f"Each {entry.name} trial divides a batch of {batch} among {gpus} GPUs, which is "
+                "likely slower than one GPU. Remove resources.gpus_per_trial, so that trials run "
+                f"side by side, or raise batch_size to {SMALL_BATCH * gpus} or more."
             )

@@ -39,6 +39,8 @@ GPU_TASK_SCALE = 8
 """How many times larger a GPU stage's tasks are, since each starts a process of its own."""
 LOST_NODE_SECONDS = 60
 """How long a cluster has to regain the nodes that the work needs."""
+AUTOSCALER_SECONDS = 1800
+"""How long an autoscaler has to provide a node, which may include pulling a large image."""
 
 IMAGE_STAGES, FOLD_STAGES, TRIALS = "image stages", "fold stages", "trials"
 
@@ -86,6 +88,13 @@ class TaskQueue:
     def add(self, task: Task) -> None:
         """Queue a task whose inputs are ready."""
         heapq.heappush(self._heaps[task.is_trial, task.resources], task)
+
+    def withdraw(self, chosen: Callable[[Task], bool]) -> list[Task]:
+        """Take the chosen tasks out of the queue, if they have not started, and return them."""
+        withdrawn = [task for heap in self._heaps.values() for task in heap if chosen(task)]
+        for heap in self._heaps.values():
+            heap[:] = sorted(task for task in heap if not chosen(task))
+        return withdrawn
 
     def start(self, machines: Sequence[Machine]) -> Task | None:
         """Return the most urgent task that fits beside the running ones, and count it as running.
@@ -173,6 +182,7 @@ class Scheduler:
         self._machines, self._on_stage_output, self._clock = machines, on_stage_output, clock
         self._limits = self._plan.sweep.resources
         self._by_entry = resources_by_entry(self._plan, machines())
+        self._gpu_memory: dict[str, float] = {}
         self._queue = TaskQueue()
         self._nodes: dict[str, _Node] = {}
         self._dependents = defaultdict[str, list[str]](list)
@@ -212,16 +222,36 @@ class Scheduler:
             self._nodes[key].timed_out = True
         return [task for task in running if task.key in late]
 
-    def require_nodes(self) -> None:
-        """Raise RunError if lost nodes leave a task no place to run. Ray would wait for ever."""
-        machines = self._machines()
+    def require_nodes(self, autoscaled: Sequence[Machine] | None = None) -> None:
+        """Raise RunError if a task has long had no node to run on. Ray would wait for ever.
+
+        `autoscaled` holds the live nodes, if an autoscaler is to provide the rest.
+        """
+        machines, limit, cure = self._machines(), LOST_NODE_SECONDS, "Start the lost nodes again."
+        if autoscaled is not None:
+            machines, limit, cure = autoscaled, AUTOSCALER_SECONDS, "See the autoscaler's log."
         unmet = [each for each in self._queue.reserved if not each.max_concurrent(machines)]
+        if unmet and autoscaled is not None and self._short_since == math.inf:
+            self._progress.say(f"Waiting for the autoscaler to provide {unmet[0]}")
         self._short_since = min(self._short_since, self._clock()) if unmet else math.inf
-        if self._clock() - self._short_since > LOST_NODE_SECONDS:
+        if self._clock() - self._short_since > limit:
             raise RunError(
-                f"The work needs {unmet[0]}, and for {LOST_NODE_SECONDS} seconds Ray has had only "
-                f"{describe_machines(machines)}. Start the lost nodes again."
+                f"The work needs {unmet[0]}, and for {limit} seconds Ray has had only "
+                f"{describe_machines(machines)}. {cure}"
             )
+
+    def report_gpu_memory(self, task: Task, fraction: float) -> None:
+        """Take the fraction of a GPU that a trial has needed, and pack its entry's others by it."""
+        assert isinstance(task.job, TrialJob)
+        entry = task.job.trial.configuration.entry
+        if task.stored_fit or fraction <= self._gpu_memory.get(entry, 0):
+            return
+        self._gpu_memory[entry] = fraction
+        packed = resources_by_entry(self._plan, self._machines(), self._gpu_memory)
+        self._by_entry[entry] = packed[entry]
+        for waiting in self._queue.withdraw(lambda each: each.is_trial and not each.retries):
+            waiting.resources = self._resources(waiting.job)
+            self._queue.add(waiting)
 
     def report_epoch(self, task: Task, epoch: Epoch) -> bool:
         """Take a trial's epoch, and return whether the trial goes on. If not, it is now pruned."""
@@ -265,7 +295,10 @@ class Scheduler:
 
         A method's own error and a passed time limit would only happen again.
         """
-        if task.retries >= self._limits.retries:
+        short = isinstance(failure, GpuMemoryFailure) and 0 < task.resources.gpus < 1
+        # A fraction that the user has not asked for must never cost them a trial.
+        packed = short and task.is_trial and self._limits.gpus_per_trial is None
+        if task.retries >= self._limits.retries and not packed:
             return False
         if isinstance(failure, MemoryFailure):
             # Beside the same tasks it would be killed again at once, so it takes a node's CPUs.
@@ -273,7 +306,7 @@ class Scheduler:
             task.resources = replace(task.resources, cpus=min(able, default=1))
         if failure.retryable:
             message = "its worker was lost; trying again"
-        elif isinstance(failure, GpuMemoryFailure) and 0 < task.resources.gpus < 1:
+        elif short:
             task.resources = replace(task.resources, gpus=1)
             message = "it ran out of GPU memory; trying again on a whole GPU"
         else:

@@ -81,6 +81,13 @@ class _Started:
     actor: Any
 
 
+@dataclass(frozen=True)
+class _GpuMemory:
+    """A trial's last report but one, if it has used a GPU: the fraction of it that it needs."""
+
+    fraction: float
+
+
 def _trainable(config: dict[str, Any]) -> None:
     call: WorkerCall = config["call"]
 
@@ -95,6 +102,8 @@ def _trainable(config: dict[str, Any]) -> None:
         call.warm_up()
         report_start()
         returned = call.run(on_epoch=report)
+        if not isinstance(returned, Failure) and (fraction := call.gpu_memory()):
+            report(_GpuMemory(fraction))
     else:
         from writerid_bench.execution.distributed import run_distributed
 
@@ -159,6 +168,9 @@ class _Bridge(tune.Callback):
             if isinstance(message, _Started):
                 self._actors[task] = message.actor
                 self._scheduler.started(task)
+                return True
+            if isinstance(message, _GpuMemory):
+                self._scheduler.report_gpu_memory(task, message.fraction)
                 return True
             if isinstance(message, CudaFailure) and trial_id not in self._cuda_failures:
                 # Stopping the trial would keep its worker for the next. It raises instead.

@@ -70,6 +70,14 @@ class WorkerCall:
             reason = f"The method raised {error!r}, as if to end the program."
             return Failure(traceback=_traceback() + reason)
 
+    def gpu_memory(self) -> float:
+        """After `run`, return the fraction of a GPU that such work needs, or 0 if unknown."""
+        if not self.resources.gpus:
+            return 0
+        from writerid_bench.nn.device import needed_fraction
+
+        return needed_fraction()
+
     def _failure(self, error: Exception) -> Failure:
         text = _traceback()
         if self.resources.gpus and OUT_OF_GPU_MEMORY.search(text):
@@ -112,6 +120,8 @@ def reserved_gpu(gpus: float) -> Iterator[None]:
 
     if problem := gpu_problem():
         raise RunError(f"{_this_node()} cannot use its GPU. {' '.join(problem.split())}")
+    if torch.cuda.is_initialized():
+        torch.cuda.reset_peak_memory_stats()
     if torch.cuda.is_available():
         torch.cuda.set_per_process_memory_fraction(float(gpus))
     try:

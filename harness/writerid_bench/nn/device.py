@@ -12,6 +12,8 @@ from torch import Tensor, nn
 
 RESIDENT_FRACTION = 0.25
 """A tensor of training data stays on the GPU if it takes at most this much of its free memory."""
+HEADROOM, CONTEXT_BYTES = 1.5, 2**30
+"""A process needs this many times the peak of torch's allocator, and these bytes for CUDA."""
 
 _gpu_allowed = ContextVar("gpu_allowed", default=True)
 
@@ -106,3 +108,13 @@ def resident_bytes(device: torch.device) -> float:
     free, total = torch.cuda.mem_get_info()
     allowed = torch.cuda.get_per_process_memory_fraction() * total - torch.cuda.memory_allocated()
     return RESIDENT_FRACTION * min(free, allowed)
+
+
+def needed_fraction() -> float:
+    """Return the fraction of its GPU that this process needs, judging by its peak so far.
+
+    It is 0 if torch has allocated nothing there, since another library may have.
+    """
+    if not (peak := torch.cuda.max_memory_reserved()):
+        return 0
+    return (HEADROOM * peak + CONTEXT_BYTES) / torch.cuda.mem_get_info()[1]

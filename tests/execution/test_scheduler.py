@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from benchmarks.speed.occupancy import Span, mixed_methods, occupancy
 from tests.execution.methods import entry
 from tests.fitting import plan_of
 from writerid_bench.errors import RunError
@@ -29,8 +30,8 @@ ERROR = Failure(traceback="ValueError: no")
 class Run:
     """A scheduler with a clock and machines that the test sets. The control is already done."""
 
-    def __init__(self, workspace, *methods, cpus=8, gpus=0, folds=(0,), **keys):
-        self.now, self.machines, self.outputs = 0.0, [Machine(cpus, gpus, 64)], {}
+    def __init__(self, workspace, *methods, cpus=8, gpus=0, nodes=1, folds=(0,), **keys):
+        self.now, self.machines, self.outputs = 0.0, [Machine(cpus, gpus, 64)] * nodes, {}
         plan = plan_of(workspace, folds, methods=list(methods), **keys)
         self.fold, pending = plan.benchmark.split.folds[0], pending_work_of(plan, workspace)
         self.scheduler = Scheduler(
@@ -271,6 +272,27 @@ def test_only_a_gpu_stage_reserves_a_gpu(workspace, gpu_stage, gpus, asked, rese
     method = entry(label="x", gpu_stage=gpu_stage)
     (task,) = Run(workspace, method, gpus=gpus, resources={"gpus_per_trial": asked}).start()
     assert task.resources == TrialResources(1, reserved)
+
+
+@pytest.mark.parametrize("gpu_memory", [0.9, 0.1], ids=["whole GPUs", "shared GPUs"])
+def test_a_mixed_sweep_keeps_four_gpus_full_and_never_oversubscribes(workspace, gpu_memory):
+    run = Run(workspace, *mixed_methods(20), cpus=16, gpus=2, nodes=2, folds=None)
+    random, running, spans = np.random.default_rng(0), {}, []
+    while True:
+        for task in iter(run.scheduler.next_task, None):
+            seconds = random.uniform(*(20, 60) if task.is_trial else (5, 15))
+            running[task] = Span(run.now, run.now + seconds, task.resources.gpus)
+        if not running:
+            break
+        task = min(running, key=lambda task: running[task].end)
+        run.now = (span := running.pop(task)).end
+        if span.gpus:
+            spans.append(span)
+        if span.gpus and task.is_trial:
+            run.scheduler.report_gpu_memory(task, gpu_memory)
+        run.succeed(task)
+    mean, peak = occupancy(spans, 4)
+    assert (mean >= 0.85, peak) == (True, 1), mean
 
 
 def queue_of(workspace, wanted):

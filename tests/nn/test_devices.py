@@ -1,74 +1,27 @@
-"""What can be shown of the GPU path without a GPU. Torch's meta device stands in for one."""
+"""What can be shown of the GPU path with neither a GPU nor the pretend one."""
 
 from types import SimpleNamespace
 
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 from tests.fitting import batch_of
-from tests.nn.networks import ENCODER, NETWORKS, WARPED, trainer_of
+from tests.nn.networks import NETWORKS, trainer_of
 from writerid_bench import gpu_check
-from writerid_bench.methods import trainer as shared_trainer
-from writerid_bench.methods.diffusion_encoder import crops
-from writerid_bench.methods.diffusion_encoder import training as encoder_training
-from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 from writerid_bench.methods.probe import description
 from writerid_bench.methods.probe.method import Probe
-from writerid_bench.methods.word_networks import training as word_training
-from writerid_bench.nn import device, precision
-
-META = torch.device("meta")
-
-
-class HostTensors(TorchDispatchMode):
-    """Lists the operations that take or give data on the CPU, which a CUDA graph cannot replay."""
-
-    def __init__(self):
-        super().__init__()
-        self.operations = []
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        result = operation(*args, **(kwargs or {}))
-        tensors = [each for each in tree_leaves((args, kwargs, result)) if torch.is_tensor(each)]
-        if any(each.is_cpu and each.dim() and each.numel() for each in tensors):
-            self.operations.append(str(operation))
-        return result
-
-
-@pytest.fixture
-def host_operations(dataset, monkeypatch):
-    """Takes two steps on the meta device, where reading a value raises. Lists the second's."""
-    for module in (device, shared_trainer, encoder_training, word_training):
-        monkeypatch.setattr(module, "visible_device", lambda: META)
-    monkeypatch.setattr(precision.MixedPrecision, "autocast", lambda *_: torch.enable_grad())
-    generator = torch.Generator
-    monkeypatch.setattr(torch, "Generator", lambda _: generator())
-
-    def operations(method):
-        trainer = trainer_of(method, dataset)
-        indices = [each.to(META) for each in trainer.plan_epoch(0, 0)[0]]
-        for _ in range(2):
-            with HostTensors() as seen:
-                sum(loss for _, loss in trainer.step_losses(*indices).values()).backward()
-        return seen.operations
-
-    return operations
+from writerid_bench.nn import device
 
 
 @NETWORKS
-def test_a_steady_training_step_never_touches_the_host(method, host_operations):
-    assert host_operations(method) == []
-
-
-def test_a_planted_copy_and_a_planted_read_are_noticed(host_operations, monkeypatch):
-    method, sides = DiffusionEncoder(**ENCODER | WARPED), crops._sides
-    monkeypatch.setattr(crops, "_sides", lambda images: torch.ones(2).to(images.device))
-    assert "aten._to_copy.default" in host_operations(method)
-    monkeypatch.setattr(crops, "_sides", lambda images: sides(images) * images.max().item())
-    with pytest.raises(RuntimeError, match="meta"):
-        host_operations(method)
+def test_a_step_compiles_as_one_graph(method, dataset):
+    plain, compiled = trainer_of(method, dataset), trainer_of(method, dataset)
+    compiled.step_losses = torch.compile(compiled.step_losses, fullgraph=True, backend="eager")
+    first_losses = []
+    for trainer in (plain, compiled):
+        torch.manual_seed(0)
+        first_losses.append(trainer.plain_step(*trainer.plan_epoch(0, 0)[0]))
+    torch.testing.assert_close(*first_losses)
 
 
 def test_a_gpu_s_batches_of_tiles_give_the_features_of_single_tiles(dataset, monkeypatch):

@@ -7,11 +7,15 @@ import numpy as np
 import pytest
 
 from tests.fitting import TINY_ENCODER, batch_of, fill, plan_of, trial_of
+from tests.nn.networks import NETWORKS
+from writerid_bench.data.dataset import load_dataset
+from writerid_bench.data.readers.synthetic import Synthetic
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 from writerid_bench.methods.fusion import Fusion
 from writerid_bench.methods.probe.method import Probe
 from writerid_bench.methods.word_networks.methods import FragNet, GrRnn
 from writerid_bench.nn import precision
+from writerid_bench.nn.parameters import trained_precisions
 from writerid_bench.planning.pending_work import pending_work_of
 
 PROBE = {"method": "probe", "backbone": "test_resnet", "channels": 8}
@@ -99,3 +103,18 @@ def test_a_network_resumes_and_scores_in_the_precision_that_it_began_in(method, 
     np.testing.assert_array_equal(trial.scores(resumed, trial.fold.test), scores)
     unrecorded = {name: array for name, array in model.items() if "precision" not in name}
     assert not np.array_equal(trial.scores(unrecorded, trial.fold.test), scores)
+
+
+@NETWORKS
+def test_a_network_s_precision_is_recorded_and_changes_its_scores_little(method, tmp_path):
+    """The key has `auto`, since only the worker knows its device."""
+    dataset, scores = load_dataset(Synthetic(writers=4, pages=3, words=4), tmp_path), []
+    for chosen in ("float32", "bfloat16"):
+        changes = {"precision": chosen, "diffusion_weight": 0, "normalise": False}
+        changes = {name: changes[name] for name in changes.keys() & method.model_dump()}
+        trial = trial_of(method.model_copy(update=changes), dataset)
+        model = trial.fit_once(0)[0]
+        assert trained_precisions(model) == [chosen]
+        scores.append(trial.scores(model, trial.fold.test))
+    exact, rounded = scores
+    assert 0 < np.linalg.norm(rounded - exact) < 0.1 * np.linalg.norm(exact - exact.mean())

@@ -63,8 +63,8 @@ class Trainer(ABC):
         """Return the indices that this process trains on in each step of an epoch, on the CPU."""
 
     @abstractmethod
-    def step_losses(self, *indices: Tensor) -> Losses:
-        """Compute the losses of one step from its planned indices, which are on the device."""
+    def step_losses(self, *inputs: Tensor) -> Losses:
+        """Compute one step's losses from its planned indices and its noise, all on the device."""
 
     @abstractmethod
     def scheduled_learning_rate(self, progress: float) -> float:
@@ -73,6 +73,10 @@ class Trainer(ABC):
     @abstractmethod
     def logits(self, batch: Batch) -> Tensor:
         """Return the (samples, writers) logits of validation samples, on the CPU."""
+
+    def step_noise(self, *indices: Tensor) -> tuple[Tensor, ...]:
+        """Draw what a step takes from the trainer's own generators, which cannot be compiled."""
+        return ()
 
     def finish_epoch(self, *, last: bool) -> None:
         """Make the networks ready to score after an epoch."""
@@ -121,7 +125,7 @@ class Trainer(ABC):
     def plain_step(self, *indices: Tensor) -> dict[str, Tensor]:
         """Update the weights from one batch, and return its losses without their weights."""
         self._optimiser.zero_grad()
-        losses = self.step_losses(*indices)
+        losses = self.step_losses(*indices, *self.step_noise(*indices))
         torch.stack([weight * loss for weight, loss in losses.values()]).sum().backward()
         distributed.average_gradients(self.networks)
         self._optimiser.step()

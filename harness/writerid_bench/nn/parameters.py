@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from writerid_bench.arrays import Arrays
+
 Precision = Literal["auto", "float32", "bfloat16"]
 
 Stages = Annotated[
@@ -11,3 +13,9 @@ Stages = Annotated[
     AfterValidator(lambda stages: tuple(sorted(set(stages)))),
 ]
 """A set of a backbone's stages: neither order nor repeats make another configuration."""
+
+
+def trained_precisions(model: Arrays) -> list[str]:
+    """Return the precisions that a model's networks were trained in, which `auto` does not tell."""
+    saved = (model[name] for name in model if name.endswith("precision._extra_state"))
+    return sorted({"bfloat16" if each.any() else "float32" for each in saved})

@@ -33,6 +33,14 @@ def tokens_of(texts: Sequence[str]) -> Tensor:
     return torch.frombuffer(bytearray(padded), dtype=torch.uint8).view(-1, TEXT_BYTES).long()
 
 
+def draw_noise(
+    shape: Sequence[int], device: torch.device, random: Generator | None
+) -> tuple[Tensor, Tensor]:
+    """Draw a noise level for each of a batch of codes of that shape, and their noise."""
+    levels = torch.randint(NOISE_LEVELS, shape[:1], generator=random, device=device)
+    return levels, torch.randn(shape, generator=random, device=device)
+
+
 class Denoiser(nn.Module):
     """A UNet that predicts a clean crop from a noised one, given a style and a text.
 
@@ -73,10 +81,15 @@ class Denoiser(nn.Module):
         clean: Tensor = self.unet(noisy, levels, text, class_labels=styles).sample
         return clean
 
-    def loss(self, clean: Tensor, styles: Tensor, tokens: Tensor, random: Generator) -> Tensor:
-        """Noise each clean code to a random level, and return the prediction's squared error."""
-        levels = torch.randint(NOISE_LEVELS, (len(clean),), generator=random, device=clean.device)
-        noisy = self.scheduler.add_noise(clean, _noise(clean, random), levels)
+    def loss(
+        self, clean: Tensor, styles: Tensor, tokens: Tensor, drawn: Sequence[Tensor] | None
+    ) -> Tensor:
+        """Noise each clean code, and return the prediction's squared error.
+
+        `drawn` is what `draw_noise` has returned. Without it, torch's default generator draws.
+        """
+        levels, noise = drawn or draw_noise(clean.shape, clean.device, None)
+        noisy = self.scheduler.add_noise(clean, noise, levels)
         return mse_loss(self(noisy, levels, styles, tokens), clean)
 
     @torch.no_grad()
@@ -89,7 +102,7 @@ class Denoiser(nn.Module):
         """
         self.scheduler.set_timesteps(SAMPLING_STEPS, start.device)
         levels = self.scheduler.timesteps[-max(1, round(noise * SAMPLING_STEPS)) :]
-        codes = _noise(start, random)
+        codes = torch.randn(start.shape, generator=random, device=start.device)
         if noise < 1:
             codes = self.scheduler.add_noise(start, codes, levels[:1])
         for level in levels:
@@ -97,10 +110,6 @@ class Denoiser(nn.Module):
                 self(codes, level, styles, tokens), level, codes
             ).prev_sample
         return codes
-
-
-def _noise(like: Tensor, random: Generator) -> Tensor:
-    return torch.randn(like.shape, generator=random, device=like.device)
 
 
 class PixelSpace:
@@ -163,16 +172,22 @@ class Diffusion:
             self._latents = DeviceTensor(
                 torch.cat([self._codes(each).cpu() for each in chunks]), device
             )
+        self._code_shape = self._codes(torch.arange(1)).shape[1:]
         self.denoiser = Denoiser(self._space.channels, params.denoiser_width, params.embedding)
         self.random = torch.Generator(device)
         """A generator of its own, so that the encoder gets the same crops without a denoiser."""
 
-    def loss(self, items: Tensor, embeddings: Tensor) -> Tensor:
+    def noise_for(self, items: Tensor) -> tuple[Tensor, Tensor]:
+        """Draw the noise that `loss` takes for a batch."""
+        count = min(len(items), self._params.denoiser_batch)
+        return draw_noise((count, *self._code_shape), self._device, self.random)
+
+    def loss(self, items: Tensor, embeddings: Tensor, noise: Sequence[Tensor] = ()) -> Tensor:
         """Return the denoising loss of a batch's first items, styled by its embeddings."""
         chosen = items[: self._params.denoiser_batch]
         targets = torch.arange(len(chosen), device=self._device)
         styles = embeddings[targets ^ 1 if self._params.style_from == "other_word" else targets]
-        return self.denoiser.loss(self._codes(chosen), styles, self._tokens[chosen], self.random)
+        return self.denoiser.loss(self._codes(chosen), styles, self._tokens[chosen], noise)
 
     def extra_images(self, encoder: Encoder) -> dict[str, Tensor]:
         """Generate training crops: their `ink`, and for each the item whose `style` it has."""

@@ -79,9 +79,13 @@ class EncoderTrainer(Trainer):
             for batch, extra in zip(batches, extras, strict=True)
         ]
 
-    def step_losses(self, *indices: Tensor) -> Losses:
+    def step_noise(self, *indices: Tensor) -> tuple[Tensor, ...]:
+        """Return the noise levels and the noise of the denoising loss, if there is one."""
+        return self.diffusion.noise_for(indices[0]) if self.diffusion else ()
+
+    def step_losses(self, *inputs: Tensor) -> Losses:
         """Return the identification loss, and any contrastive and denoising losses."""
-        (items, extra), params, encoder = indices, self._params, self.encoder
+        (items, extra, *noise), params, encoder = inputs, self._params, self.encoder
         step = self.data.step(items)
         if len(extra):
             ink, style = self._generated["ink"][extra], self._generated["style"][extra]
@@ -93,7 +97,7 @@ class EncoderTrainer(Trainer):
             real = embeddings[: len(items)], step.writers[: len(items)]
             found["metric_loss"] = params.metric_weight, losses.contrastive_loss(*real)
         if self.diffusion:
-            denoising = self.diffusion.loss(items, embeddings)
+            denoising = self.diffusion.loss(items, embeddings, noise)
             found["denoising_loss"] = params.diffusion_weight, denoising
         return found
 

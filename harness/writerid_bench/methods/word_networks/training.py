@@ -48,9 +48,9 @@ class WordTrainer(Trainer):
         batches = torch.randperm(count).tensor_split(max(1, count // self._params.batch_size))
         return [(distributed.shard(batch),) for batch in batches]
 
-    def step_losses(self, *indices: Tensor) -> Losses:
+    def step_losses(self, *inputs: Tensor) -> Losses:
         """Return the cross-entropy over all the parts of these frames, each shifted at random."""
-        (rows,), smoothing = indices, self._params.label_smoothing
+        (rows,), smoothing = inputs, self._params.label_smoothing
         shifts = (torch.rand(len(rows), 2, device=self.device) * (self._room[rows] + 1)).long()
         logits = self._network.classify(self._network(moved(self._ink[rows], shifts)))
         writers = self._writers[rows, None].expand(logits.shape[:2]).flatten()

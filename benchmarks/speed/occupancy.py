@@ -19,7 +19,7 @@ from tests.slow.nodes import cluster
 from writerid_bench import run_sweep
 from writerid_bench.execution.scheduler import Scheduler, TaskQueue
 
-NODES, CPUS, GPUS = 2, 6, 2
+NODES, CPUS, GPUS = 2, 4, 2
 
 
 class Span(NamedTuple):
@@ -30,11 +30,12 @@ class Span(NamedTuple):
 
 def mixed_methods(encoders: int) -> list[dict]:
     rates = {"grid": [1e-4 * (1 + number) for number in range(encoders)]}
-    encoder = TINY_ENCODER | {"diffusion_weight": 0, "learning_rate": rates, "copies": 1}
+    encoder = TINY_ENCODER | {"diffusion_weight": 0, "learning_rate": rates}
+    quick = {"normalise": False, "precision": "float32"}
     return [
         {"method": "style_svm", "styles": "none"},
-        {"method": "fusion", "backbone": "test_resnet", "precision": "float32", "copies": 1},
-        {"method": "diffusion_encoder", "precision": "float32", **encoder},
+        {"method": "fusion", "backbone": "test_resnet", "texture": 0, **quick},
+        {"method": "diffusion_encoder", **encoder, **quick},
     ]
 
 
@@ -46,7 +47,7 @@ def occupancy(spans: Sequence[Span], gpus: int) -> tuple[float, float]:
     return used / (last - first) / gpus, peak / gpus
 
 
-def main(encoders: int = 10) -> None:
+def main(encoders: int = 24) -> None:
     starts, spans = {"assigned": {}, "running": {}}, {"assigned": [], "running": []}
     start, started, end = TaskQueue.start, Scheduler.started, TaskQueue.end
 
@@ -77,7 +78,7 @@ def main(encoders: int = 10) -> None:
         for _ in range(NODES):
             ray.add_node(CPUS, GPUS)
         sweep["methods"] = mixed_methods(encoders)
-        run_sweep(sweep, Path(folder, "runs"), address=ray.address, quiet=True)
+        run_sweep(sweep, Path(folder, "runs"), folds=[0], address=ray.address, quiet=True)
     for kind, each in spans.items():
         mean, peak = occupancy(each, NODES * GPUS)
         seconds = max(span.start for span in each) - min(span.start for span in each)

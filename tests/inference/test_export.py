@@ -12,10 +12,12 @@ from tests.manual import blocks
 from tests.methods.test_contract import QUICK
 from writerid_bench import InputError, load_model
 from writerid_bench.cli.app import app
+from writerid_bench.data.image_store import ImagesInMemory
 from writerid_bench.evaluation.selection import find_entry
 from writerid_bench.features import histograms
 from writerid_bench.imaging.ink import binarised
 from writerid_bench.inference import export as training
+from writerid_bench.inference import known_samples
 from writerid_bench.inference.export import train_model
 from writerid_bench.inference.storage import write_model
 from writerid_bench.methods.base import Batch, Stage
@@ -52,29 +54,44 @@ def test_every_method_identifies_with_nothing_but_its_folder(
     assert model.identify(images, top=9) == expected
     assert all(file.parent.name == "moved" for file in model.files.values())
     scores = [candidate.score for candidate in expected[0].candidates]
-    assert (sorted(scores, reverse=True), sum(scores)) == (scores, pytest.approx(1))
+    assert sorted(scores, reverse=True) == scores
+    assert sum(scores) + expected[0].stranger == pytest.approx(1)
+    assert model.verify(*images[:2]) == fresh.verify(*images[:2])
     (again,) = model.identify(new_page(writers=3, page=1)[0][-1])
     assert again.nearest[0].similarity > 0.99
     assert again.nearest[0].sample == "synthetic/0002/01/07"
     assert {file.suffix for file in (tmp_path / "moved").iterdir()} == {".json", ".safetensors"}
 
 
-@pytest.mark.parametrize("protocol", [{}, {"shots": 2}, {"split": "writer"}])
+@pytest.mark.parametrize("protocol", [{}, {"shots": 2}, {"split": "writer"}, {"split": "random"}])
 def test_it_calibrates_on_unseen_samples_and_then_fits_all(protocol, workspace, monkeypatch):
     fill(workspace, {0}, protocol=protocol, dataset=SMALL | {"writers": 8}, methods=SVM)
-    steps, fit, score = [], StyleSvm.fit, StyleSvm.score
+    fits, fit, score = [], StyleSvm.fit, StyleSvm.score
 
-    def noted(step, batch, outcome):
-        steps.append((step, set(batch.store.boxes[:, 0])))
-        return outcome
+    def samples_in(batch):
+        # Variants and reference images are in memory.
+        return set() if isinstance(batch.store, ImagesInMemory) else set(batch.store.boxes[:, 0])
 
-    monkeypatch.setattr(StyleSvm, "fit", lambda s, f: noted("fit", f.train.batch, fit(s, f)))
-    monkeypatch.setattr(StyleSvm, "score", lambda s, m, b: noted("score", b, score(s, m, b)))
+    def fitted(method, fitting):
+        fits.append((samples_in(fitting.train.batch), set()))
+        return fit(method, fitting)
+
+    def scored(method, model, batch):
+        fits[-1][1].update(samples_in(batch))
+        return score(method, model, batch)
+
+    monkeypatch.setattr(StyleSvm, "fit", fitted)
+    monkeypatch.setattr(StyleSvm, "score", scored)
     model = trained(workspace)
-    order, (first, held, second) = zip(*steps[:3], strict=True)
-    assert order == ("fit", "score", "fit")
-    assert (first & held, first | held) == (set(), second)
-    assert (len(second), len(model.writers), model.card.validation.samples) == (192, 8, 64)
+    *calibrating, (final, _) = fits
+    pages = [set(page) for page in np.reshape(sorted(final), (-1, SMALL["words"]))]
+    for seen, held in calibrating:
+        assert (seen & held, seen | held) == (set(), final)
+        assert all(page <= seen or page <= held for page in pages)
+    assert (len(final), len(model.writers), model.card.validation.samples) == (192, 8, 64)
+    rates = model.card.error_rates
+    assert (rates.fits, rates.identify["as scanned"].strangers_accepted.writers) == (5, 8)
+    assert len(calibrating) == 5
 
 
 def test_it_is_the_configuration_with_the_best_validation(workspace):
@@ -107,15 +124,16 @@ def test_stages_that_the_workspace_holds_are_not_computed_again(workspace, monke
     for key, job in pending_work_of(plan, workspace).image_stages.items():
         workspace.stages.put(key, job.stage.run({}, Batch(plan.corpus.images)))
     fill(workspace, {0}, methods=SVM)
-    sizes, run = [], Stage.run
-    monkeypatch.setattr(Stage, "run", lambda s, f, b: sizes.append(len(b)) or run(s, f, b))
+    stores, run = [], Stage.run
+    monkeypatch.setattr(Stage, "run", lambda s, f, b: stores.append(b.store) or run(s, f, b))
     trained(workspace)
-    assert sizes == [training.REFERENCE_IMAGES]
+    variants, reference = stores
+    assert (type(variants), len(reference)) == (ImagesInMemory, training.REFERENCE_IMAGES)
 
 
 def test_a_large_dataset_keeps_some_samples_of_every_writer(workspace, monkeypatch):
     fill(workspace, {0}, methods=SVM)
-    monkeypatch.setattr(training, "MAX_EMBEDDING_VALUES", 36 * 20)
+    monkeypatch.setattr(known_samples, "MAX_EMBEDDING_VALUES", 36 * 20)
     assert np.bincount(trained(workspace).known.writers).tolist() == [3] * 6
 
 

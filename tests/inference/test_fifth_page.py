@@ -31,7 +31,10 @@ def check(folder, method, four, five, files):
     export(workspace, folder / "model", **sweep)
     writers = {str(files[s.name]): s.writer for s in five.samples if s.name in files}
     answers = json.loads(study.call("identify", "model", *writers, "--format", "json")[0])
-    claimed = np.array([each["candidates"][0]["score"] for each in answers])
+    # Every writer is known, so the scores are taken on that condition.
+    claimed = np.array(
+        [each["candidates"][0]["score"] / (1 - each["stranger"]) for each in answers]
+    )
     right = np.array(
         [each["candidates"][0]["writer"] == writers[each["image"]] for each in answers]
     )

@@ -47,6 +47,7 @@ def test_unusable_images_are_named_and_the_rest_are_answered(study):
         {"writer", "score"}
     ] * 2
     assert err.splitlines() == [
+        load_model(FORMAT_1).caveat(),
         "Error: No answer for 3 of 6 images:",
         *("  blank.png: blank image", f"  new/notes.txt: {EMPTY}"),
         "  none.png: no such file",
@@ -100,8 +101,36 @@ def test_a_classical_model_imports_no_heavy_library(study):
     assert not {"pypdfium2", "pillow_heif"} & set(loaded.split())
 
 
-def test_its_help_says_that_it_knows_no_strangers(study):
-    assert "chooses among known writers only" in study.call("identify", "--help")[0]
+def test_its_help_says_which_models_know_no_strangers(study):
+    words = " ".join(study.call("identify", "--help")[0].split())
+    assert "version 0.1.0 chooses among known writers only" in words
+
+
+def test_a_model_of_the_first_format_says_what_it_cannot_do():
+    model, (image,) = load_model(FORMAT_1), new_page(1, 1)[0]
+    (answer,) = model.identify(image)
+    assert (answer.writer, answer.stranger) == (answer.candidates[0].writer, None)
+    assert "cannot turn a stranger down" in answer.caveat
+    with pytest.raises(InputError, match="cannot turn a stranger down"):
+        model.identify(image, stranger_rate=0.01)
+    with pytest.raises(InputError, match="Export it again"):
+        model.verify(image, image)
+    assert np.linalg.norm(model.embed(image)[0].embedding) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("format", ["table", "json", "csv"])
+def test_answers_are_printed_as_they_come_with_progress(format, study, monkeypatch, capsys):
+    printed, read = [], model_module.Model._read
+
+    def noted(model, page):
+        printed.append(capsys.readouterr())
+        return read(model, page)
+
+    monkeypatch.setattr(model_module, "IMAGES_AT_ONCE", 1)
+    monkeypatch.setattr(model_module.Model, "_read", noted)
+    identify(study.folder / "model", [str(study.folder / "new")], format)
+    assert "a.png" in printed[1].out
+    assert "[1/3]" in printed[1].err
 
 
 def test_mlflow_s_answer_for_an_unusable_image_is_valid_json():

@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -14,6 +15,7 @@ from tests.end_to_end.program import Study
 from tests.inference.exporting import new_page
 from tests.manual import blocks
 from writerid_bench import InputError, load_results, run_sweep
+from writerid_bench.inference.variants import joined
 
 STATE = """
 import logging, os, signal, sys
@@ -41,6 +43,10 @@ def study(tmp_path_factory):
     study = Study(tmp_path_factory.mktemp("manual"))
     (study.folder / "scans").mkdir()
     cv2.imwrite(str(study.folder / "scans" / "letter.png"), new_page(writers=1)[0][-1])
+    (study.folder / "unsorted").mkdir()
+    for writer, page in product(range(3), range(3)):
+        words = new_page(writers=7, words=16, page=page)[0][16 * (4 + writer) :][:16]
+        cv2.imwrite(str(study.folder / f"unsorted/{writer}-{page}.png"), joined(words))
     running, reading, _ = blocks("python", "docs/python.md")
     unchanged = "assert state() == before, (state(), before); print('and then')"
     assert python(study, STATE, running, unchanged, reading).startswith("and then\n")
@@ -62,15 +68,21 @@ def test_mlflow_and_python_give_the_command_s_answer_and_call_no_one(study):
     (answer,) = json.loads(study.call("identify", "model", "scans", "--format", "json")[0])
     study.audit_log.write_text("")
     as_mlflow, as_python = (
-        *blocks("python", "docs/models.md"),
+        blocks("python", "docs/models.md")[1],
         blocks("python", "docs/python.md")[2],
     )
     best = "print(predictions.writer[0], predictions.score[0])"
     lines = python(study, as_mlflow, best, as_python).splitlines()
-    assert lines[-2:] == ["{writer} {score}".format(**answer["candidates"][0])] * 2
+    assert lines[-2:] == [f"{answer['writer']} {answer['candidates'][0]['score']}"] * 2
     assert not study.audit_log.read_text().replace("socket.bind ::1\n", "")
     suffixes = {file.suffix for file in (study.folder / "model").iterdir()}
     assert suffixes == {"", ".json", ".safetensors", ".txt"}
+
+
+def test_the_grouping_example_sorts_pages_by_new_writers_into_their_hands(study):
+    groups = "print(sorted(pages.groupby('hand').image.agg(lambda names: ''.join(names.str[9]))))"
+    said = python(study, blocks("python", "docs/models.md")[0], groups)
+    assert said.splitlines()[-1] == "['000', '111', '222']"
 
 
 def test_the_report_is_among_the_entry_s_artifacts(study):

@@ -14,6 +14,8 @@ from writerid_bench import __version__
 from writerid_bench.cli import data, data_check
 from writerid_bench.cli.cache import cache
 from writerid_bench.cli.compare import compare
+from writerid_bench.cli.doctor import doctor
+from writerid_bench.cli.embed import embed
 from writerid_bench.cli.export import export
 from writerid_bench.cli.identify import identify
 from writerid_bench.cli.init import init
@@ -26,6 +28,7 @@ from writerid_bench.cli.results import results
 from writerid_bench.cli.retire import retire
 from writerid_bench.cli.run import run
 from writerid_bench.cli.ui import ui
+from writerid_bench.cli.verify import verify
 from writerid_bench.errors import InputError, RunError
 from writerid_bench.files import explain_permission_errors
 
@@ -41,9 +44,9 @@ command: Callable[..., None]
 # The help lists the commands in the order in which they are added.
 app.command()(run)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(node)
-for command in (results, cache, ui, init, methods, schema):
+for command in (doctor, results, cache, ui, init, methods, schema):
     app.command()(command)
-for command in (leaderboard, retire, compare, report, export, identify):
+for command in (leaderboard, retire, compare, report, export, identify, verify, embed):
     app.command()(command)
 
 data_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)

@@ -39,8 +39,11 @@ def export(
             write_model(model, scratch)
             describe_to_mlflow(scratch)
         progress.say(
-            f"The model knows {len(model.writers):,} writers, and its first fit named "
-            f"{fine_percent(model.card.validation.top1)}% of the held-out samples' writers. It "
-            "holds their ids and measures of their handwriting, so keep it as you keep the data."
+            f"The model knows {len(model.writers):,} writers. It holds their ids and measures of "
+            "their handwriting, so keep it as you keep the data. In calibration, the first "
+            f"candidate was right for {fine_percent(model.card.validation.top1)}% of their "
+            "held-out samples."
         )
+        for line in model.card.error_rates.lines() if model.card.error_rates else ():
+            progress.say(line)
     print_line(out)

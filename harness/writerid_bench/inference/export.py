@@ -1,23 +1,23 @@
 """Training an entry's recommended configuration on all its data, to export it as a model."""
 
-import zlib
-from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from writerid_bench import __version__
-from writerid_bench.arrays import Arrays, Image, Indices, evenly_spaced_rows
+from writerid_bench.arrays import Arrays, Indices
+from writerid_bench.data.dataset import Dataset
 from writerid_bench.data.formats.resolution import Scan
-from writerid_bench.data.samples import Sample
 from writerid_bench.data.synthetic import write_word
 from writerid_bench.evaluation.selection import SweepEntry
-from writerid_bench.imaging.captures import random_capture
 from writerid_bench.imaging.ink import binarised
-from writerid_bench.imaging.warp import Warp
+from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.inference.calibration import Calibration
+from writerid_bench.inference.cross_validation import CrossValidation, Outcomes
+from writerid_bench.inference.error_rates import ErrorRates
 from writerid_bench.inference.identify import Model
-from writerid_bench.inference.known_samples import KnownSamples, spread_by_writer
+from writerid_bench.inference.known_samples import known_samples_of
 from writerid_bench.inference.model_card import (
     MODEL_FORMAT,
     ModelCard,
@@ -25,34 +25,29 @@ from writerid_bench.inference.model_card import (
     ValidationSummary,
     own_code_of,
 )
+from writerid_bench.inference.rejection import Rejection
 from writerid_bench.inference.reloading import reload_benchmark, reload_method
-from writerid_bench.methods.base import Batch, Method
-from writerid_bench.methods.capture_blind import normalises
+from writerid_bench.inference.verification import Pairs
+from writerid_bench.methods.base import Method
 from writerid_bench.planning.init_from import find_source
 from writerid_bench.progress import Progress
-from writerid_bench.protocols.benchmark import Benchmark
 from writerid_bench.protocols.fold import Fold
-from writerid_bench.protocols.validation import GROUPINGS, hold_out_validation
 from writerid_bench.trials.fit import Epoch
 from writerid_bench.trials.provenance import library_versions
-from writerid_bench.trials.ranking import rank, require_finite
+from writerid_bench.trials.ranking import rank
 from writerid_bench.trials.runner import TrialRunner
-from writerid_bench.trials.stages import describe, local_trial
+from writerid_bench.trials.stages import StageCache, describe_dataset, fetched_files, trial_on
+from writerid_bench.trials.trial_data import Corpus, TrialData
 from writerid_bench.workspace.writer import stored_fit
 
-MAX_CALIBRATION_SAMPLES = 5_000
-MAX_CAPTURED_SAMPLES = 1_000
-MAX_EMBEDDING_VALUES = 50_000_000
-"""The most embedding values that a model keeps of its known samples, which is 100 MB."""
 REFERENCE_IMAGES = 3
 
 
 def train_model(found: SweepEntry, progress: Progress, own_method: str | None = None) -> Model:
     """Train an entry's recommended configuration on all its data, and return the model.
 
-    A first fit holds out a validation part to calibrate the scores, and a second uses every sample.
-    The benchmark's own fits cannot replace the first, since they may have seen only a few samples
-    of each writer, or none of some writers.
+    The benchmark's own fits cannot calibrate it, since they may have seen only a few samples of
+    each writer, none of some writers, or the very pages that they were tested on.
     """
     configuration, recorded = found.recommended(), found.record.benchmark
     method = reload_method(found, configuration, own_method)
@@ -60,19 +55,60 @@ def train_model(found: SweepEntry, progress: Progress, own_method: str | None = 
     if (done := len(found.board.winners(found.entry))) < recorded.folds:
         progress.say(f"It is incomplete: that choice rests on {done} of {recorded.folds} folds.")
     reader, benchmark = reload_benchmark(found, same_folds=False)
+    dataset, workspace, source = benchmark.dataset, found.workspace, method.source()
+    start = find_source(source, method, benchmark, workspace) if source else None
+    rows = np.setdiff1d(np.arange(len(dataset.samples)), benchmark.split.unknown)
+    model = train_on(
+        method,
+        dataset,
+        rows,
+        progress,
+        seed=found.record.seeds[0],
+        cache=workspace.stages.get,
+        source=stored_fit(workspace, start).model if start else None,
+    )
+    origin = {"entry": found.name, "benchmark": recorded.name}
+    fields = {
+        "binarise": reader.binarise,
+        "outlines": getattr(reader, "outlines", True),
+        "training": model.card.training.model_copy(update=origin),
+    }
+    model = replace(model, card=model.card.model_copy(update=fields))
+    return replace(model, reference_outputs=_reference_outputs(model))
+
+
+def train_on(
+    method: Method,
+    dataset: Dataset,
+    rows: Indices,
+    progress: Progress,
+    *,
+    seed: int = 0,
+    cache: StageCache = lambda key: None,
+    source: Arrays | None = None,
+) -> Model:
+    """Calibrate a method by cross-validation on some rows of a dataset, and then fit it to all."""
 
     def show(epoch: Epoch) -> None:
         progress.detail("training", f"epoch {epoch.number} of {epoch.epochs}")
 
-    trial = replace(_trial_on_all_data(found, method, benchmark), on_epoch=show)
-    fold, corpus = trial.fold, trial.parts.corpus
-    progress.begin("fits", 2)
-    first = trial.fit_once(0)[0]
-    calibration, validation = _calibrate(trial, first)
-    progress.advance(f"calibrated on {validation.samples:,} samples that the fit did not see")
-    fitted = trial.fit_once(1)[0]
-    known, rows = _known_samples(trial, fitted, fold.fitted)
-    progress.advance(f"fitted on all {len(fold.fitted):,} samples")
+    samples = [dataset.samples[row] for row in rows.tolist()]
+    corpus, plan = (
+        Corpus.of(dataset.images.take(rows), samples),
+        CrossValidation.of(samples, method),
+    )
+    progress.begin("fits", len(plan.folds) + 1)
+    warps = dict.fromkeys([NO_WARP, *method.training_warps()])
+    parts = TrialData(corpus, {w: describe_dataset(method, dataset, rows, cache, w) for w in warps})
+    fold = Fold(np.arange(len(rows)), rows[:0], rows[:0])
+    once = method.model_copy(update={"refit": False})
+    trial = trial_on(once, parts, fold, seed, fetched_files(method))
+    trial = replace(trial, source=source or {}, on_epoch=show)
+
+    calibrated, pairs = _calibrate(trial, plan, progress)
+    fitted = trial.fit_once(0)[0]
+    known, kept = known_samples_of(trial, fitted, fold.train)
+    progress.advance(f"fitted on all {len(rows):,} samples")
 
     needed = {n: f for stage in method.image_stages() for n, f in stage.among(trial.files).items()}
     card = ModelCard(
@@ -80,77 +116,55 @@ def train_model(found: SweepEntry, progress: Progress, own_method: str | None = 
         version=__version__,
         method=method.name,
         params=method.model_dump(mode="json"),
-        binarise=reader.binarise,
-        outlines=getattr(reader, "outlines", True),
+        binarise=False,
         pretrained={n: f"pretrained-{i}{f.suffix}" for i, (n, f) in enumerate(needed.items())},
-        calibration=calibration,
-        validation=validation,
         training=TrainingSummary(
-            entry=found.name,
-            benchmark=recorded.name,
-            fingerprint=recorded.fingerprint,
-            samples=len(fold.fitted),
-            seed=trial.seed,
+            entry=method.name,
+            benchmark=dataset.title,
+            fingerprint=dataset.fingerprint,
+            samples=len(rows),
+            seed=seed,
             libraries=library_versions(),
         ),
         writers=corpus.writer_names.tolist(),
         own_code=own_code_of(method),
+        **calibrated,
     )
-    names = [benchmark.dataset.samples[row].name for row in rows.tolist()]
-    model = Model(card, method, fitted, trial.files, known, names)
-    return replace(model, reference_outputs=_reference_outputs(model))
+    names = [samples[row].name for row in kept.tolist()]
+    return Model(card, method, fitted, trial.files, known, names, pairs)
 
 
-def _trial_on_all_data(found: SweepEntry, method: Method, benchmark: Benchmark) -> TrialRunner:
-    dataset, workspace = benchmark.dataset, found.workspace
-    source = method.source()
-    start = find_source(source, method, benchmark, workspace) if source else None
-    fold = _fold_of_all_samples(dataset.samples, benchmark.split.name)
-    with_refit = method.model_copy(update={"refit": True})
-    trial = local_trial(with_refit, dataset, fold, found.record.seeds[0], workspace.stages.get)
-    return replace(trial, source=stored_fit(workspace, start).model if start else {})
+def _calibrate(
+    trial: TrialRunner, plan: CrossValidation, progress: Progress
+) -> tuple[dict[str, Any], Pairs | None]:
+    """Make the calibration fits, and return the card's fields and the pairs that they give."""
+    of_fits, pairs_of_fits = [], []
+    for fold, (each, embeddings) in zip(plan.folds, plan.outcomes(trial), strict=True):
+        of_fits.append(each)
+        pairs_of_fits.append(Pairs.of(each, embeddings))
+        progress.advance(
+            f"calibrated without {len(fold.validation):,} samples by known writers and "
+            f"{len(fold.test):,} by strangers"
+        )
+    outcomes, pairs = Outcomes.joined(of_fits), Pairs.joined(pairs_of_fits)
+    usable = pairs if pairs.same.any() and not pairs.same.all() else None
 
-
-def _fold_of_all_samples(samples: Sequence[Sample], split: str) -> Fold:
-    """Return a fold without a test part. It holds out pages if the split has no grouping."""
-    held = hold_out_validation(samples, split if split in GROUPINGS else "page", "export")
-    return Fold(np.flatnonzero(~held), np.flatnonzero(held), np.empty(0, np.int64))
-
-
-def _calibrate(trial: TrialRunner, model: Arrays) -> tuple[Calibration, ValidationSummary]:
-    """Calibrate on the validation part, under other captures if the method claims to take them."""
-    method, corpus, held = trial.method, trial.parts.corpus, trial.fold.validation
-    rows = held[evenly_spaced_rows(len(held), MAX_CALIBRATION_SAMPLES)]
-    scores, batch = trial.scores(model, rows), trial.parts.batch(rows)
-    ranks = rank(scores, corpus.writers[rows], np.arange(scores.shape[1])).ranks
-    validation = ValidationSummary(samples=len(rows), top1=float(np.mean(ranks == 1)))
-    if normalises(method):
-        rows = rows[evenly_spaced_rows(len(rows), MAX_CAPTURED_SAMPLES)]
-        store, capture = corpus.images.take(rows), _RandomCapture()
-        stages = [stage for stage in method.image_stages() if not stage.copies]
-        batch = Batch(store, describe(stages, store, trial.files, capture), [capture])
-        scores = require_finite(method.score(model, batch))
-    known, _ = _known_samples(trial, model, trial.fold.train)
-    similarity = known.compare(method.embed(model, batch))[0]
-    return Calibration.fit(scores, similarity, corpus.writers[rows]), validation
-
-
-class _RandomCapture(Warp):
-    """Captures each image in its own random way, which its pixels seed."""
-
-    def apply(self, image: Image) -> Image:
-        return random_capture(np.random.default_rng(zlib.crc32(image.data))).apply(image)
-
-
-def _known_samples(
-    trial: TrialRunner, model: Arrays, rows: Indices
-) -> tuple[KnownSamples, Indices]:
-    """Embed the rows, or an even subsample if they are too many. Also return the rows kept."""
-    method, parts, corpus = trial.method, trial.parts, trial.parts.corpus
-    capacity = MAX_EMBEDDING_VALUES // method.embed(model, parts.batch(rows[:1])).shape[1]
-    each = capacity if len(rows) <= capacity else max(1, capacity // len(corpus.writer_names))
-    kept = spread_by_writer(rows, corpus.writers, each)
-    return KnownSamples.of(method.embed(model, parts.batch(kept)), corpus.writers[kept]), kept
+    writers, rejection = trial.parts.corpus.writers, None
+    if outcomes.strangers.any():
+        galleries = [len(np.unique(writers[fold.train])) for fold in plan.folds]
+        gallery = float(np.mean(galleries)) / (int(writers.max()) + 1)
+        rejection = Rejection.fit(outcomes, gallery, plan.other_pages)
+    known = outcomes.take(~outcomes.strangers & outcomes.covered)
+    scanned = known.take(known.kinds == "as scanned")
+    ranks = rank(scanned.scores, scanned.writers, np.unique(writers)).ranks
+    return {
+        "calibration": Calibration.fit(known.scores, known.similarity, known.writers),
+        "rejection": rejection,
+        "validation": ValidationSummary(samples=len(ranks), top1=float(np.mean(ranks == 1))),
+        "error_rates": ErrorRates.of(
+            outcomes, rejection, usable, len(plan.folds), plan.other_pages
+        ),
+    }, usable
 
 
 def _reference_outputs(model: Model) -> Arrays:

@@ -5,9 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
-from writerid_bench.arrays import Indices, Matrix, batch_slices, evenly_spaced_rows, l2_normalise
+from writerid_bench.arrays import (
+    Arrays,
+    Indices,
+    Matrix,
+    batch_slices,
+    evenly_spaced_rows,
+    l2_normalise,
+)
+from writerid_bench.trials.acceptance import writer_centres
+from writerid_bench.trials.runner import TrialRunner
 
 QUERIES_AT_ONCE = 256
+MAX_EMBEDDING_VALUES = 50_000_000
+"""The most embedding values that a model keeps of its known samples, which is 100 MB."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +52,26 @@ class KnownSamples:
         return np.vstack(similarity), np.vstack(rows), np.vstack(nearest_cosines)
 
     @cached_property
+    def centres(self) -> Matrix:
+        """Each writer's mean direction, as (writers, dimensions)."""
+        return writer_centres(self._normalised, self.writers)
+
+    @cached_property
     def _normalised(self) -> Matrix:
         # Half precision has changed the embeddings' lengths, by enough to reorder close neighbours.
         return l2_normalise(self.embeddings.astype(np.float32))
+
+
+def known_samples_of(
+    trial: TrialRunner, model: Arrays, rows: Indices
+) -> tuple[KnownSamples, Indices]:
+    """Embed a fit's rows, or an even subsample if they are too many. Also return the rows kept."""
+    method, parts, corpus = trial.method, trial.parts, trial.parts.corpus
+    capacity = MAX_EMBEDDING_VALUES // method.embed(model, parts.batch(rows[:1])).shape[1]
+    each = capacity if len(rows) <= capacity else max(1, capacity // len(corpus.writer_names))
+    kept = spread_by_writer(rows, corpus.writers, each)
+    writers = np.unique(corpus.writers[kept], return_inverse=True)[1]
+    return KnownSamples.of(method.embed(model, parts.batch(kept)), writers), kept
 
 
 def _top_k(values: Matrix, k: int) -> Indices:

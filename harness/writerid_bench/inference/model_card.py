@@ -7,6 +7,8 @@ from pydantic import Field, ValidationError
 
 from writerid_bench.errors import InputError
 from writerid_bench.inference.calibration import Calibration
+from writerid_bench.inference.error_rates import ErrorRates
+from writerid_bench.inference.rejection import Rejection
 from writerid_bench.methods.base import Method
 from writerid_bench.methods.capture_blind import CaptureBlind
 from writerid_bench.methods.plugins import find_method, method_names
@@ -31,7 +33,7 @@ class TrainingSummary(Frozen):
 
 
 class ValidationSummary(Frozen):
-    """The accuracy of an export's first fit, on the samples held out to calibrate the scores."""
+    """The accuracy of an export's calibration fits, on their known writers' held-out samples."""
 
     samples: int
     top1: float
@@ -51,7 +53,11 @@ class ModelCard(Frozen):
     pretrained: dict[str, Annotated[str, Field(pattern=r"^pretrained-\d+[\w.]*$")]]
     """The files in the folder that the method's image stages read."""
     calibration: Calibration
+    rejection: Rejection | None = None
+    """None if the model cannot turn a stranger down, as none of format 1 can."""
     validation: ValidationSummary
+    error_rates: ErrorRates | None = None
+    """Version 0.1.0 measured none."""
     training: TrainingSummary
     writers: list[str]
     own_code: str | None = None

@@ -25,6 +25,7 @@ from writerid_bench.files import checksum, expanded_path
 from writerid_bench.inference.identify import Model
 from writerid_bench.inference.known_samples import KnownSamples
 from writerid_bench.inference.model_card import CARD, ModelCard, own_code_of, stored_method
+from writerid_bench.inference.verification import Pairs
 from writerid_bench.keys import key_of
 from writerid_bench.methods.probe.method import is_probe_stage
 from writerid_bench.workspace.workspace import ArrayCache
@@ -51,8 +52,9 @@ def write_model(model: Model, folder: Path) -> None:
     """Write a model's card, arrays, sample names and pretrained files into an existing folder."""
     (folder / SAMPLES).write_text(json.dumps(model.sample_names, indent=0))
     known = {"embeddings": model.known.embeddings, "writers": model.known.writers}
+    pairs = vars(model.pairs) if model.pairs else {}
     arrays = prefixed(
-        fitted=model.fitted, known=known, **{REFERENCE_GROUP: model.reference_outputs}
+        fitted=model.fitted, known=known, pairs=pairs, **{REFERENCE_GROUP: model.reference_outputs}
     )
     card_key = np.frombuffer(_card_key(json.loads(model.card.model_dump_json())), np.uint8)
     ArrayCache(folder).put(Path(ARRAYS).stem, {**arrays, CARD_KEY: card_key})
@@ -79,7 +81,8 @@ def read_model(path: Path, own_method: str | None = None) -> Model:
         known = KnownSamples(**nested(arrays, "known"))
         files = {name: (folder / f).resolve(strict=True) for name, f in card.pretrained.items()}
         fitted, reference = nested(arrays, "fitted"), nested(arrays, REFERENCE_GROUP)
-        model = Model(card, method, fitted, files, known, names, reference)
+        pairs = Pairs(**stored) if (stored := nested(arrays, "pairs")) else None
+        model = Model(card, method, fitted, files, known, names, pairs, reference)
         if card.checksums or CARD_KEY in arrays:
             found = _checksums(folder, card, names, hashlib.sha256(content).hexdigest())
             _verify_checksums(fields, found, arrays)

@@ -19,8 +19,7 @@ from writerid_bench import __version__
 from writerid_bench.inference.identify import Identification, Model
 from writerid_bench.inference.storage import read_model
 
-COLUMNS = ["writer", "score", "candidates", "nearest", "problem", "pages"]
-NO_ONE = {"writer": None, "score": None}
+COLUMNS = ["writer", "score", "candidates", "nearest", "problem", "pages", "stranger", "caveat"]
 
 
 def describe_to_mlflow(folder: Path) -> None:
@@ -28,7 +27,7 @@ def describe_to_mlflow(folder: Path) -> None:
     # MLflow's server decodes a binary column into bytes, so no client can have it open a path.
     signature = ModelSignature(Schema([ColSpec("binary", "image")]))
     description = MlflowModel(signature=signature)
-    pyfunc.add_to_model(description, __name__, model_config={"method": ""})
+    pyfunc.add_to_model(description, __name__, model_config={"method": "", "stranger_rate": None})
     description.save(str(folder / "MLmodel"))
     (folder / "requirements.txt").write_text(f"writerid-bench>={__version__}\n")
 
@@ -36,9 +35,10 @@ def describe_to_mlflow(folder: Path) -> None:
 @dataclass(frozen=True)
 class _Predictor:
     model: Model
+    stranger_rate: float | None
 
     def predict(self, images: pd.DataFrame) -> pd.DataFrame:
-        answers = self.model.identify(images["image"].tolist())
+        answers = self.model.identify(images["image"].tolist(), stranger_rate=self.stranger_rate)
         by_file = groupby(answers, lambda answer: answer.image.partition("#")[0])
         rows = [_row(list(pages)) for _, pages in by_file]
         # Any other type would turn None into NaN, which the server would write as invalid JSON.
@@ -50,11 +50,12 @@ def _row(pages: list[Identification]) -> dict[str, Any]:
     if len(pages) > 1:
         several = Identification("", problem="several pages; `pages` has an answer for each")
         return _row([several]) | {"pages": [_row([page]) for page in pages]}
-    answer = asdict(pages[0])
-    cells = answer | next(iter(answer["candidates"]), NO_ONE)
+    (answer,) = pages
+    cells = asdict(answer) | {"score": answer.candidates[0].score if answer.candidates else None}
     return {column: cells.get(column) for column in COLUMNS}
 
 
-def _load_pyfunc(folder: str, settings: dict[str, str]) -> _Predictor:
+def _load_pyfunc(folder: str, settings: dict[str, Any]) -> _Predictor:
     """MLflow looks for a function of this name in the module that `MLmodel` names."""
-    return _Predictor(read_model(Path(folder), settings["method"] or None))
+    model = read_model(Path(folder), settings["method"] or None)
+    return _Predictor(model, settings.get("stranger_rate"))

@@ -97,7 +97,7 @@ class CrossValidation:
         held = hold_out_validation(samples, "page", "export")
         writers = shuffled(group(samples, by_writer), "export")
         apart = [_on_other_pages(samples, rows, held) for rows in writers]
-        if other_pages := 2 * sum(apart) >= sum(held[rows].any() for rows in writers):
+        if other_pages := 2 * sum(apart) >= sum(bool(held[rows].any()) for rows in writers):
             for rows, is_apart in zip(writers, apart, strict=True):
                 held[rows] &= is_apart
         groups = np.empty(len(samples), np.int64)
@@ -110,7 +110,10 @@ class CrossValidation:
         for number in range(fits):
             strangers = (groups == number) & (len(writers) >= FEWEST_WRITERS)
             unseen = held & ((groups + 1) % fits == number) & ~strangers
-            folds.append(Fold(*map(np.flatnonzero, (~strangers & ~unseen, unseen, strangers))))
+            train, validation, test = map(
+                np.flatnonzero, (~(strangers | unseen), unseen, strangers)
+            )
+            folds.append(Fold(train, validation, test))
         names = [f"{s.writer}\n{s.page or h}" for s, h in zip(samples, held, strict=True)]
         return cls(folds, held, np.unique(names, return_inverse=True)[1], other_pages)
 

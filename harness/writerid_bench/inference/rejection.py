@@ -109,7 +109,7 @@ class Rejection(Frozen):
         used = outcomes.take(outcomes.strangers | outcomes.covered)
         terms = standardisation.terms(used.acceptance, used.amounts)
         # The odds are fitted to strangers as far spread as the threshold allows new ones to be.
-        seen = max(1, np.quantile(scores, 1 - DEFAULT_RATE))
+        seen = max(1.0, float(np.quantile(scores, 1 - DEFAULT_RATE)))
         terms[used.strangers, 2:] *= max(1, threshold(DEFAULT_RATE, ()) / seen)
         return cls(
             standardisation=standardisation,

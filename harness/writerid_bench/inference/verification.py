@@ -72,7 +72,7 @@ class Pairs:
             np.sort(np.log(outcomes.amounts[rows[places]], dtype=np.float32)),
             np.sort(outcomes.writers[rows[places]]),
         )
-        cells = (pairs.log_amounts // math.log(2)).astype(np.int64) @ [2, 64] + pairs.same
+        cells = ((pairs.log_amounts // math.log(2)) @ [2, 64] + pairs.same).astype(np.int64)
         return pairs.take(np.concatenate([each[:PAIRS_PER_CELL] for each in rows_by(cells)]))
 
     @classmethod

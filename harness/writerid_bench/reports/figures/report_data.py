@@ -69,9 +69,12 @@ class ReportData:
         benchmark = reload_benchmark(found)[1]
         self.dataset: Dataset = benchmark.dataset
         self.corpus = Corpus.of(self.dataset.images, self.dataset.samples)
-        self.all_rows: Indices = np.arange(len(self.dataset.samples))
         self.fold_number = min(self.fold_results.folds)
         self.fold = benchmark.split.folds[self.fold_number]
+        scored = np.r_[self.fold.with_strangers("validation"), self.fold.with_strangers("test")]
+        strangers = np.setdiff1d(scored, np.r_[self.fold.validation, self.fold.test])
+        self.all_rows: Indices = np.delete(np.arange(len(self.dataset.samples)), strangers)
+        """The dataset's rows but for the fold's strangers, whom no figure shows."""
         self.configuration = found.board.winners(found.entry)[self.fold_number]
         self.winner: Winner | None = None
         self.model_error = ""

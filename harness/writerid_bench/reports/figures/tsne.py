@@ -105,7 +105,7 @@ def _by_word(data: ReportData) -> Iterator[_Map]:
 
 def _by_page(data: ReportData) -> Iterator[_Map]:
     corpus = data.corpus
-    tested = data.all_rows[np.isin(corpus.writers, corpus.writers[data.fold.test])]
+    tested = np.flatnonzero(np.isin(corpus.writers, corpus.writers[data.fold.test]))
     rows = data.subsample(tested)
     for group in _writer_groups(np.unique(corpus.writers[rows]).tolist()):
         shapes: dict[str, list[int]] = {}

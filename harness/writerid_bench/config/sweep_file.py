@@ -86,7 +86,7 @@ class Resources(Settings):
     from the method, the machines and the sweep's size."""
     gpus_per_trial: float | None = Field(None, ge=0)
     """The GPUs that each trial reserves if its method can use them: a fraction of one, or several.
-    Default: 1, if there are any."""
+    Default: 1 if there are any, or less once a trial has been measured to need little memory."""
     time_limit_seconds: float | None = Field(None, gt=0)
     """The time after which a trial, or a task of a shared stage, is killed and counts as failed."""
     retries: int = Field(2, ge=0, le=100)

@@ -12,6 +12,7 @@ from typing import Any
 from writerid_bench.arrays import Arrays, Indices
 from writerid_bench.imaging.warp import Warp
 from writerid_bench.methods.base import Batch, Stage
+from writerid_bench.nn.parameters import trained_precisions
 from writerid_bench.trials.fit import Fit
 from writerid_bench.trials.ranking import Scored
 from writerid_bench.trials.runner import TrialRunner
@@ -71,7 +72,9 @@ def run_trial(
     """Fit a `TrialRunner` with these fields, unless its fit is stored, and test it on each warp."""
     trial = TrialRunner(parts=_trial_data(corpus, described), **fields)
     fit = trial.load_fit(stored_fit) if stored_fit else trial.fit()
-    return TrialOutput(fit, not stored_fit, [trial.test(fit, warp) for warp in warps], hardware())
+    tests = [trial.test(fit, warp) for warp in warps]
+    ran_on = ", ".join([hardware(), *trained_precisions(fit.model)])
+    return TrialOutput(fit, not stored_fit, tests, ran_on)
 
 
 def _trial_data(corpus: Corpus, described: Described) -> TrialData:

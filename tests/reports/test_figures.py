@@ -165,10 +165,9 @@ def test_the_default_entry_is_chosen_by_validation_and_never_by_test(workspace, 
         ReportData(find_entry(workspace, "pen_and_paper"))
 
 
-def test_an_open_set_report_shows_no_stranger(tmp_path, figures):
+def test_an_open_set_report_shows_no_stranger(tmp_path):
     protocol = {"folds": 2, "strangers": 2}
     fill(workspace := Workspace(tmp_path), dataset=SMALL, protocol=protocol, methods=[SVM])
     data = ReportData(best_entry(workspace))
     assert data.all_rows.tolist() == np.union1d(data.fold.fitted, data.fold.test).tolist()
-    Report.of(data, Progress())
-    assert figures
+    assert {row for each in tsne._by_page(data) for row in each.rows} <= {*data.all_rows}

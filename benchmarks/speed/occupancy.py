@@ -47,7 +47,7 @@ def occupancy(spans: Sequence[Span], gpus: int) -> tuple[float, float]:
     return used / (last - first) / gpus, peak / gpus
 
 
-def main(encoders: int = 24) -> None:
+def main(encoders: int = 20) -> None:
     starts, spans = {"assigned": {}, "running": {}}, {"assigned": [], "running": []}
     start, started, end = TaskQueue.start, Scheduler.started, TaskQueue.end
 

@@ -20,6 +20,7 @@ from writerid_bench.methods.diffusion_encoder import crops, losses
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 from writerid_bench.methods.probe.method import Probe
 from writerid_bench.nn import checkpoints, device
+from writerid_bench.nn.backbone import Backbone
 
 RAW = {"normalise": False, "handcrafted": ()}
 VAE_BLOCKS = {"down": "DownEncoderBlock2D", "up": "UpDecoderBlock2D"}
@@ -117,6 +118,14 @@ def test_doctor_compares_a_network_with_the_cpu(method, dataset, gpu):
     assert passed, text
     assert "differ from the CPU's by 0.00%" in text
     assert "host conv2d" in gpu.stalls
+
+
+def test_doctor_fails_a_gpu_that_computes_something_else(dataset, gpu, monkeypatch):
+    probe = Probe(backbone="test_resnet", pretrained=False, normalise=False)
+    batch, maps = batch_of(list(dataset.images)[:4]), Backbone.maps
+    assert doctor._check_features(probe, batch)[1]
+    monkeypatch.setattr(Backbone, "maps", lambda self, ink: maps(self, ink * (1 + ink.is_cuda)))
+    assert not doctor._check_features(probe, batch)[1]
 
 
 PLANTED_ERRORS = {

@@ -5,7 +5,7 @@
     python -m benchmarks.strangers promise METHOD [KEY=VALUE...]
 
 In `iam`, half of the writers of IAM's sentences are known by three pages. The later pages of all
-are identified, and the strangers' pages are verified in pairs. `icfhr` identifies all the test
+are identified, and three pages of each stranger are verified in pairs. `icfhr` identifies all the test
 paragraphs of ICFHR 2012, where a stranger's is right if no writer is named. `promise` counts the
 new strangers that models of 5, 20 and 200 synthetic writers accept.
 """
@@ -88,12 +88,13 @@ def iam(method, dataset):
     known, later = np.isin(writers, names[::2]), numbers >= 3
     model = trained(method, dataset, known & ~later)
     report("lines", model, lines := scans_of(dataset, later), writers[later])
-    scans = [captured(scan, number) for number, scan in enumerate(lines[::2])]
-    report("lines under other captures", model, scans, writers[later][::2])
+    scans = [captured(scan, number) for number, scan in enumerate(lines[::4])]
+    report("lines under other captures", model, scans, writers[later][::4])
 
-    ids, first = np.unique(pages[later | ~known], return_index=True)
+    chosen = np.where(known, numbers == 3, numbers >= 2)
+    ids, first = np.unique(pages[chosen], return_index=True)
     whole = [Scan(joined([s.image for s in scans_of(dataset, pages == page)])) for page in ids]
-    report("pages", model, whole, by := writers[later | ~known][first])
+    report("pages", model, whole, by := writers[chosen][first])
     outside = np.flatnonzero(~np.isin(by, model.writers))
     report_pairs(model, [whole[number] for number in outside], by[outside])
 

@@ -5,9 +5,9 @@
     python -m benchmarks.strangers promise METHOD [KEY=VALUE...]
 
 In `iam`, half of the writers of IAM's sentences are known by three pages. The later pages of all
-are identified, and three pages of each stranger are verified in pairs. `icfhr` identifies all the test
-paragraphs of ICFHR 2012, where a stranger's is right if no writer is named. `promise` counts the
-new strangers that models of 5, 20 and 200 synthetic writers accept.
+are identified, and three pages of each stranger are verified in pairs. `icfhr` identifies all the
+test paragraphs of ICFHR 2012, where a stranger's is right if no writer is named. `promise` counts
+the new strangers that models of 5, 20 and 200 synthetic writers accept.
 """
 
 import sys

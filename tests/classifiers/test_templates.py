@@ -137,3 +137,11 @@ def test_writers_with_many_samples_use_only_some_of_their_copies():
     described = {"x": np.zeros((480, 3)), "x copies": np.ones((480, 1, 3))}
     model = fit_with_copies(described, "x", np.arange(480) % 2, [""] * 480, 0.5, standardise=False)
     np.testing.assert_allclose(model["mean"], 120 / 600)
+
+
+def test_copies_shape_no_template_of_writers_with_many_samples():
+    rng, writers = np.random.default_rng(0), np.arange(480) % 2
+    described = {"x": rng.normal(size=(480, 5)), "x copies": rng.normal(3, size=(480, 1, 5))}
+    model = fit_with_copies(described, "x", writers, [""] * 480, 0.5, standardise=False)
+    means = np.stack([described["x"][writers == each].mean(axis=0) for each in range(2)])
+    np.testing.assert_allclose(model["templates"], whitened_embedding(model, means), atol=2e-3)

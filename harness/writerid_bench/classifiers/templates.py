@@ -69,12 +69,19 @@ def whiten(axes: Matrix, points: Matrix) -> Matrix:
 
 
 def fit_templates(
-    features: Matrix, writers: Indices, texts: Sequence[str], shrinkage: float, *, standardise: bool
+    features: Matrix,
+    writers: Indices,
+    texts: Sequence[str],
+    shrinkage: float,
+    *,
+    standardise: bool,
+    template_rows: int | None = None,
 ) -> Arrays:
     """Learn a whitening and each writer's templates, and return them as the model's arrays.
 
     `features`, `writers` and `texts` each have a row per training sample. `shrinkage` is that of
-    `fit_whitening`, and `standardise` first scales each feature by its deviation.
+    `fit_whitening`, and `standardise` first scales each feature by its deviation. Any rows after
+    the first `template_rows` shape the whitening, but no template.
     """
     words, points = word_ids(texts), features.astype(np.float32)
     points -= (mean := points.mean(axis=0))
@@ -84,14 +91,15 @@ def fit_templates(
 
     residuals = points[some := evenly_spaced_rows(len(points), MAX_RESIDUALS)]
     _subtract_word_means(points, writers, words)
-    centres = np.stack([points[own].mean(axis=0) for own in rows_by(writers)])
+    centres = np.stack([points[own].mean(axis=0) for own in rows_by(writers[:template_rows])])
     # The words' effects stay in the residuals, so that whitening turns their directions down.
     residuals -= centres[writers[some]]
     axes = fit_whitening(residuals, shrinkage)
 
+    repetitions = _repetitions(writers[:template_rows], words[:template_rows])
     templates = [
         [centre, *(_word_template(centre, points[rows]) for rows in repeated)]
-        for centre, repeated in zip(centres, _repetitions(writers, words), strict=True)
+        for centre, repeated in zip(centres, repetitions, strict=True)
     ]
     return {
         "mean": mean,
@@ -114,7 +122,8 @@ def fit_with_copies(
     """Fit templates to the named features, and to those of their re-captured copies if any.
 
     The copies differ from their samples only by the capture, so whitening turns that down.
-    Where writers have more than COPIES_PER_WRITER samples, only that part of the copies is used.
+    Where writers have more than COPIES_PER_WRITER samples, only that part of the copies is used,
+    and only for the whitening.
     """
     features = described[name]
     if (copies := described.get(f"{name} copies")) is None:
@@ -125,7 +134,8 @@ def fit_with_copies(
     rows = np.r_[: len(features), sources[used]]
     features = np.vstack([features, copies.reshape(-1, copies.shape[2])[used]])
     labels = writers[rows], [texts[row] for row in rows]
-    model = fit_templates(features, *labels, shrinkage, standardise=standardise)
+    own = len(writers) if len(used) < len(sources) else None
+    model = fit_templates(features, *labels, shrinkage, standardise=standardise, template_rows=own)
     margins = np.full(len(model["templates"]), WORD_MARGIN, np.float32)
     margins[model["starts"]] = 0
     return {**model, "margins": margins}

@@ -58,3 +58,8 @@ def configuration_identity(sweep: str, configuration: ConfigurationRecord, warp:
 def entry_key(sweep: str, entry: str) -> str:
     """Return the key that stands for an entry in the ENTRIES tag."""
     return key_of(sweep, entry)[:12]
+
+
+def view_key(sweep: str, *within: str) -> str:
+    """Return the key of a sweep's saved view, or of one within it, whose key starts alike."""
+    return f"writerid-{key_of(sweep)[:12]}" + (f"-{key_of(*within)[:12]}" if within else "")

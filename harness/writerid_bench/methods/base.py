@@ -101,6 +101,8 @@ class Fitting:
     checkpoint: Arrays = field(default_factory=dict)
     """The last checkpoint given to the journal, if this fit has been started before."""
     journal: Journal = field(default_factory=Journal)
+    unlabelled: Batch | None = None
+    """Images to learn from without labels, if there are any. None is from a tested page."""
 
 
 @dataclass(frozen=True)

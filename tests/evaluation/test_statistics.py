@@ -1,9 +1,23 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from benchmarks.error_rates import Population, coverage, false_verdicts, paired_coverage
-from writerid_bench.evaluation.statistics import Tally, against_leader, estimate, paired_difference
+from tests.evaluation.slow_statistics import interval
+from tests.fitting import fill
+from tests.reports.made_up import MadeUp, samples_of
+from writerid_bench.evaluation.selection import Scoreboard, standard_results
+from writerid_bench.evaluation.statistics import (
+    Tally,
+    WriterIndex,
+    against_leader,
+    estimate,
+    paired_difference,
+)
+from writerid_bench.imaging.conditions import STANDARD_CONDITIONS
+from writerid_bench.imaging.warp import NO_WARP
 
 REALISTIC = Population(correlation=0.1, inequality=0.5)
 
@@ -15,6 +29,51 @@ def tally(hits, size=20, seeds=1):
 @pytest.mark.parametrize("accuracy", [0.6, 0.75, 0.9])
 def test_the_interval_covers_as_often_as_it_says(accuracy):
     assert 0.93 <= coverage(REALISTIC, accuracy, 3000) <= 0.97
+
+
+@pytest.mark.parametrize("inequality", [0, 1])
+def test_the_interval_allows_for_hard_writers_who_were_not_tested(inequality):
+    assert coverage(Population(0.2, inequality), 0.99, 1000) >= 0.93
+
+
+@pytest.mark.parametrize("seeds", [2, 5])
+def test_the_luck_of_seeds_is_covered_and_is_no_verdict(seeds):
+    lucky = replace(REALISTIC, seeds=seeds, seed_sd=0.08)
+    assert coverage(lucky, 0.75, 1000) >= 0.93
+    assert false_verdicts(lucky, 2, 500) <= 0.06
+    assert false_verdicts(replace(lucky, seeds_counted=False), 2, 100) > 0.3
+
+
+def tally_of(workspace, record, entry=0):
+    folds = Scoreboard(record, workspace).of_entry(record.entries[entry], 0).folds
+    return WriterIndex(folds).tally(folds)
+
+
+@pytest.mark.parametrize(("accuracy", "seeds"), [(0.98, [0]), (0.1, [0]), (0.8, [4, 1, 2])])
+def test_the_interval_equals_one_recomputed_from_the_samples(workspace, accuracy, seeds):
+    record = MadeUp(workspace).sweep("s", {"a": accuracy}, seeds=seeds)
+    found, rows = estimate(tally_of(workspace, record)), samples_of(workspace, record.trials())
+    assert [found.low, found.mean, found.high] == pytest.approx(interval(rows, 1))
+
+
+def test_pooled_conditions_are_not_taken_for_seeds(workspace):
+    record = MadeUp(workspace).sweep("s", {"a": 0.8}, [NO_WARP, *STANDARD_CONDITIONS])
+    folds = standard_results(Scoreboard(record, workspace).under_each_warp(record.entries[0])).folds
+    found = WriterIndex(folds).tally(folds)
+    assert found.by_seed == pytest.approx([found.accuracy])
+    assert found.seeds_unmeasured
+
+
+def test_one_seed_is_enough_only_where_the_seed_changes_nothing(workspace):
+    methods = [{"method": "texture", "normalise": False}] + [
+        {"method": "style_svm", "name": styles, "styles": styles, "with_features": False}
+        for styles in ("none", "hierarchical", "kmeans")
+    ]
+    record = fill(workspace, methods=methods, seeds=[0, 1], protocol={"folds": 2})
+    tallies = [tally_of(workspace, record, entry) for entry in range(4)]
+    assert [each.random for each in tallies] == [False, False, False, True]
+    assert [each.seed_sd for each in tallies[:3]] == [0, 0, 0]
+    assert not any(each.seeds_unmeasured for each in tallies)
 
 
 def test_the_paired_interval_covers_as_often_as_it_says():

@@ -1,4 +1,5 @@
 import json
+from statistics import stdev
 
 import pytest
 
@@ -38,6 +39,27 @@ def test_the_gaps_equal_those_recomputed_from_the_samples(workspace, compared):
     table = compared("two/a", "one/a", format="table")
     assert "B has the better top-1" in table
     assert found["by_writer"][0]["writer"] in table
+
+
+def test_one_seed_of_a_random_method_is_not_measured(workspace, compared):
+    MadeUp(workspace).sweep("one", {"a": 0.8, "fixed": [{"test": 0.3, "styles": "none"}]})
+    MadeUp(workspace).sweep("three", {"b": 0.6, "c": 0.601}, seeds=[0, 1, 2])
+    table = compared("a", "b", format="table")
+    assert "A has the better top-1 in this run" in table
+    assert "not measured for A, which" in table
+    assert "SD over seeds" in table
+    found = compared("b", "fixed")
+    assert (found["verdict"], found["notes"]) == ("A has the better top-1.", [])
+    assert found["a"]["seed_sd"] == pytest.approx(stdev(found["a"]["top1_by_seed"].values()))
+    assert "not significant" in compared("b", "c")["verdict"]
+
+
+def test_one_configuration_under_two_seeds_has_no_winner(workspace, compared):
+    lucky = MadeUp(workspace).sweep("lucky", {"a": 0.8})
+    other = MadeUp(workspace).sweep("unlucky", {"a": 0.5}, seeds=[1]).model_dump()
+    other["entries"][0]["configurations"][0]["key"] = lucky.entries[0].configurations[0].key
+    type(lucky)(**other).write(workspace.record_path("unlucky"))
+    assert "differ only in their seeds" in compared("lucky/a", "unlucky/a")["verdict"]
 
 
 def test_only_the_folds_that_both_have_finished_are_paired(workspace, compared):

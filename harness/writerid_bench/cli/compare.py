@@ -56,7 +56,6 @@ def compare(
 
 
 def _print_overall(it: "Comparison") -> None:
-    from writerid_bench.evaluation.statistics import ALPHA
     from writerid_bench.imaging.conditions import STANDARD
 
     for letter, side in (("A", it.a), ("B", it.b)):
@@ -79,13 +78,12 @@ def _print_overall(it: "Comparison") -> None:
         for at in it.open_set
         if at.a_accepted is not None and at.b_accepted is not None
     ]
+    if it.a.seeds > 1 or it.b.seeds > 1:
+        spreads = ["" if side.seed_sd is None else percent(side.seed_sd) for side in (it.a, it.b)]
+        rows += [["seeds", f"{it.a.seeds}", f"{it.b.seeds}", "", ""]]
+        rows += [["top-1 SD over seeds", *spreads, "", ""]]
     print_table(["", "A", "B", GAP, "p"], rows)
-    for note in it.notes:
-        print(note)
-    if it.difference.p < ALPHA:
-        print(f"\n{'A' if it.difference.mean > 0 else 'B'} has the better top-1.")
-    else:
-        print("\nThe test cannot tell their top-1 apart.")
+    print("", it.verdict, *it.notes, sep="\n")
 
 
 def _print_writers(it: "Comparison") -> None:

@@ -1,5 +1,6 @@
 """The paired comparison of two entries, A and B, on the same test samples."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,8 @@ from writerid_bench.evaluation.metrics import accuracy_by_length
 from writerid_bench.evaluation.open_set import RATES, missing_thresholds, open_set_scores
 from writerid_bench.evaluation.selection import FoldResults, SweepEntry, standard_results
 from writerid_bench.evaluation.statistics import (
+    ALPHA,
+    TWO_SEEDS_NOTE,
     Difference,
     Estimate,
     Folds,
@@ -16,6 +19,7 @@ from writerid_bench.evaluation.statistics import (
     WriterIndex,
     estimate,
     paired_difference,
+    seeds_note,
 )
 from writerid_bench.imaging.conditions import (
     NAMED_CONDITIONS,
@@ -37,6 +41,11 @@ class EntryScores:
     top5: Estimate
     seeds: int
     current_code: bool
+    top1_by_seed: dict[int, float]
+    seed_sd: float | None
+    """The standard deviation of top-1 over seeds, or None with one seed."""
+    seeds_unmeasured: bool
+    """Whether the method has randomness, and ran with only one seed."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +105,8 @@ class Comparison:
     by_length: list[LengthGap]
     open_set: list[OpenSetGap]
     """Each rate that an open-set benchmark has enough validation strangers for."""
+    verdict: str
+    """A sentence on which entry has the better top-1, if either has."""
     notes: list[str]
 
 
@@ -117,6 +128,8 @@ def compare(a: SweepEntry, b: SweepEntry, under: str | None = None) -> Compariso
     writers = WriterIndex(of_a)
     top1, top5 = ((writers.tally(of_a, top), writers.tally(of_b, top)) for top in (1, 5))
     benchmark = max(a.record.benchmark, b.record.benchmark, key=lambda it: bool(it.shortfall))
+    scores = _scores(a, of_a, top1[0], top5[0]), _scores(b, of_b, top1[1], top5[1])
+    difference = paired_difference(*top1)
     return Comparison(
         benchmark=benchmark.name,
         test_warp=tested.warp,
@@ -124,15 +137,40 @@ def compare(a: SweepEntry, b: SweepEntry, under: str | None = None) -> Compariso
         folds=list(of_a),
         complete=len(of_a) == benchmark.folds,
         n=int(top1[0].sizes.sum()),
-        a=_scores(a, of_a, top1[0], top5[0]),
-        b=_scores(b, of_b, top1[1], top5[1]),
-        difference=paired_difference(*top1),
+        a=scores[0],
+        b=scores[1],
+        difference=difference,
         top5_difference=paired_difference(*top5),
         by_writer=_by_writer(writers, *top1),
         by_length=_by_length(writers, of_a, of_b),
         open_set=_open_set(writers, of_a, of_b),
-        notes=missing_thresholds(_pooled(of_a)),
+        verdict=_verdict(difference, scores, alike=_differ_only_in_seeds(a, b)),
+        notes=[*missing_thresholds(_pooled(of_a)), *_seed_notes(*scores)],
     )
+
+
+def _verdict(difference: Difference, scores: Sequence[EntryScores], *, alike: bool) -> str:
+    if difference.p >= ALPHA:
+        return "The difference in top-1 is not significant."
+    if alike:
+        return "A and B differ only in their seeds, so the difference in top-1 is luck."
+    lead = f"{'A' if difference.mean > 0 else 'B'} has the better top-1"
+    if any(each.seeds_unmeasured for each in scores):
+        return f"{lead} in this run, but another seed might change that."
+    return f"{lead}."
+
+
+def _differ_only_in_seeds(a: SweepEntry, b: SweepEntry) -> bool:
+    these, those = ({each.key for each in it.entry.configurations} for it in (a, b))
+    return these == those and a.record.benchmark.key == b.record.benchmark.key
+
+
+def _seed_notes(a: EntryScores, b: EntryScores) -> list[str]:
+    unmeasured = [letter for letter, side in (("A", a), ("B", b)) if side.seeds_unmeasured]
+    notes = [seeds_note(unmeasured)] if unmeasured else []
+    if any(side.seed_sd and side.seeds == 2 for side in (a, b)):
+        notes.append(TWO_SEEDS_NOTE)
+    return notes
 
 
 def _pooled(folds: Folds) -> list[Result]:
@@ -189,8 +227,17 @@ def _tested(entry: SweepEntry) -> dict[str, _Tested]:
 
 def _scores(entry: SweepEntry, folds: Folds, top1: Tally, top5: Tally) -> EntryScores:
     current = all(result.info.code.is_current for result in _pooled(folds))
-    seeds = len({trial.seed for trial in entry.entry.trials()})
-    return EntryScores(entry.name, estimate(top1), estimate(top5), seeds, current)
+    seeds = sorted({result.info.seed for result in _pooled(folds)})
+    return EntryScores(
+        name=entry.name,
+        top1=estimate(top1),
+        top5=estimate(top5),
+        seeds=len(seeds),
+        current_code=current,
+        top1_by_seed=dict(zip(seeds, top1.by_seed, strict=True)),
+        seed_sd=top1.seed_sd,
+        seeds_unmeasured=top1.seeds_unmeasured,
+    )
 
 
 def _by_writer(writers: WriterIndex, of_a: Tally, of_b: Tally) -> list[WriterGap]:

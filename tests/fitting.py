@@ -40,7 +40,10 @@ def plan_of(workspace, folds=None, **keys):
 
 def fill(workspace, folds=None, **keys):
     """Store a sweep's record and results."""
-    plan = plan_of(workspace, folds, **keys)
+    return fill_plan(workspace, plan_of(workspace, folds, **keys))
+
+
+def fill_plan(workspace, plan):
     record, writer = record_of(plan), ResultWriter(plan.benchmark, workspace)
     record.write(workspace.record_path(record.name))
     for job in pending_work_of(plan, workspace).trials:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from writerid_bench.config.loading import Request
 from writerid_bench.config.sweep_file import Sweep
+from writerid_bench.data.dataset import Dataset
 from writerid_bench.errors import InputError, RunError
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.execution.resources import (
@@ -30,6 +31,7 @@ from writerid_bench.tracking.attempts import AttemptLog
 from writerid_bench.tracking.tracker import Tracker
 from writerid_bench.workspace.attempts import Outcome
 from writerid_bench.workspace.locks import driving
+from writerid_bench.workspace.records import curve_name
 from writerid_bench.workspace.workspace import Workspace
 from writerid_bench.workspace.writer import ResultWriter
 
@@ -63,6 +65,9 @@ class Runner:
     tracking_uri: str | None = None
 
     def __post_init__(self) -> None:
+        self.requests = [point for request in self.requests for point in request.points()]
+        self.datasets: dict[str, Dataset] = {}
+        """The datasets that have been read, which sweeps and a curve's points share."""
         self.resources = ExitStack()
         """Holds Ray, once `machines` or a run has needed it."""
         self.skipped: list[Request] = []
@@ -75,7 +80,10 @@ class Runner:
             self._refusals.append(error)
 
     def run(self, on_finish: Callable[[Finished], None] = lambda finished: None) -> list[Finished]:
-        """Run every sweep, call `on_finish` after each, and return them all."""
+        """Run every sweep, call `on_finish` after each, and return them all.
+
+        Each point of a learning curve counts as a sweep.
+        """
         sweeps = [request.sweep for request in self.requests if request.sweep]
         # An existing workspace must record the refusal, so `named` makes it for each sweep.
         for sweep in () if self.workspace.exists else sweeps:
@@ -111,7 +119,7 @@ class Runner:
                 request.sweep.dataset.refuse_to_write(self.workspace.root, "--workspace")
                 _refuse_other_source(request.sweep, log.renamed_beside(request))
                 named.append((request, request.sweep.model_copy(update={"name": name})))
-                if name != request.name:
+                if (curve_name(name) if request.point else name) != request.name:
                     self.progress.say(
                         f"Another sweep is named '{request.name}', so this one runs as '{name}'. "
                         f"To choose its name, set `name:` in {request.file or 'its mapping'}."
@@ -178,12 +186,13 @@ class Runner:
         """A sweep that awaits a model has only its data and split checked."""
         if not starts_from(sweep, earlier):
             return self._plan(sweep)
-        load_benchmark(sweep.dataset, sweep.protocol, self.workspace.images)
+        load_benchmark(sweep.dataset, sweep.protocol, self.workspace.images, loaded=self.datasets)
         return None
 
     def _plan(self, sweep: Sweep) -> Plan:
-        self.progress.say(f"Reading {sweep.dataset.title}")
-        plan = make_plan(sweep, self.workspace, self.folds)
+        if sweep.dataset.model_dump_json() not in self.datasets:
+            self.progress.say(f"Reading {sweep.dataset.title}")
+        plan = make_plan(sweep, self.workspace, self.folds, loaded=self.datasets)
         if pending_work_of(plan, self.workspace).trials:
             self.require_resources(plan)
         return plan

@@ -17,8 +17,8 @@ GAP = "A - B (95% interval)"
 
 
 def compare(
-    a: Annotated[str, typer.Argument(metavar="A", help="An entry, or sweep/entry.")],
-    b: Annotated[str, typer.Argument(metavar="B", help="Another, on the same data and folds.")],
+    a: Annotated[str, typer.Argument(metavar="A", help="An entry, sweep/entry, or entry@shots.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="Another, with the same test samples.")],
     under: Annotated[
         str | None,
         typer.Option(

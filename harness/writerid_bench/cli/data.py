@@ -38,6 +38,11 @@ def split(
     from writerid_bench.workspace.locks import using
 
     loaded, opened = open_sweep(sweep, overrides or [], workspace)
+    if loaded.shots_grid:
+        raise InputError(
+            "Each point of protocol.shots has its own training parts. Choose one, as in "
+            f"--set protocol.shots={loaded.shots_grid[0]}."
+        )
     with using(opened):
         benchmark = load_benchmark(loaded.dataset, loaded.protocol, opened.images, loaded.benchmark)
     dataset, folds = benchmark.dataset, benchmark.split.folds

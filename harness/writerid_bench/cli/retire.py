@@ -35,18 +35,25 @@ def retire(
 
         with connected(tracking_uri, opened) as store:
             shared = {name: each.attempt for name, each in attempts.known_sweeps(store, ()).items()}
-            attempts.retire(store, name := _sweep_name(sweep, shared | sweeps, opened.root))
+            for name in (names := _sweep_names(sweep, shared | sweeps, opened.root)):
+                attempts.retire(store, name)
     else:
-        name = _sweep_name(sweep, sweeps, opened.root)
-    opened.forget(name)
+        names = _sweep_names(sweep, sweeps, opened.root)
+    for name in names:
+        opened.forget(name)
     print_message(
-        f"Retired {name}. Its results stay, and `results --all` lists them. Running it again "
-        "brings it back, so take its file out of any folder that runs nightly."
+        f"Retired {', '.join(names)}. Its results stay, and `results --all` lists them. "
+        "Running it again brings it back, so take its file out of any folder that runs nightly."
     )
 
 
-def _sweep_name(given: str, sweeps: Mapping[str, "Attempt | None"], workspace: Path) -> str:
-    """Return the sweep that is called `given` or last ran from that file, unless it is running."""
+def _sweep_names(given: str, sweeps: Mapping[str, "Attempt | None"], workspace: Path) -> list[str]:
+    """Return the sweep that is called `given` or last ran from that file, unless it is running.
+
+    For a learning curve, they are its points.
+    """
+    from writerid_bench.workspace.records import curve_name
+
     path = expanded_path(given)
     file = path.parent.resolve() / path.name
     found = [
@@ -54,11 +61,13 @@ def _sweep_name(given: str, sweeps: Mapping[str, "Attempt | None"], workspace: P
         for name, attempt in sweeps.items()
         if attempt and attempt.origin and file in attempt.origin.possible_paths(workspace)
     ]
-    if given not in sweeps and len(found) != 1:
+    named = [given] if given in sweeps else [name for name in sweeps if curve_name(name) == given]
+    if not named and len(set(map(curve_name, found))) != 1:
         names = "".join(f"\n  {name}" for name in sorted(found or sweeps))
         advice = f"Give one of:{names}" if names else "Check --workspace and --tracking-uri."
         cause = f"Several sweeps ran from {given}" if found else f"There is no sweep '{given}'"
         raise InputError(printable(f"{cause}. {advice}"))
-    if (attempt := sweeps[name := given if given in sweeps else found[0]]) and attempt.running:
-        raise InputError(printable(f"{name} is running. Retire it when it has ended."))
-    return name
+    for name in named or found:
+        if (attempt := sweeps[name]) and attempt.running:
+            raise InputError(printable(f"{name} is running. Retire it when it has ended."))
+    return named or found

@@ -67,8 +67,9 @@ def run(
         print_message("Interrupted. Finished trials are kept; the same command resumes.")
         raise
 
+    _print_curves([each.board for each in finished])
     if runner.skipped:
-        files = "".join(f"\n  {request.file}" for request in runner.skipped)
+        files = "".join(dict.fromkeys(f"\n  {request.file}" for request in runner.skipped))
         print_message(f"\nSkipped for the mistakes above:{files}")
     failed = bool(runner.skipped) or any(each.run_status.failed for each in finished)
     steps = {}
@@ -111,7 +112,9 @@ def _print_dry_run(runner: "Runner") -> None:
         for number, (request, sweep) in enumerate(named):
             with runner.skipping(request):
                 try:
-                    plan = make_plan(sweep, runner.workspace, runner.folds, dry=True)
+                    plan = make_plan(
+                        sweep, runner.workspace, runner.folds, dry=True, loaded=runner.datasets
+                    )
                 except InputError as error:
                     if not starts_from(sweep, [each for _, each in named[:number]]):
                         raise
@@ -202,6 +205,29 @@ def _print_summary(finished: "Finished") -> None:
         _print_open_set(board, rows)
     sys.stdout.flush()
     _print_trial_counts(finished)
+
+
+def _print_curves(boards: list["Scoreboard"]) -> None:
+    """Print each learning curve, with a row for each number of shots."""
+    from writerid_bench.evaluation.learning_curves import learning_curve
+
+    for name in dict.fromkeys(board.record.curve for board in boards if board.record.curve):
+        curve = learning_curve([board for board in boards if board.record.curve == name])
+        headings = {
+            (it.entry, it.control): it.entry + " (control)" * it.control for it in curve.points
+        }
+        rows: dict[int, dict[str, str]] = {}
+        for it in curve.points:
+            rows.setdefault(it.shots, {})[headings[it.entry, it.control]] = fine_percent(
+                it.top1.mean
+            )
+        if rows:
+            warped = f", under the test warp {curve.test_warp}" * bool(curve.test_warp.alpha)
+            print_line(f"\nLearning curve of {name}: test top-1 (%){warped}\n")
+            print_table(
+                ["shots", *headings.values()],
+                ([n, *(rows[n].get(each, "") for each in headings.values())] for n in sorted(rows)),
+            )
 
 
 def _print_filled(columns: list[str], rows: list[dict[str, str]]) -> None:

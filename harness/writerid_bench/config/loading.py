@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from ruamel.yaml import YAML, MappingNode, Node, ScalarNode
 from ruamel.yaml.error import YAMLError
 
 from writerid_bench.config.search_spaces import KeyPath
-from writerid_bench.config.sweep_file import Sweep
+from writerid_bench.config.sweep_file import CurveSweep, Sweep
 from writerid_bench.config.validation_errors import line_of, validation_messages
 from writerid_bench.errors import InputError
 from writerid_bench.files import expanded_path, explain_permission_errors, read_input
@@ -188,6 +188,17 @@ class Request:
     def in_folder(self) -> bool:
         """Whether the sweep's file was found in a folder that the user named."""
         return self.folder not in (None, self.file)
+
+    @property
+    def point(self) -> int | None:
+        """The number of shots, if the request is for one point of a learning curve."""
+        return self.sweep.protocol.most_shots if isinstance(self.sweep, CurveSweep) else None
+
+    def points(self) -> list["Request"]:
+        """Return a request for each point of a learning curve, or else this one alone."""
+        if not (self.sweep and (grid := self.sweep.shots_grid)):
+            return [self]
+        return [replace(self, sweep=self.sweep.at_shots(shots)) for shots in grid]
 
 
 def requests_for(names: Sequence[str], overrides: Sequence[str] = ()) -> list[Request]:

@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 from pydantic.json_schema import SkipJsonSchema
+from pydantic_core import to_jsonable_python
 
 from writerid_bench.config.search_spaces import SearchSpace
 from writerid_bench.config.validation_errors import validation_messages
@@ -31,7 +32,7 @@ from writerid_bench.methods.plugins import find_method, method_names
 from writerid_bench.methods.registry import METHODS
 from writerid_bench.protocols.benchmark import named_benchmarks
 from writerid_bench.protocols.fold_assignment import DEFAULT_FOLDS
-from writerid_bench.protocols.protocol import Protocol
+from writerid_bench.protocols.protocol import Protocol, ShotsGrid
 from writerid_bench.settings import BadSetting, Settings, refuse_unknown
 from writerid_bench.source import is_ours
 
@@ -222,6 +223,25 @@ class Sweep(Settings):
         conditions = (each for given in self.test_conditions for each in conditions_of(given))
         return list(dict.fromkeys([*self.test_warp, *conditions]))
 
+    @property
+    def shots_grid(self) -> tuple[int, ...]:
+        """The points of the sweep's learning curve, of which most sweeps have none."""
+        return self.protocol.shots.grid if isinstance(self.protocol.shots, ShotsGrid) else ()
+
+    def at_shots(self, shots: int) -> "CurveSweep":
+        """Return the sweep of one point of this sweep's learning curve."""
+        fields = {name: getattr(self, name) for name in Sweep.model_fields}
+        fields["protocol"] = self.protocol.model_copy(update={"shots": shots})
+        return CurveSweep.model_construct(**fields)
+
+    def resolved(self) -> dict[str, Any]:
+        """Return the sweep as a file would hold it, with its defaults but not the methods'."""
+        values = self.model_dump(mode="json", exclude={"methods"}, serialize_as_any=True)
+        entries = [{"method": it.method, "name": it.name, **it.parameters} for it in self.methods]
+        unused = ("dataset", "protocol") if self.benchmark else ("benchmark",)
+        kept = {key: value for key, value in values.items() if key not in unused}
+        return kept | {"methods": to_jsonable_python(entries, fallback=str)}
+
     @model_validator(mode="before")
     @classmethod
     def _named_benchmark(cls, given: Any) -> Any:
@@ -264,6 +284,7 @@ class Sweep(Settings):
     def _expands(self) -> Self:
         configurations = sum(entry.space.size(self.search.samples) for entry in self.methods)
         trials = configurations * len(self.seeds) * (self.protocol.folds or DEFAULT_FOLDS)
+        trials *= len(self.shots_grid) or 1
         if trials > MAX_TRIALS:
             raise BadSetting(
                 f"these make {trials:,} trials, and the limit is {MAX_TRIALS:,}. "
@@ -277,3 +298,7 @@ class Sweep(Settings):
                 ((keys, message), *_) = validation_messages(error, entry.parameters).items()
                 raise BadSetting(message, "methods", number, *keys) from error
         return self
+
+
+class CurveSweep(Sweep):
+    """One point of a learning curve, which runs as a sweep of its own with one value of `shots`."""

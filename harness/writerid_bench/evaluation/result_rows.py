@@ -1,6 +1,7 @@
 """A workspace's results as flat rows: what `results` prints."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from writerid_bench.evaluation.metrics import (
@@ -25,7 +26,7 @@ RESULT_FIELDS = [
     *("balanced_top1", "page_top1", "map", "eer", "auc", "condition", "capture", "cllr"),
     *OPEN_SET_SCORES,
     *(f"threshold_at_{rate}" for rate in RATES),
-    *("n_test_strangers", "n_validation_strangers"),
+    *("n_test_strangers", "n_validation_strangers", "shots"),
 ]
 SAMPLE_FIELDS = ["id", *SAMPLE_COLUMNS, *OPEN_SET_SCHEMA.names]
 
@@ -35,7 +36,7 @@ def result_rows(
 ) -> list[ResultRow]:
     """Return a row per entry and result. `everything` adds the results that no record lists."""
     rows = []
-    for record in workspace.records():
+    for record in sorted(workspace.records(), key=lambda it: _order(workspace, it)):
         board = Scoreboard(record, workspace)
         for entry in [*record.entries, record.control] if controls else record.entries:
             winners = board.winners(entry)
@@ -64,14 +65,20 @@ def sample_rows(workspace: Workspace, rows: list[ResultRow]) -> Iterator[ResultR
             yield {"id": result_id, **sample}
 
 
+def _order(workspace: Workspace, record: SweepRecord) -> tuple[Path, int]:
+    """Keep the workspace's order of sweeps, with a curve's points from the fewest shots up."""
+    return workspace.record_path(record.sweep), record.benchmark.shots or 0
+
+
 def _row(
     result: Result, record: SweepRecord | None, entry: str | None, selected: bool
 ) -> ResultRow:
     overall, tested = accuracy([result]), result.info.test_warp
     warp, condition = warp_and_condition(tested)
     values = result.info.model_dump(include=set(RESULT_FIELDS)) | {
-        "sweep": record and record.name,
+        "sweep": record and record.sweep,
         "benchmark": record.benchmark.name if record else result.info.benchmark,
+        "shots": record.benchmark.shots if record else result.info.shots,
         "entry": entry,
         "test_warp": warp.model_dump(),
         "condition": condition,

@@ -15,6 +15,7 @@ from writerid_bench.workspace.records import (
     Failure,
     SweepRecord,
     TrialRecord,
+    point_name,
 )
 from writerid_bench.workspace.results import Result
 from writerid_bench.workspace.workspace import Workspace
@@ -149,6 +150,12 @@ class SweepEntry:
         """The entry's full name, `sweep/entry`."""
         return f"{self.record.name}/{self.entry.name}"
 
+    @property
+    def other_names(self) -> set[str]:
+        """The entry's shorter names. With shots, they include `entry@5` and `sweep/entry@5`."""
+        names = self.entry.name, f"{self.record.sweep}/{self.entry.name}"
+        return {*names, *(point_name(name, self.record.benchmark.shots) for name in names)}
+
     @cached_property
     def board(self) -> Scoreboard:
         """The scoreboard of the entry's sweep."""
@@ -175,13 +182,13 @@ def entries_of(workspace: Workspace) -> list[SweepEntry]:
 
 
 def find_entry(workspace: Workspace, name: str) -> SweepEntry:
-    """Find an entry by `sweep/entry` or by its name alone. A control comes after any entry."""
+    """Find an entry by `sweep/entry` or a shorter name. A control comes after any entry."""
     workspace.require()
     entries = entries_of(workspace)
     controls = [SweepEntry(workspace, record, record.control) for record in workspace.records()]
     for among in (entries, controls):
         found = [each for each in among if each.name == name]
-        found = found or [each for each in among if each.entry.name == name]
+        found = found or [each for each in among if name in each.other_names]
         if len(found) > 1:
             raise InputError(f"'{name}' names several entries. Give one of:{_listed(found)}")
         if found:

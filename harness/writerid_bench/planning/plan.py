@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-from writerid_bench.config.sweep_file import Entry, Sweep
+from writerid_bench.config.sweep_file import CurveSweep, Entry, Sweep
+from writerid_bench.data.dataset import Dataset
 from writerid_bench.errors import InputError
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.keys import key_of
@@ -26,6 +27,7 @@ from writerid_bench.workspace.records import (
     PublishedRecord,
     SweepRecord,
     TrialRecord,
+    curve_name,
 )
 from writerid_bench.workspace.workspace import Workspace
 
@@ -67,18 +69,23 @@ class Plan:
 
 
 def make_plan(
-    sweep: Sweep, workspace: Workspace, folds: Collection[int] | None = None, *, dry: bool = False
+    sweep: Sweep,
+    workspace: Workspace,
+    folds: Collection[int] | None = None,
+    *,
+    dry: bool = False,
+    loaded: dict[str, Dataset] | None = None,
 ) -> Plan:
     """Read and split a sweep's data, fetch its weights and list its trials.
 
-    A `dry` plan writes and fetches nothing.
+    A `dry` plan writes and fetches nothing. Plans that share `loaded` read each dataset once.
     """
     reader = sweep.dataset
     reader.refuse_to_write(workspace.root, "--workspace")
     if not dry:
         workspace.create()
     benchmark = load_benchmark(
-        reader, sweep.protocol, workspace.images, sweep.benchmark, keep=not dry
+        reader, sweep.protocol, workspace.images, sweep.benchmark, keep=not dry, loaded=loaded
     )
     every_fold = range(len(benchmark.split.folds))
     if wrong := [fold for fold in folds or () if fold not in every_fold]:
@@ -160,6 +167,8 @@ def record_of(plan: Plan) -> SweepRecord:
         test_warps=sweep.test_warps,
         entries=[_entry(plan, entry) for entry in sweep.methods],
         control=EntryRecord(name=PenAndPaper.name, method=PenAndPaper.name, configurations=control),
+        curve=curve_name(sweep.name) if isinstance(sweep, CurveSweep) else None,
+        resolved=sweep.resolved(),
     )
 
 
@@ -193,7 +202,9 @@ def _benchmark(plan: Plan) -> BenchmarkRecord:
         published=[PublishedRecord(**each.model_dump()) for each in benchmark.published],
         shortfall=benchmark.shortfall,
         settings={name: each.model_dump(mode="json") for name, each in settings.items()},
-        notes=(*dataset.notes, *split.notes()),
+        notes=tuple(benchmark.notes()),
+        test_key=benchmark.test_key,
+        samples_per_writer=benchmark.samples_per_writer,
     )
 
 

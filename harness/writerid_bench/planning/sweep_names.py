@@ -6,6 +6,7 @@ A name stays with the file that had it first. Any other sweep gets a numbered on
 
 import os
 import subprocess
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from writerid_bench.data.dataset import load_dataset
 from writerid_bench.errors import InputError
 from writerid_bench.keys import key_of
 from writerid_bench.workspace.attempts import Attempt, Origin
-from writerid_bench.workspace.records import SweepRecord
+from writerid_bench.workspace.records import SweepRecord, curve_name, point_name
 from writerid_bench.workspace.workspace import Workspace
 
 
@@ -46,7 +47,7 @@ class Known:
         """The name that the sweep asked for."""
         if self.attempt:
             return self.attempt.declared
-        return self.record.name if self.record else None
+        return self.record.sweep if self.record else None
 
     def present_file(self, workspace: Workspace) -> Path | None:
         """Return the sweep's file, or None if it is no longer there."""
@@ -107,7 +108,27 @@ class Claim:
 
 
 def assign_names(claims: Sequence[Claim], known: Mapping[str, Collection[Known]]) -> list[str]:
-    """Return a distinct name for each claim. A file that has run before keeps its name."""
+    """Return a distinct name for each claim. A file that has run before keeps its name.
+
+    A learning curve is named as a whole, and each of its points adds its shots, as in `sweep@5`.
+    """
+    sweeps, points = defaultdict[str, list[Known]](list), {}
+    for name, holders in known.items():
+        whole = name if all(each.declared == name for each in holders) else curve_name(name)
+        sweeps[whole] += holders
+        points[whole] = name
+    requests = [claim.request for claim in claims]
+    firsts = {(claim.request.file, claim.request.name): claim for claim in reversed(claims)}
+    given = _sweep_names([claim for claim in claims if claim in firsts.values()], sweeps, known)
+    names = [point_name(given[firsts[it.file, it.name]], it.point) for it in requests]
+    # A curve whose file no longer loads shows that failure on a point that has run.
+    return [n if it.sweep else points.get(n, n) for n, it in zip(names, requests, strict=True)]
+
+
+def _sweep_names(
+    claims: Sequence[Claim], known: Mapping[str, Collection[Known]], in_use: Collection[str]
+) -> dict[Claim, str]:
+    """Name whole sweeps. `in_use` also has the names of learning curves' points."""
     names: dict[Claim, str] = {}
 
     def give(claim: Claim, candidates: Collection[str]) -> None:
@@ -125,6 +146,9 @@ def assign_names(claims: Sequence[Claim], known: Mapping[str, Collection[Known]]
             if any(each.declared == asked for each in holders)
         ]
 
+    def taken(claim: Claim) -> set[str]:
+        return {*known, *in_use, *(map(curve_name, in_use) if claim.request.point else ())}
+
     for claim in claims:
         # A file that does not load may not show its name.
         among = earlier(claim) + (
@@ -134,12 +158,12 @@ def assign_names(claims: Sequence[Claim], known: Mapping[str, Collection[Known]]
     for claim in claims:
         give(claim, earlier(claim))
     for claim in claims:
-        give(claim, {claim.request.name} - known.keys())
+        give(claim, {claim.request.name} - taken(claim))
     for claim in claims:
         numbered = (f"{claim.request.name}-{number}" for number in count(2))
-        taken = {*known, *names.values()}
-        names.setdefault(claim, next(name for name in numbered if name not in taken))
-    return [names[claim] for claim in claims]
+        unavailable = {*taken(claim), *names.values()}
+        names.setdefault(claim, next(name for name in numbered if name not in unavailable))
+    return names
 
 
 def _same_content(file: Path, other: Path) -> bool:

@@ -95,6 +95,37 @@ class Benchmark:
         return key_of(self.dataset.fingerprint, self.split.name, folds)
 
     @cached_property
+    def test_key(self) -> str:
+        """A hash of what each fold tests, which benchmarks share if only their training differs."""
+        samples, hashes = self.dataset.samples, self.dataset.sample_hashes[:, 0].tolist()
+        parts = []
+        for fold in self.split.folds:
+            rows, known = fold.with_strangers("test").tolist(), fold.train.tolist()
+            candidates = [] if fold.retrieval else sorted({samples[row].writer for row in known})
+            tested = [(hashes[row], samples[row].writer, samples[row].page) for row in rows]
+            parts.append((tested, candidates))
+        return key_of(parts)
+
+    @cached_property
+    def samples_per_writer(self) -> float:
+        """The mean number of samples that a writer has in a fold's training part."""
+        samples = self.dataset.samples
+        return fmean(
+            len(fold.train) / len({samples[row].writer for row in fold.train.tolist()})
+            for fold in self.split.folds
+        )
+
+    def notes(self) -> list[str]:
+        """Return sentences on how the data was read and split."""
+        notes = [*self.dataset.notes, *self.split.notes()]
+        if (shots := self.split.shots) and self.samples_per_writer < shots:
+            notes.append(
+                f"Some writers have fewer than {shots:,} samples to train on. The mean is "
+                f"{self.samples_per_writer:,.1f}."
+            )
+        return notes
+
+    @cached_property
     def name(self) -> str:
         """The benchmark's display name, which ends in the start of its key and in any caveats."""
         split = self.split
@@ -147,13 +178,22 @@ def _retrieval_chance(tested: Sequence[Sample]) -> float:
 
 
 def load_benchmark(
-    reader: Reader, protocol: Protocol, cache: Path, name: str | None = None, *, keep: bool = True
+    reader: Reader,
+    protocol: Protocol,
+    cache: Path,
+    name: str | None = None,
+    *,
+    keep: bool = True,
+    loaded: dict[str, Dataset] | None = None,
 ) -> Benchmark:
     """Load the reader's dataset and split it by the protocol.
 
     Decoded images are read from the folder `cache`, and written there if `keep` is set. `name` is
-    that of the named benchmark which the reader and protocol come from, if any.
+    that of the named benchmark which the reader and protocol come from, if any. Calls that share
+    the dictionary `loaded` read each dataset once.
     """
-    dataset = load_dataset(reader, cache, keep=keep)
-    named = named_benchmarks()[name] if name else None
+    loaded = {} if loaded is None else loaded
+    if (key := reader.model_dump_json()) not in loaded:
+        loaded[key] = load_dataset(reader, cache, keep=keep)
+    dataset, named = loaded[key], named_benchmarks()[name] if name else None
     return Benchmark(dataset, make_split(dataset.samples, protocol, reader), named)

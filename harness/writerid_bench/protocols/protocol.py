@@ -1,12 +1,12 @@
 """The `protocol` section of a sweep file, and `make_split`, which divides a dataset by it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from writerid_bench.arrays import Indices
 from writerid_bench.data.locations import SweepPath
@@ -49,6 +49,18 @@ NEAR_COPY_HINT = (
 )
 
 
+class ShotsGrid(Settings):
+    """The points of a learning curve."""
+
+    grid: Annotated[tuple[Annotated[int, Field(ge=1)], ...], Field(min_length=1, max_length=100)]
+    """The numbers of training samples per writer, each of which the sweep is run with."""
+
+    @field_validator("grid")
+    @classmethod
+    def _ascending(cls, grid: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(sorted(set(grid)))
+
+
 class Protocol(Settings):
     """The `protocol` section of a sweep file, which says how samples are divided into folds."""
 
@@ -61,14 +73,30 @@ class Protocol(Settings):
     too few for that."""
     seed: int = Field(0, ge=0)
     """The seed that assigns samples to folds. The sweep's `seeds` never change the folds."""
-    shots: int | None = Field(None, ge=1)
-    """The most training samples per writer, spread over their words. Setting it turns refit off."""
+    shots: Annotated[int, Field(ge=1)] | ShotsGrid | None = None
+    """The most training samples per writer, spread over their words. Setting it turns refit off.
+    `{grid: [1, 5, 20]}` runs the sweep with each, for a learning curve."""
     file: SweepPath | None = None
     """A CSV file from `data split` that `split: given` uses in place of the dataset's own lists."""
     strangers: float | Literal["untrained"] | None = None
     """The writers who are never trained on, and should be named as nobody: a share of the writers
     such as 0.5, or a number of them. Under `split: given`, `untrained` takes those who have no
     training sample. Default: none, but for a given split's writer `unknown`."""
+
+    @property
+    def most_shots(self) -> int | None:
+        """The value of `shots`, or the largest of its grid."""
+        return self.shots.grid[-1] if isinstance(self.shots, ShotsGrid) else self.shots
+
+    @field_validator("shots", mode="wrap")
+    @classmethod
+    def _number_or_grid(cls, given: object, validate: Callable[[object], object]) -> object:
+        try:
+            return validate(given)
+        except ValidationError:
+            raise ValueError(
+                "should be a whole number from 1, or up to 100 of them as {grid: [1, 5, 20]}"
+            ) from None
 
     @field_validator("strangers", mode="before")
     @classmethod
@@ -118,7 +146,7 @@ def make_split(
     if any(shared_pages(samples, fold.fitted, fold.test) for fold in split.folds):
         pages = "pages shared"
     folds, unused = split.folds, not protocol.split and name != "given" and _own_folds(samples) > 0
-    if shots := protocol.shots:
+    if shots := protocol.most_shots:
         folds = [
             replace(fold, train=limit_shots(samples, fold.train, shots, (protocol.seed, number)))
             for number, fold in enumerate(folds)

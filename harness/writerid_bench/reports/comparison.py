@@ -41,6 +41,7 @@ class EntryScores:
     top5: Estimate
     seeds: int
     current_code: bool
+    shots: int | None
     top1_by_seed: dict[int, float]
     seed_sd: float | None
     """The standard deviation of top-1 over seeds, or None with one seed."""
@@ -127,7 +128,10 @@ def compare(a: SweepEntry, b: SweepEntry, under: str | None = None) -> Compariso
     tested, of_a, of_b = _paired(a, b, under)
     writers = WriterIndex(of_a)
     top1, top5 = ((writers.tally(of_a, top), writers.tally(of_b, top)) for top in (1, 5))
-    benchmark = max(a.record.benchmark, b.record.benchmark, key=lambda it: bool(it.shortfall))
+    alike = (
+        it.record.benchmark for it in (a, b) if it.record.benchmark.key == a.record.benchmark.key
+    )
+    benchmark = max(alike, key=lambda it: bool(it.shortfall))
     scores = _scores(a, of_a, top1[0], top5[0]), _scores(b, of_b, top1[1], top5[1])
     difference = paired_difference(*top1)
     return Comparison(
@@ -145,7 +149,7 @@ def compare(a: SweepEntry, b: SweepEntry, under: str | None = None) -> Compariso
         by_length=_by_length(writers, of_a, of_b),
         open_set=_open_set(writers, of_a, of_b),
         verdict=_verdict(difference, scores, alike=_differ_only_in_seeds(a, b)),
-        notes=[*missing_thresholds(_pooled(of_a)), *_seed_notes(*scores)],
+        notes=[*missing_thresholds(_pooled(of_a)), *_seed_notes(*scores), *_training_note(a, b)],
     )
 
 
@@ -163,6 +167,12 @@ def _verdict(difference: Difference, scores: Sequence[EntryScores], *, alike: bo
 def _differ_only_in_seeds(a: SweepEntry, b: SweepEntry) -> bool:
     these, those = ({each.key for each in it.entry.configurations} for it in (a, b))
     return these == those and a.record.benchmark.key == b.record.benchmark.key
+
+
+def _training_note(a: SweepEntry, b: SweepEntry) -> list[str]:
+    these, those = a.record.benchmark, b.record.benchmark
+    note = f"B is on {those.name}, which tests the same samples but trains on other data."
+    return [] if these.key == those.key else [note]
 
 
 def _seed_notes(a: EntryScores, b: EntryScores) -> list[str]:
@@ -194,7 +204,7 @@ def _open_set(writers: WriterIndex, of_a: Folds, of_b: Folds) -> list[OpenSetGap
 
 def _paired(a: SweepEntry, b: SweepEntry, under: str | None) -> tuple[_Tested, Folds, Folds]:
     """Choose the warp or condition, and return both entries' results in their common folds."""
-    if a.record.benchmark.key != b.record.benchmark.key:
+    if not a.record.benchmark.pairs_with(b.record.benchmark):
         raise InputError(
             f"{a.name} is on {a.record.benchmark.name}, and {b.name} is on "
             f"{b.record.benchmark.name}. Run both on the same data and folds to compare them."
@@ -234,6 +244,7 @@ def _scores(entry: SweepEntry, folds: Folds, top1: Tally, top5: Tally) -> EntryS
         top5=estimate(top5),
         seeds=len(seeds),
         current_code=current,
+        shots=entry.record.benchmark.shots,
         top1_by_seed=dict(zip(seeds, top1.by_seed, strict=True)),
         seed_sd=top1.seed_sd,
         seeds_unmeasured=top1.seeds_unmeasured,

@@ -1,5 +1,6 @@
 """A sweep's record: its entries, and the ids of the results that each is made of."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,6 +9,16 @@ from pydantic import Field
 from writerid_bench.data.samples import Filtered, Skipped
 from writerid_bench.imaging.conditions import WarpOrCondition
 from writerid_bench.stored import Frozen, Stored
+
+
+def point_name(name: str, shots: int | None) -> str:
+    """Return the name of a sweep or an entry at one point of a learning curve, as in `svm@5`."""
+    return f"{name}@{shots}" if shots else name
+
+
+def curve_name(point: str) -> str:
+    """Return a name without the shots that `point_name` has added."""
+    return re.sub(r"@\d+$", "", point)
 
 
 class PublishedRecord(Frozen):
@@ -49,6 +60,20 @@ class BenchmarkRecord(Frozen):
     """The sweep file's `dataset` and `protocol`, to read and split the data again."""
     notes: tuple[str, ...] = ()
     """Sentences on how the dataset was read. They may name its columns and samples."""
+    test_key: str | None = None
+    """The key of each fold's test samples and candidate writers. Version 0.1.0 recorded none."""
+    samples_per_writer: float | None = None
+    """The mean number of training samples. Version 0.1.0 recorded none."""
+
+    @property
+    def shots(self) -> int | None:
+        """The most training samples per writer, if the protocol limits them."""
+        shots: int | None = self.settings.get("protocol", {}).get("shots")
+        return shots
+
+    def pairs_with(self, other: "BenchmarkRecord") -> bool:
+        """Return whether both test the same samples, whatever they train on."""
+        return self.key == other.key or (bool(self.test_key) and self.test_key == other.test_key)
 
 
 class TrialRecord(Frozen):
@@ -112,6 +137,15 @@ class SweepRecord(Stored):
     entries: list[EntryRecord]
     control: EntryRecord
     """The `pen_and_paper` control, with one seed. Its only test warp, number 0, is no warp."""
+    curve: str | None = None
+    """The name of the sweep whose grid of shots this record is one point of."""
+    resolved: dict[str, Any] | None = None
+    """The sweep file with defaults filled in, paths included. Version 0.1.0 recorded none."""
+
+    @property
+    def sweep(self) -> str:
+        """The sweep's name, which all the points of a learning curve share."""
+        return self.curve or self.name
 
     def trials(self) -> list[TrialRecord]:
         """Return the entries' trials, each once. The control's are not among them."""

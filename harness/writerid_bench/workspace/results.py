@@ -1,5 +1,6 @@
 """One trial scored under one test warp, as a Parquet file with a row per sample."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -74,6 +75,12 @@ class ResultInfo(Stored):
     code: Code
     libraries: dict[str, str]
     hardware: str
+
+    @property
+    def shots(self) -> int | None:
+        """The limit on training samples per writer, which the benchmark's name holds."""
+        found = re.search(r"-fold (\d+)-shot ", self.benchmark)
+        return int(found[1]) if found else None
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,8 @@ import pytest
 from tests.fitting import SMALL, TINY_ENCODER
 from tests.slow.nodes import cluster
 from writerid_bench import run_sweep
-from writerid_bench.execution.scheduler import Scheduler, TaskQueue
+from writerid_bench.execution.scheduler import Scheduler
+from writerid_bench.execution.task_queue import TaskQueue
 
 NODES, CPUS, GPUS = 2, 4, 2
 

@@ -34,6 +34,7 @@ class Plain(Method):
     number: int = 0
     label: str = ""
     stage_seconds: float = 0
+    fit_seconds: float = 0
     gpu_stage: bool = False
     learns: bool = False
     error: str = ""
@@ -47,6 +48,7 @@ class Plain(Method):
 
     def fit(self, fitting):
         note(f"fit-{self.name}")
+        time.sleep(self.fit_seconds)
         if self.error:
             raise RuntimeError(self.error)
         return {"writers": np.unique(fitting.train.writers)}

@@ -86,6 +86,13 @@ def test_a_worker_is_not_reused_after_a_cuda_error_but_is_after_running_out_of_m
     assert sticky != full == sound
 
 
+def test_a_gpu_keeps_its_worker_while_other_trials_start_beside_it(run):
+    on_cpus = entry(number={"grid": list(range(60))}, fit_seconds=0.1)
+    reasons, notes = run(entry("OneGpu", number={"grid": list(range(40))}), on_cpus)
+    assert not reasons
+    assert len({process for what, process, _ in notes if what == "fit-OneGpu"}) == 1
+
+
 def test_trials_share_the_gpu_once_the_first_has_been_measured(run):
     reasons, notes = run(entry("Measured", number={"grid": [1, 2, 3]}))
     reserved = [float(what) for what, *_ in notes if what != "fit-Measured"]

@@ -22,6 +22,10 @@ USED_IN = {
         "ray.tune.execution.tune_controller",
         "self._get_trial_checkpoints().values()",
     ),
+    "WORKERS_AWAIT_NEXT_TRIAL": (
+        "ray.tune.execution.tune_controller",
+        "self._actor_cache = _ObjectCache(may_keep_one=True)",
+    ),
     "NO_TRAIN_CLEANER": (
         "ray.train.v2.api.data_parallel_trainer",
         "= PlacementGroupCleanerCallback()",

@@ -11,10 +11,12 @@ from benchmarks.speed.occupancy import Span, mixed_methods, occupancy
 from tests.execution.methods import entry
 from tests.fitting import plan_of
 from writerid_bench.errors import RunError
+from writerid_bench.execution import chunks as chunking
 from writerid_bench.execution import scheduler as scheduling
 from writerid_bench.execution.failures import GpuMemoryFailure, MemoryFailure
 from writerid_bench.execution.resources import Machine, TrialResources
-from writerid_bench.execution.scheduler import Scheduler, Task, TaskQueue
+from writerid_bench.execution.scheduler import Scheduler
+from writerid_bench.execution.task_queue import Task, TaskQueue
 from writerid_bench.planning.pending_work import pending_work_of
 from writerid_bench.progress import Progress
 from writerid_bench.trials.fit import Epoch, Fit, Notes
@@ -113,7 +115,7 @@ def test_a_trial_starts_as_soon_as_its_own_stages_are_done(workspace):
 
 
 def test_ready_trials_do_not_wait_for_other_entries_queued_stages(workspace, monkeypatch):
-    monkeypatch.setattr(scheduling, "IMAGES_PER_TASK", 10)
+    monkeypatch.setattr(chunking, "IMAGES_PER_TASK", 10)
     ready = entry(name="cpu", number={"grid": [1, 2]})
     methods = entry(label="long"), ready, entry("OneGpu")
     run = Run(workspace, *methods, cpus=4, gpus=1, resources={"cpus_per_trial": 1})
@@ -121,7 +123,7 @@ def test_ready_trials_do_not_wait_for_other_entries_queued_stages(workspace, mon
 
 
 def test_a_stage_s_chunks_are_joined_in_order_and_cached(workspace, monkeypatch):
-    monkeypatch.setattr(scheduling, "IMAGES_PER_TASK", 50)
+    monkeypatch.setattr(chunking, "IMAGES_PER_TASK", 50)
     run = Run(workspace, entry(label="x"))
     chunks = run.start()
     assert len(chunks) == 3
@@ -210,7 +212,7 @@ def test_the_time_limit_counts_only_running_time_and_allows_no_retry(workspace):
 
 
 def test_one_overdue_chunk_ends_its_whole_stage(workspace, monkeypatch):
-    monkeypatch.setattr(scheduling, "IMAGES_PER_TASK", 10)
+    monkeypatch.setattr(chunking, "IMAGES_PER_TASK", 10)
     run = Run(workspace, entry(label="x"), cpus=2, resources={"time_limit_seconds": 10})
     tasks = run.start()
     run.scheduler.started(tasks[0])

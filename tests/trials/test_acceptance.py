@@ -3,6 +3,7 @@ from statistics import pstdev
 
 import numpy as np
 import pytest
+from sklearn.linear_model import Ridge
 
 from writerid_bench.trials.acceptance import acceptance_scores, acceptance_threshold, writer_centres
 
@@ -19,10 +20,24 @@ def test_the_acceptance_score_is_that_of_a_plain_loop(writers):
     centres = [unit(sum(map(unit, known[labels == writer]))) for writer in range(writers)]
     found = acceptance_scores(scores, queries, writer_centres(known, labels))
     for query, row, value in zip(queries, scores, found, strict=True):
-        closeness = [-math.log(1 - unit(query) @ centre) for centre in centres]
-        named = closeness.pop(row.argmax())
-        expected = named - min(4, math.sqrt(writers - 1)) * pstdev(closeness)
-        assert value == pytest.approx(expected, abs=1e-4)
+        ridge = Ridge(alpha=0.2, fit_intercept=False).fit(np.transpose(centres), unit(query))
+        weights, root = list(ridge.coef_), math.sqrt(writers - 1)
+        lead = weights.pop(row.argmax()) - max(weights) - min(6, 1.5 * root) * pstdev(weights)
+        closeness = -math.log(1 - unit(query) @ centres[row.argmax()])
+        assert value == pytest.approx(closeness + root * lead, abs=1e-4)
+
+
+def test_a_known_writer_stands_out_among_many_of_a_few_schools():
+    """Writers of one school are all alike, so closeness to one of them says little."""
+    rng = np.random.default_rng(0)
+    hands = rng.normal(size=(4, 400))[np.arange(200) % 4] * rng.uniform(0, 3, (200, 1))
+    hands += rng.normal(size=hands.shape)
+    centres, samples = (
+        writer_centres(hands[:100], np.arange(100)),
+        hands + rng.normal(size=(200, 400)),
+    )
+    known, strangers = np.split(acceptance_scores(samples @ centres.T, samples, centres), 2)
+    assert np.mean(known > acceptance_threshold(strangers, 0.05)) > 0.9
 
 
 @pytest.mark.parametrize(("rate", "fewest"), [(0.01, 99), (0.05, 19)])

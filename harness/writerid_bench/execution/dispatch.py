@@ -15,8 +15,9 @@ from ray.exceptions import OutOfMemoryError, RayError
 from writerid_bench.arrays import Arrays
 from writerid_bench.execution.cluster import Cluster
 from writerid_bench.execution.failures import MemoryFailure
-from writerid_bench.execution.scheduler import Scheduler, Task
+from writerid_bench.execution.scheduler import Scheduler
 from writerid_bench.execution.shipping import Packed, Reference, ShippedFile, ShippedImages
+from writerid_bench.execution.task_queue import Task
 from writerid_bench.execution.worker import WorkerCall, stage_task
 from writerid_bench.imaging.warp import Warp
 from writerid_bench.methods.importer import importers

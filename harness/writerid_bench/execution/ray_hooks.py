@@ -36,6 +36,26 @@ def _inert_train_callback() -> object:
     return UserCallback()
 
 
+def _patient_worker_cache(**options: Any) -> object:
+    """Return Tune's cache of idle workers, changed to keep each one until Tune's next step."""
+    from ray.tune.utils.object_cache import _ObjectCache
+
+    class PatientCache(_ObjectCache):
+        has_new_worker = False
+
+        def cache_object(self, key: Any, obj: Any) -> bool:
+            self.increase_max(key)
+            self.has_new_worker = super().cache_object(key, obj)
+            self.decrease_max(key)
+            return self.has_new_worker
+
+        def flush_cached_objects(self, force_all: bool = False) -> Any:
+            waits, self.has_new_worker = self.has_new_worker and not force_all, False
+            return () if waits else super().flush_cached_objects(force_all)
+
+    return PatientCache(**options)
+
+
 NO_API_SERVER = Hook(
     "ray._private.node:Node",
     "start_api_server",
@@ -78,6 +98,13 @@ NO_TRIAL_SNAPSHOTS = Hook(
     "_get_trial_checkpoints",
     _returning({}),
     "Speed: a sweep resumes from its result files, and Tune's snapshots take 0.9 ms a trial.",
+)
+WORKERS_AWAIT_NEXT_TRIAL = Hook(
+    "ray.tune.execution.tune_controller",
+    "_ObjectCache",
+    _patient_worker_cache,
+    "Speed: Tune ends a finished trial's worker if a trial with other resources is starting, one "
+    "step before it asks for the next trial. A GPU would then wait while a new worker starts.",
 )
 NO_TRAIN_CLEANER = Hook(
     "ray.train.v2.api.data_parallel_trainer",

@@ -1,151 +1,44 @@
 """The decisions of a run: what is pending, what may start, and what to prune, stop or retry.
 
-The scheduler knows nothing of Ray. `dispatch.py` runs the tasks that it hands out and reports
-back, and `workspace/writer.py` writes the files.
+The scheduler knows nothing of Ray. `task_queue.py` finds room for its tasks, `dispatch.py` runs
+them and reports back, and `workspace/writer.py` writes the files.
 """
 
-import heapq
 import math
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from writerid_bench.arrays import Arrays, Indices
-from writerid_bench.errors import InputError, RunError
+from writerid_bench.arrays import Arrays
+from writerid_bench.errors import RunError
+from writerid_bench.execution.chunks import chunks_of, joined_chunks
 from writerid_bench.execution.failures import GpuMemoryFailure, MemoryFailure
 from writerid_bench.execution.resources import (
     Machine,
     TrialResources,
     describe_machines,
-    gpus_in_use,
     resources_by_entry,
     stage_resources,
 )
+from writerid_bench.execution.task_queue import Job, Task, TaskQueue
 from writerid_bench.planning.pending_work import PendingWork, RunStatus, TrialJob, pending_work_of
 from writerid_bench.planning.plan import record_of
 from writerid_bench.progress import Progress
 from writerid_bench.trials.fit import Epoch
-from writerid_bench.trials.stages import FoldJob, ImageJob, concatenated, title_of
+from writerid_bench.trials.stages import ImageJob, title_of
 from writerid_bench.trials.tasks import StageOutput, TrialOutput
 from writerid_bench.workspace.records import Failure
 from writerid_bench.workspace.writer import ResultWriter
 
-IMAGES_PER_TASK = 512
-PIXELS_PER_TASK = 100_000_000
-GPU_TASK_SCALE = 8
-"""How many times larger a GPU stage's tasks are, since each starts a process of its own."""
 LOST_NODE_SECONDS = 60
 """How long a cluster has to regain the nodes that the work needs."""
 AUTOSCALER_SECONDS = 1800
 """How long an autoscaler has to provide a node, which may include pulling a large image."""
 
 IMAGE_STAGES, FOLD_STAGES, TRIALS = "image stages", "fold stages", "trials"
-
-type Job = TrialJob | ImageJob | FoldJob
-
-
-@dataclass(eq=False)
-class Task:
-    """The work that one worker is given: a trial, a fold stage, or a chunk of an image stage."""
-
-    key: str
-    """The key of the trial or stage."""
-    job: Job
-    resources: TrialResources
-    position: tuple[int, int]
-    """The job's position in the order of work, and the chunk's number within the job."""
-    rows: Indices | None = None
-    """The images of an image stage's chunk."""
-    stored_fit: Arrays | None = None
-    """The fit of a running trial that only needs scoring."""
-    retries: int = 0
-    deadline: float = math.inf
-
-    @property
-    def is_trial(self) -> bool:
-        """Whether the task is a trial rather than a stage."""
-        return isinstance(self.job, TrialJob)
-
-    def __lt__(self, other: "Task") -> bool:
-        return self.position < other.position
-
-
-class TaskQueue:
-    """Holds the tasks that are ready, and starts as many as the machines have room for."""
-
-    def __init__(self) -> None:
-        self.running: set[Task] = set()
-        self.reserved = Counter[TrialResources]()
-        """How many running tasks hold each kind of reservation."""
-        self._heaps = defaultdict[tuple[bool, TrialResources], list[Task]](list)
-
-    def __bool__(self) -> bool:
-        return bool(self.running) or any(self._heaps.values())
-
-    def add(self, task: Task) -> None:
-        """Queue a task whose inputs are ready."""
-        heapq.heappush(self._heaps[task.is_trial, task.resources], task)
-
-    def withdraw(self, chosen: Callable[[Task], bool]) -> list[Task]:
-        """Take the chosen tasks out of the queue, if they have not started, and return them."""
-        withdrawn = [task for heap in self._heaps.values() for task in heap if chosen(task)]
-        for heap in self._heaps.values():
-            heap[:] = sorted(task for task in heap if not chosen(task))
-        return withdrawn
-
-    def start(self, machines: Sequence[Machine]) -> Task | None:
-        """Return the most urgent task that fits beside the running ones, and count it as running.
-
-        With nothing running, a task starts even without room, and Ray waits for a node.
-        """
-        first = sorted((heap[0] for heap in self._heaps.values() if heap), key=self._priority)
-        task = self._first_that_fits(first, machines)
-        if not task and first and not self.running:
-            task = first[0]
-        if task:
-            heapq.heappop(self._heaps[task.is_trial, task.resources])
-            self.running.add(task)
-            self.reserved[task.resources] += 1
-        return task
-
-    def end(self, task: Task) -> None:
-        """Free the resources of a task that was running."""
-        self.running.remove(task)
-        self.reserved -= Counter([task.resources])
-
-    def _priority(self, task: Task) -> tuple[float, ...]:
-        """GPU work goes first, then one CPU trial, then CPU stages, then the other CPU trials.
-
-        Stages unblock trials, and a worker for trials takes seconds to start. If all trials went
-        before stages, such workers would be started and dropped whenever a stage ended.
-        """
-        wanted = task.resources
-        if wanted.gpus:
-            return 0, task.is_trial, -wanted.gpus * wanted.workers, -wanted.cpus
-        if task.is_trial:
-            has_worker = any(each.is_trial and not each.resources.gpus for each in self.running)
-            return 3 if has_worker else 1, -wanted.cpus
-        return (2,)
-
-    def _first_that_fits(self, tasks: Sequence[Task], machines: Sequence[Machine]) -> Task | None:
-        free_cpus = sum(machine.cpus for machine in machines)
-        free_cpus -= sum(each.cpus * each.workers * n for each, n in self.reserved.items())
-        gpus = sum(machine.gpus for machine in machines if machine.cpus)
-        for task in tasks:
-            wanted = task.resources
-            if self.reserved[wanted] >= wanted.max_concurrent(machines):
-                continue
-            if wanted.gpus and gpus_in_use(self.reserved + Counter([wanted])) > gpus:
-                continue
-            if wanted.cpus * wanted.workers <= free_cpus:
-                return task
-            if wanted.gpus:
-                # A GPU is idle for want of CPUs, so those that come free are kept for it.
-                break
-        return None
 
 
 @dataclass
@@ -377,7 +270,8 @@ class Scheduler:
             self._finish_stage(key, failure)
         else:
             resources = self._resources(job)
-            chunks = self._chunks(resources) if isinstance(job, ImageJob) else [None]
+            images, on_gpu = self._plan.corpus.images, bool(resources.gpus)
+            chunks = chunks_of(images, on_gpu=on_gpu) if isinstance(job, ImageJob) else [None]
             node.chunks = [None] * len(chunks)
             for number, rows in enumerate(chunks):
                 self._queue.add(Task(key, job, resources, (node.position, number), rows))
@@ -386,13 +280,6 @@ class Scheduler:
         if not isinstance(job, TrialJob):
             return stage_resources(job.stage, self._limits, self._machines())
         return self._by_entry[job.trial.configuration.entry] if job.counted else TrialResources()
-
-    def _chunks(self, resources: TrialResources) -> Sequence[Indices | None]:
-        images = self._plan.corpus.images
-        pixels = images.boxes[:, 1:].prod(axis=1).sum()
-        tasks = max(len(images) / IMAGES_PER_TASK, pixels / PIXELS_PER_TASK)
-        tasks = math.ceil(tasks / (GPU_TASK_SCALE if resources.gpus else 1))
-        return np.array_split(np.arange(len(images)), min(tasks, len(images)))
 
     def _still_needed(self, task: Task) -> bool:
         """End a task that was about to start, if it has been overtaken while it waited."""
@@ -417,7 +304,7 @@ class Scheduler:
         node.chunks[task.position[1]] = returned
         if all(node.chunks):
             chunks, node.chunks = node.chunks, []
-            self._finish_stage(task.key, _joined(title_of(task.job.stage), chunks))
+            self._finish_stage(task.key, joined_chunks(title_of(task.job.stage), chunks))
 
     def _finish_stage(self, key: str, output: StageOutput | Failure) -> None:
         if isinstance(output, Failure):
@@ -461,17 +348,3 @@ def _inputs(job: Job) -> list[str]:
         return []
     image_stages = [key for keys in job.described.values() for key in keys]
     return [*image_stages, *job.shared] if isinstance(job, TrialJob) else image_stages
-
-
-def _joined(title: str, chunks: Sequence[StageOutput | Failure | None]) -> StageOutput | Failure:
-    """One stage's output from those of its chunks, or else the first chunk's failure."""
-    if failure := next((each for each in chunks if isinstance(each, Failure)), None):
-        return failure
-    outputs = [each for each in chunks if isinstance(each, StageOutput)]
-    if len(outputs) == 1:
-        return outputs[0]
-    try:
-        arrays = concatenated(title, [each.arrays for each in outputs])
-    except InputError as error:
-        return Failure(traceback=str(error))
-    return StageOutput(arrays, sum(each.seconds for each in outputs))

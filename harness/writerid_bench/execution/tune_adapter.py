@@ -22,7 +22,7 @@ from writerid_bench.workspace.records import Failure
 
 if TYPE_CHECKING:  # Workers import this module too.
     from writerid_bench.execution.dispatch import Dispatcher
-    from writerid_bench.execution.scheduler import Task
+    from writerid_bench.execution.task_queue import Task
 
 TRIALS_PER_TUNER = 2_000
 """Tune keeps every trial that it has run, and each of its steps slows with their number."""
@@ -43,7 +43,8 @@ TUNE_VARIABLES = {
 def run_on_tune(dispatcher: "Dispatcher") -> None:
     """Run the dispatcher's stages and trials until its scheduler is done."""
     brief_waits = ray_hooks.brief_tune_waits(dispatcher.has_running_stages)
-    with environment(TUNE_VARIABLES), ray_hooks.applied(ray_hooks.NO_TRIAL_SNAPSHOTS), brief_waits:
+    hooks = ray_hooks.applied(ray_hooks.NO_TRIAL_SNAPSHOTS, ray_hooks.WORKERS_AWAIT_NEXT_TRIAL)
+    with environment(TUNE_VARIABLES), hooks, brief_waits:
         while not dispatcher.scheduler.done:
             dispatcher.poll(0 if dispatcher.trials else 1)
             if dispatcher.trials:

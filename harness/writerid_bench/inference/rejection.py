@@ -27,6 +27,9 @@ down many strangers where they are easy to tell, and at most a ninth as many kno
 PRIOR_RATIO, PRIOR_WRITERS = 2, 4
 """Few strangers cannot show how much strangers differ. So the variance between them is averaged
 with this multiple of the variance within one, which counts as so many more writers."""
+USUAL_SKEW, PRIOR_IN_TAIL = 0.6, 5
+"""Some strangers write like a known writer, which skews the scores by about this much. A shorter
+tail is half believed once so many independent scores are expected beyond the threshold."""
 KINDS_BY_SIZE: list[list[Kind]] = [
     ["less writing"],
     ["as scanned", "other captures"],
@@ -158,14 +161,19 @@ def _variances(values: Matrix, writers: Indices) -> tuple[float, float]:
 def _threshold(scores: Matrix, writers: Indices, rate: float) -> float:
     """Return the score that `rate` of new strangers exceed, given these strangers' scores.
 
-    It is Student's prediction limit, raised by as much as their tail is longer than a normal one.
+    It is Student's prediction limit, moved by as much as their tail is longer than a normal one.
+    Few strangers seldom show how long it is, so it then counts as at least the usual length.
     """
     from scipy.special import ndtri, stdtrit
 
     count, deviation = len(np.unique(writers)), math.sqrt(sum(_variances(scores, writers)))
     limit = stdtrit(max(1, count - 1), 1 - rate) * math.sqrt(1 + 1 / count) * deviation
-    excess = np.quantile(scores, 1 - rate) - scores.mean() - ndtri(1 - rate) * deviation
-    return float(scores.mean() + limit + max(0, excess))
+    normal, in_tail = ndtri(1 - rate), rate * effective_count(scores, writers)
+    seen = np.quantile(scores, 1 - rate) - scores.mean() - normal * deviation
+    # This is the first term of the Cornish-Fisher expansion.
+    usual = USUAL_SKEW * max(0, normal**2 - 1) / 6 * deviation
+    excess = np.average([seen, max(seen, usual)], weights=[in_tail**2, PRIOR_IN_TAIL**2])
+    return float(scores.mean() + limit + excess)
 
 
 def _powers(amounts: Matrix, limits: tuple[float, float]) -> Matrix:

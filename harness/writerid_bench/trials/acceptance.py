@@ -11,7 +11,10 @@ import numpy as np
 
 from writerid_bench.arrays import Indices, Matrix, l2_normalise, sums_by
 
-MOST_DEVIATIONS = 4
+RIDGE = 0.2
+"""The penalty on the squared weights, which keeps those of alike writers from cancelling out."""
+DEVIATIONS_PER_ROOT, MOST_DEVIATIONS = 1.5, 6
+"""With n other writers, the lead must exceed 1.5 times the root of n deviations, and at most 6."""
 LEAST_DISTANCE = 1e-4
 
 
@@ -23,16 +26,20 @@ def writer_centres(embeddings: Matrix, writers: Indices) -> Matrix:
 def acceptance_scores(scores: Matrix, embeddings: Matrix, centres: Matrix) -> Matrix:
     """Return how far each sample stands out as its best-scoring writer's. Higher is likelier.
 
-    Closeness is the negative log of the cosine distance to one of the `writer_centres`. The score
-    is the closeness to the best-scoring writer, less some standard deviations of the closeness to
-    the others. Fewer writers give a less certain deviation, which then counts for less.
+    The score adds two things. Closeness is the negative log of the cosine distance to that writer's
+    centre. The lead comes from a ridge regression of the sample on all the `writer_centres`: a
+    stranger is a mixture of many, and a known writer takes most of the weight. It is that writer's
+    weight, less the highest and some standard deviations of the other weights. Fewer writers make
+    a poorer mixture, so the lead then counts for less.
     """
-    cosines = l2_normalise(embeddings.astype(np.float32)) @ centres.T
-    closeness = -np.log((1 - cosines.astype(np.float64)).clip(LEAST_DISTANCE))
+    cosines = (l2_normalise(embeddings.astype(np.float32)) @ centres.T).astype(np.float64)
     named = np.arange(len(centres)) == scores.argmax(axis=1)[:, None]
-    others = closeness[~named].reshape(len(scores), len(centres) - 1)
-    deviations = min(MOST_DEVIATIONS, math.sqrt(others.shape[1]))
-    return np.asarray(closeness[named] - deviations * others.std(axis=1))
+    weights = np.linalg.solve(centres @ centres.T + RIDGE * np.eye(len(centres)), cosines.T).T
+    others = weights[~named].reshape(len(scores), len(centres) - 1)
+    root = math.sqrt(others.shape[1])
+    deviations = min(MOST_DEVIATIONS, DEVIATIONS_PER_ROOT * root)
+    lead = weights[named] - others.max(axis=1) - deviations * others.std(axis=1)
+    return np.asarray(root * lead - np.log((1 - cosines[named]).clip(LEAST_DISTANCE)))
 
 
 def acceptance_threshold(strangers: Matrix, rate: float) -> float | None:

@@ -18,7 +18,7 @@ ERROR_CELL = re.compile(
 def write_csv(file: TextIO, fields: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
     """Write rows as CSV, with an apostrophe before any text that would run as a formula."""
     writer = csv.writer(file)
-    writer.writerow(fields)
+    writer.writerow(map(_cell, fields))
     writer.writerows([_cell(row.get(field)) for field in fields] for row in rows)
 
 

@@ -67,7 +67,7 @@ def test_its_mlflow_store_opens_and_holds_the_same_results(study):
 
 def test_its_leaderboard_carries_on_and_its_entry_exports(study):
     site = SiteFolder(study.workspace / "leaderboard")
-    assert regenerate(Workspace(study.workspace), site, date.max, lambda *names: None) == []
+    assert regenerate(Workspace(study.workspace), site, date.max) == []
     study.call("export", "style_svm", "--out", "model")
     (answer,) = load_model(study.folder / "model").identify(new_page(1, 1)[0])
     assert answer.candidates[0].writer == "synthetic-0-0000"

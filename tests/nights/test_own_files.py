@@ -54,6 +54,7 @@ def test_an_edited_file_of_the_site_is_not_replaced(lab, site, released):
         history = json.loads((site / "history.json").read_text())
         del history["checksums"]
         (site / "history.json").write_text(json.dumps(history))
+        (site / "history.csv").unlink()
 
     if released:
         as_released()

@@ -6,9 +6,13 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from typer.testing import CliRunner
+
 from tests.reports.made_up import HOSTILE, STRONG, WEAK, MadeUp
+from writerid_bench.cli.app import app
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.reports.leaderboard.site import SiteFolder, regenerate
+from writerid_bench.tracking.links import Links
 
 TABLES = [f"leaderboard.{ending}" for ending in ("md", "csv", "json", "tex")]
 
@@ -21,10 +25,9 @@ class Site:
     @classmethod
     def of(cls, workspace, day=1, name="site", **options):
         path = workspace.root.parent / name
-        address = "http://127.0.0.1:5000/#/runs"
-        moves = regenerate(
-            workspace, SiteFolder(path), date(2030, 1, day), lambda *_: address, **options
-        )
+        experiments = {record.name: "1" for record in workspace.records()}
+        links = Links("https://mlflow.example.org", experiments)
+        moves = regenerate(workspace, SiteFolder(path), date(2030, 1, day), links, **options)
         return cls(path, moves)
 
     def text(self, name):
@@ -48,6 +51,14 @@ class Site:
     @property
     def verdicts(self):
         return {move.name: move.verdict for move in self.moves}
+
+
+def printed(workspace, *words):
+    """What a command prints on standard output."""
+    words = [*map(str, words), "--workspace", str(workspace.root)]
+    outcome = CliRunner().invoke(app, words, catch_exceptions=False)
+    assert outcome.exit_code == 0, outcome.output
+    return outcome.stdout
 
 
 def hostile_site(workspace):

@@ -46,11 +46,22 @@ def test_regenerating_imports_no_heavy_library(workspace):
     assert not {"torch", "ray", "mlflow", "matplotlib", "sklearn"} & loaded
 
 
+def test_only_the_workspace_s_own_page_links_to_loopback(workspace, tmp_path):
+    update(MadeUp(workspace).sweep("s", {"a": 0.9}), workspace)
+    leaderboard(workspace)
+    own = Site(workspace.root / "leaderboard", []).text("index.html")
+    assert own.count('href="http://127.0.0.1:5000/#/experiments/1/runs') == 2
+    leaderboard(workspace, "--out", tmp_path / "site")
+    published = Site(tmp_path / "site", [])
+    assert not any(b"127.0.0.1" in content for content in published.files().values())
+    assert "writerid-bench ui SWEEP/ENTRY" in published.text("index.html")
+
+
 def test_mlflow_alone_gives_the_same_tables_and_continues_the_history(workspace, tmp_path):
     site, elsewhere = Site(tmp_path / "site", []), Workspace(tmp_path / "elsewhere")
     update(MadeUp(workspace).sweep("s", {"a": 0.9, "b": 0.7}), workspace)
-    leaderboard(workspace, "--out", site.path)
-    assert "/#/experiments/1/runs" in site.text("index.html")
+    leaderboard(workspace, "--out", site.path, "--mlflow-url", "https://mlflow.example.org")
+    assert "https://mlflow.example.org/#/experiments/1/runs" in site.text("index.html")
     local, client = site.files(), client_of(workspace)
 
     MadeUp(elsewhere).sweep("not on the server", {"c": 0.8})

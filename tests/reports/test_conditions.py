@@ -13,6 +13,7 @@ from writerid_bench.errors import InputError
 from writerid_bench.imaging.captures import STANDARD_CAPTURES, Capture
 from writerid_bench.imaging.conditions import STANDARD_CONDITIONS, Condition
 from writerid_bench.imaging.warp import NO_WARP
+from writerid_bench.workspace.workspace import Workspace
 
 OWN = Condition(capture=Capture(jpeg=30))
 TESTED = [NO_WARP, OWN, *STANDARD_CONDITIONS]
@@ -79,7 +80,9 @@ def test_other_conditions_alone_are_shown_without_a_mean_and_names_stay_text(wor
     assert not any(text in page for text in ("Standard mean", "lacks a", HOSTILE[0]))
 
 
-def test_conditions_enter_neither_the_history_nor_the_ranking_and_plot_by_warp(workspace):
+def test_added_conditions_move_no_score_and_enter_neither_the_ranking_nor_the_plot_by_warp(
+    workspace,
+):
     MadeUp(workspace).sweep("s", ENTRIES, [STRONG])
     assert "Under other captures" not in Site.of(workspace).text("index.html")
     MadeUp(workspace).sweep("s", ENTRIES, [STRONG, *STANDARD_CONDITIONS])
@@ -87,6 +90,29 @@ def test_conditions_enter_neither_the_history_nor_the_ranking_and_plot_by_warp(w
     assert (site.moves, site.benchmarks[0]["ranked_under"]) == ([], STRONG.model_dump())
     assert site.entries["sturdy"]["standard_rank"] == 1
     assert "By warp strength" not in site.text("index.html")
+
+
+def test_a_drop_in_the_standard_mean_alone_fails_the_night_until_it_is_accepted(workspace):
+    def night(day, **options):
+        return Site.of(Workspace(workspace.root), day, **options)
+
+    record = MadeUp(workspace).sweep("s", {"a": [{"test": 0.9, "kept": 0.95}]}, TESTED)
+    before = night(1).entries["a"]
+    worse = MadeUp(workspace).sweep("t", {"a": [{"test": 0.9, "kept": 0.4}]}, TESTED)
+    for trial, other in zip(record.trials(), worse.trials(), strict=True):
+        for ours, theirs in zip(trial.results[2:], other.results[2:], strict=True):
+            workspace.result_path(theirs).replace(workspace.result_path(ours))
+    workspace.forget("t")
+
+    (move,) = (site := night(2)).moves
+    assert site.entries["a"]["top1"] == before["top1"]
+    assert (move.label, move.verdict, move.failed) == ("s/a (standard mean)", "regression", True)
+    assert (move.before, move.now) == (before["standard_top1"], site.entries["a"]["standard_top1"])
+    assert "s/a (standard mean)" in site.text("index.html")
+    assert night(3).verdicts == {"s/a": "below its best"}
+    assert night(3, accepted=["s/a"]).moves == night(4).moves == []
+    MadeUp(workspace).sweep("s", {"a": [{"test": 0.9, "kept": 0.95}]})
+    assert night(5).moves == []
 
 
 def test_compare_pairs_one_condition_or_the_mean_by_writer(workspace):

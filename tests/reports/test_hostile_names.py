@@ -48,6 +48,7 @@ def test_no_cell_is_a_formula_and_arabic_is_marked_as_utf8(site):
     ("name", "expected"),
     [
         ("50%_&", r"50\%\_\&"),
+        ("a-b --c \N{EN DASH}-", "a-b {-}-c --{-}"),
         ("<a|b>", r"\textless{}a\textbar{}b\textgreater{}"),
         (r"\input{x}^^5c", r"\textbackslash{}input\{x\}\textasciicircum{}\textasciicircum{}5c"),
         ("Jose\N{COMBINING ACUTE ACCENT}", r"Jos\'{e}"),

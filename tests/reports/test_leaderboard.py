@@ -1,12 +1,10 @@
-import math
 import re
 import shutil
-from collections import defaultdict
-from statistics import fmean, pvariance
+from statistics import fmean
 
 import pytest
-from scipy import stats
 
+from tests.evaluation.slow_statistics import interval
 from tests.fitting import fill
 from tests.reports.made_up import CODE, STRONG, WEAK, MadeUp, samples_of, share
 from tests.reports.sites import TABLES, Site
@@ -29,19 +27,6 @@ def winning_trials(workspace, configurations):
     return [trial for each in rivals for trial in max(each, key=validation)]
 
 
-def interval(rows, top):
-    seeds, writers = defaultdict(list), defaultdict(list)
-    for row in rows:
-        seeds[row["writer"], row["sample"]].append(row["rank"] <= top)
-    for (writer, _), hits in seeds.items():
-        writers[writer].append(fmean(hits))
-    without = [fmean(h for w in writers if w != out for h in writers[w]) for out in writers]
-    sizes, mean = [len(hits) for hits in writers.values()], share(rows, top)
-    reach = stats.t.ppf(0.975, sum(sizes) ** 2 / sum(size**2 for size in sizes) - 1)
-    half = reach * math.sqrt((len(writers) - 1) * pvariance(without)) / (mean * (1 - mean))
-    return [1 / (1 + (1 - mean) / mean * math.exp(side * half)) for side in (1, 0, -1)]
-
-
 def plotted(workspace):
     plots = plots_of(tables_of(workspace)[0], SiteFolder(Site.of(workspace).path).history)
     return {
@@ -56,7 +41,7 @@ def test_every_figure_equals_one_recomputed_from_the_samples(workspace):
         for topics, test in ((5, 0.5), (5, 0.9), (10, 0.6), (10, 0.8))
     ]
     warps = [STRONG, NO_WARP]
-    record = MadeUp(workspace, folds=3).sweep("s", {"a": space}, warps, seeds=[0, 1])
+    record = MadeUp(workspace, folds=3).sweep("s", {"a": space, "b": 0.3}, warps, seeds=[0, 1])
     site, plots = Site.of(workspace), plotted(workspace)
     configurations, found = record.entries[0].configurations, site.entries["a"]
     trials = winning_trials(workspace, configurations)
@@ -200,7 +185,7 @@ def test_the_same_results_give_the_same_tables_anywhere_and_on_any_day(workspace
 
 @pytest.mark.parametrize("score", [0.0, 0.7, 1.0])
 def test_an_axis_neither_magnifies_a_trifle_nor_leaves_0_to_100(workspace, score):
-    MadeUp(workspace).sweep("s", {"a": score})
+    MadeUp(workspace).sweep("s", {"a": score, "same": score})
     axis = plots_of(tables_of(workspace)[0], SiteFolder(Site.of(workspace).path).history)[-1].y
     assert 0 <= axis.low <= axis.high - 8 <= 92
 
@@ -209,7 +194,8 @@ def test_leading_rows_keep_their_colours_and_later_rows_get_spare_ones_or_grey(w
     entries = {f"lead {rank}": 0.95 - rank / 12 for rank in range(8)}
     entries |= {"topics": [{"test": 0.1, "topics": topics} for topics in (5, 10)]}
     MadeUp(workspace).sweep("s", entries)
-    plots = plots_of(tables_of(workspace)[0], SiteFolder(Site.of(workspace).path).history)
+    Site.of(workspace, day=1)
+    plots = plots_of(tables_of(workspace)[0], SiteFolder(Site.of(workspace, day=2).path).history)
     assert {plot.title: [line.colour for line in plot.lines] for plot in plots} == {
         "By word length": [*range(8)],
         "By topic count": [7],

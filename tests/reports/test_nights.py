@@ -1,5 +1,6 @@
 import errno
 import json
+import re
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
@@ -31,7 +32,7 @@ def test_what_moved_is_told_from_noise(night):
     night(1, fell=0.9, rose=0.5, wobbled=0.7, same=0.6, dropped=0.4)
     site = night(2, fell=0.55, rose=0.85, wobbled=0.701, same=0.6, added=0.3)
     assert site.verdicts == {
-        **{"s/fell": "regression", "s/rose": "gain", "s/wobbled": "within noise"},
+        **{"s/fell": "regression", "s/rose": "gain", "s/wobbled": "not significant"},
         **{"s/dropped": "no longer scored", "s/added": "new"},
     }
     assert "regression</span>" in site.text("index.html")
@@ -52,7 +53,7 @@ def test_a_slow_decline_fails_until_it_is_accepted(night, workspace):
 
     best = night(1, a=0.9).entries["a"]["top1"]
     moves = [lose(day).moves[0] for day in range(2, 12)]
-    assert [moves[0].verdict, moves[-1].verdict] == ["within noise", "below its best"]
+    assert [moves[0].verdict, moves[-1].verdict] == ["not significant", "below its best"]
     assert "regression" not in {move.verdict for move in moves}
     assert (moves[-1].before, moves[-1].since.day, moves[-1].failed) == (best, 1, True)
 
@@ -60,7 +61,7 @@ def test_a_slow_decline_fails_until_it_is_accepted(night, workspace):
     with pytest.raises(InputError, match=r"--accept b: .*\n  s/a"):
         Site.of(fresh, 11, accepted=["b"])
     assert Site.of(fresh, 11, accepted=["s/a"]).moves == Site.of(fresh, 11).moves == []
-    assert lose(12).verdicts == {"s/a": "within noise"}
+    assert lose(12).verdicts == {"s/a": "not significant"}
 
 
 def test_lost_results_fail_every_night_but_a_removed_entry_does_not(night, workspace):
@@ -109,6 +110,16 @@ def test_an_entry_that_missed_a_night_is_held_to_its_last_score(night):
     assert night(3, a=0.5, b=0.9).verdicts == {"s/a": "regression"}
 
 
+def test_new_entries_are_marked_on_the_first_day_too(night):
+    def marked(site):
+        return re.findall(r'<bdi>(\w+)</bdi>\s*<span class="tag">new', site.text("index.html"))
+
+    assert marked(night(1, a=0.9)) == ["a"]
+    assert marked(night(1, a=0.9, b=0.5)) == marked(night(1, a=0.9, b=0.5)) == ["b"]
+    assert marked(night(2, a=0.9, b=0.5, c=0.3)) == ["c"]
+    assert marked(night(3, a=0.9, b=0.5, c=0.3)) == []
+
+
 def test_a_changed_benchmark_is_not_a_regression(night):
     night(1, a=0.9)
     assert [move.verdict for move in night(2, "second", a=0.5).moves] == ["no longer scored", "new"]
@@ -121,6 +132,7 @@ def test_the_history_keeps_each_day_s_last_score(night):
     (series,) = json.loads(site.text("history.json"))["series"]
     assert series["nights"] == {"2030-01-01": first, "2030-01-05": site.entries["a"]["top1"]}
     assert f"2030-01-01: {100 * first:.1f}%" in site.text("index.html")
+    assert site.text("history.csv").splitlines()[1] == f"first,s,a,none,2030-01-01,{first}"
 
 
 @pytest.mark.parametrize("name", ["index.html", "history.json", "thesis.tex"])

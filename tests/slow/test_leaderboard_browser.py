@@ -1,17 +1,13 @@
-"""The leaderboard and MLflow's UI, in Chromium."""
+"""The leaderboard, in Chromium."""
 
+import re
 import shutil
-import signal
-import socket
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.end_to_end.program import Study
 from tests.reports.made_up import HOSTILE, MadeUp
-from tests.reports.sites import hostile_site
-from tests.tracking.mirrors import update
-from writerid_bench.tracking.ui import DEFAULT_SITE
+from tests.reports.sites import TABLES, Site, hostile_site
 from writerid_bench.workspace.workspace import Workspace
 
 PATIENCE = 120_000
@@ -31,8 +27,12 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    site = hostile_site(Workspace(tmp_path_factory.mktemp("hostile") / "workspace"))
+def site(tmp_path_factory):
+    return hostile_site(Workspace(tmp_path_factory.mktemp("hostile") / "workspace"))
+
+
+@pytest.fixture(scope="module")
+def address(site):
     return (site.path / "index.html").as_uri()
 
 
@@ -59,7 +59,7 @@ def test_the_page_sorts_and_plots_with_no_error_and_no_request(browser, address,
     heading.press("Enter")
     assert column(page, 2) == ranked[::-1]
     page.get_by_role("button", name="Compute").click()
-    assert column(page, 11)[-3:] == ["4 s", "12 s", "15 min"]
+    assert column(page, 12)[-3:] == ["4 s", "12 s", "15 min"]
     assert "Chance" in page.locator(".ranking tr").last.inner_text()
 
     assert page.locator("figure h3").all_inner_texts() == PLOTS
@@ -79,36 +79,59 @@ def test_the_page_sorts_and_plots_with_no_error_and_no_request(browser, address,
     page.close()
 
 
-def test_a_row_s_link_leads_to_runs_that_mlflow_compares_by_top1(browser, tmp_path):
-    study = Study(tmp_path)
-    workspace = Workspace(study.workspace)
-    entries = {"mine": [{"test": 0.9}, {"test": 0.6}], "other": 0.3}
-    update(MadeUp(workspace).sweep("s", entries), workspace)
-    scores = {run.info.run_name: run.data.metrics.get("test/top1") for run in study.runs()}
-    study.call("leaderboard")
-    page = browser.new_page(viewport={"width": 1600, "height": 1000})
-    page.set_default_timeout(PATIENCE)
-    page.goto((workspace.root / "leaderboard/index.html").as_uri())
-    link = page.get_by_role("link", name="MLflow").first.get_attribute("href")
+@pytest.mark.parametrize("width", [1280, 360])
+def test_the_verdict_is_read_before_the_table_and_only_a_tie_is_marked(browser, workspace, width):
+    MadeUp(workspace, "clear").sweep("s", {HOSTILE[4]: 0.9, "second": 0.6, "weak": 0.1})
+    MadeUp(workspace, "close").sweep("t", {"a": 0.8, "b": 0.79})
+    site = Site.of(workspace)
+    page = browser.new_page(viewport={"width": width, "height": 800})
+    page.goto((site.path / "index.html").as_uri())
+    clear, close = page.locator("section:has(.ranking)").all()
 
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    with study.start("ui", "--port", str(port), "--no-browser") as server:
-        try:
-            site = server.stdout.readline().partition("/#")[0]
-            page.goto(link.replace(DEFAULT_SITE, site))
-            page.locator("button[data-component-id*=runnamecellrenderer]").click()  # The sweep's +.
-            names = ["mine test=0.9", "mine test=0.6"]
-            for name in names:
-                page.get_by_role("row").filter(has_text=name).get_by_role("checkbox").check()
-            expect(page.get_by_role("link", name="other", exact=True)).to_have_count(0)
-            page.get_by_role("button", name="Compare", exact=True).click()
-            page.get_by_text("Comparing 2 Runs").first.wait_for()
-            page.get_by_role("link", name="test/top1").first.wait_for()
-            # The metrics' names are one grid, and their values another.
-            metrics, values = (each.split() for each in page.get_by_role("grid").all_inner_texts())
-            shown = sorted(map(float, values[2 * metrics.index("test/top1") :][:2]))
-            assert shown == pytest.approx(sorted(scores[name] for name in names), abs=0.001)
-        finally:
-            server.send_signal(signal.SIGTERM)
+    for section, benchmark, ending in zip(
+        (clear, close),
+        site.benchmarks,
+        (r"is significant \(p < 0\.001\)", r"is not significant \(p = 0\.\d{3}\)"),
+        strict=True,
+    ):
+        first, second = benchmark["entries"][:2]
+        lead = (
+            f"{first['entry']} leads with a top-1 of {100 * first['top1']:.1f}, "
+            f"{100 * (first['top1'] - second['top1']):.1f} points ahead of {second['entry']}."
+        )
+        verdict = section.locator(".verdict")
+        expect(verdict).to_have_text(re.compile(rf"^{re.escape(lead)} The lead {ending}\.$"))
+        expect(verdict.locator("bdi")).to_have_text([first["entry"], second["entry"]])
+        box, table = verdict.bounding_box(), section.locator(".ranking").bounding_box()
+        assert box["y"] + box["height"] <= table["y"]
+        assert box["x"] + box["width"] <= width
+    assert (column(clear, 1), column(close, 1)) == (["1", "2", "3"], ["1", "2\N{DAGGER}"])
+    flagged = clear.get_by_role("row").filter(has_text="below the control")
+    expect(flagged).to_have_text([re.compile("weak")])
+    page.close()
+
+
+def test_a_phone_reads_the_plots_numbers_and_the_sweep_with_a_tap(browser, address):
+    page = browser.new_page(viewport={"width": 360, "height": 800}, has_touch=True)
+    page.goto(address)
+    figure = page.locator("figure").filter(has_text="By topic count")
+    plotted = [text.split()[-1] for text in figure.locator("circle title").all_text_contents()]
+    for summary in page.locator("summary").all():
+        summary.tap()
+    assert [f"{text}%" for text in figure.locator("tbody td").all_inner_texts()] == plotted
+    expect(page.locator(".provenance pre")).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.close()
+
+
+def test_each_download_button_saves_its_file_in_a_page_opened_from_disk(browser, site, address):
+    page = browser.new_page()
+    page.goto(address)
+    saved = {}
+    for button in page.get_by_role("navigation", name="Downloads").get_by_role("link").all():
+        with page.expect_download() as download:
+            button.click()
+        saved[download.value.suggested_filename] = download.value.path().read_bytes()
+    assert saved == {name: site.files()[name] for name in [*TABLES, "history.csv"]}
+    assert page.url == address
+    page.close()

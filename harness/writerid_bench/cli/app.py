@@ -27,6 +27,7 @@ from writerid_bench.cli.report import report
 from writerid_bench.cli.results import results
 from writerid_bench.cli.retire import retire
 from writerid_bench.cli.run import run
+from writerid_bench.cli.table import table
 from writerid_bench.cli.ui import ui
 from writerid_bench.cli.verify import verify
 from writerid_bench.errors import InputError, RunError
@@ -46,7 +47,7 @@ app.command()(run)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(node)
 for command in (doctor, results, cache, ui, init, methods, schema):
     app.command()(command)
-for command in (leaderboard, retire, compare, report, export, identify, verify, embed):
+for command in (leaderboard, retire, table, compare, report, export, identify, verify, embed):
     app.command()(command)
 
 data_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)

@@ -42,15 +42,22 @@ def leaderboard(
         typer.Option(metavar="SWEEP[/ENTRY]", help="Take its present scores as the baseline."),
     ] = None,
     tracking_uri: TrackingUri = None,
+    mlflow_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="Where the site's readers reach MLflow.")
+    ] = None,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
     """Write the leaderboard: a page, tables, and what moved."""
-    failed = write_leaderboard(workspace, out, tracking_uri, accept or [])
+    failed = write_leaderboard(workspace, out, tracking_uri, accept or [], mlflow_url)
     raise typer.Exit(int(failed and fail_on_regression))
 
 
 def write_leaderboard(
-    root: Path, out: Path | None, uri: str | None, accepted: Sequence[str] = ()
+    root: Path,
+    out: Path | None,
+    uri: str | None,
+    accepted: Sequence[str] = (),
+    mlflow_url: str | None = None,
 ) -> bool:
     """Write the site from the workspace, or from the MLflow server at `uri`, and print the news.
 
@@ -59,8 +66,8 @@ def write_leaderboard(
     from writerid_bench.reports.leaderboard.site import SiteFolder, regenerate
     from writerid_bench.reports.leaderboard.wording import last_confirmation
     from writerid_bench.tracking.address import Address
+    from writerid_bench.tracking.links import Links, readers_site
     from writerid_bench.tracking.sqlite_store import embedded_experiments
-    from writerid_bench.tracking.ui import entry_link
     from writerid_bench.workspace.locks import using
     from writerid_bench.workspace.workspace import Workspace
 
@@ -72,9 +79,7 @@ def write_leaderboard(
             f"{folder.path}. Choose another --out or --workspace."
         )
 
-    def link(sweep: str, entry: str) -> str | None:
-        return entry_link(experiments[sweep], sweep, entry, uri) if sweep in experiments else None
-
+    readers = readers_site(workspace, folder.path, uri, mlflow_url)
     server = Address.parse(uri).public if uri else None
     if uri and not workspace.read_only:
         workspace.create()
@@ -90,7 +95,8 @@ def write_leaderboard(
             ranked, found = workspace, _attempts(workspace)
             experiments = embedded_experiments(workspace, workspace.records())
         attempts = {each.sweep: each for each in sorted(found, key=lambda each: each.time)}
-        changes = regenerate(ranked, folder, datetime.now(UTC).date(), link, attempts, accepted)
+        today, links = datetime.now(UTC).date(), Links(readers, experiments)
+        changes = regenerate(ranked, folder, today, links, attempts, accepted)
 
     failed = [attempt for attempt in attempts.values() if attempt.failed]
     _print_failures(failed)
@@ -165,4 +171,4 @@ def _print_changes(changes: Sequence["ScoreChange"]) -> None:
 def _change_row(change: "ScoreChange") -> list[object]:
     scores = ["" if score is None else percent(score) for score in (change.now, change.before)]
     gap = points_with_interval(change.difference) if change.difference else ""
-    return [change.name, change.verdict, *scores, change.since or "", gap]
+    return [change.label, change.verdict, *scores, change.since or "", gap]

@@ -3,6 +3,7 @@
 import html
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,7 @@ LATEX_ESCAPES = {char: f"\\{char}" for char in "#$%&_{}"} | {
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}"},
     **{'"': r"\texttt{\char34}", "[": "{[}", "]": "{]}", "*": "{*}", "-": "{-}"},
     **{"\N{EN DASH}": "--", "\N{EM DASH}": "---", "\N{DAGGER}": r"\dag{}"},
+    **{"\N{MINUS SIGN}": "$-$", "\N{PLUS-MINUS SIGN}": r"$\pm$"},
     **{"ß": r"\ss{}", "ø": r"\o{}", "Ø": r"\O{}", "æ": r"\ae{}", "ł": r"\l{}", "Ł": r"\L{}"},
 }
 ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
@@ -36,6 +38,8 @@ LATEX_ESCAPES |= {
 }
 _OTHER = f"[^ -~{re.escape(''.join(LATEX_ESCAPES))}]+"
 LATEX_PIECE = re.compile(f"({_OTHER}(?: {_OTHER})*)|.")
+LONE_HYPHEN = re.compile(r"(?<!-)\{-\}(?!-|\{-\})")
+"""An escaped hyphen that needs no braces, since it has no neighbour to form a dash with."""
 
 
 def percent(fraction: float, decimals: int = 1) -> str:
@@ -70,6 +74,17 @@ def duration(seconds: float) -> str:
     return f"{seconds:.2g} s"
 
 
+def abridged(names: Sequence[str]) -> list[str]:
+    """Return a few names whole, and of many the first three and the number of the others."""
+    return [*names] if len(names) <= 4 else [*names[:3], f"{len(names) - 3:,} others"]
+
+
+def listed(names: Sequence[str]) -> str:
+    """Join names as in "a, b and c", or as in "a, b, c and 5 others"."""
+    shown = abridged(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
 def one_line(text: str) -> str:
     """Replace the characters that would break a line of text or reverse what follows them."""
     return UNPRINTABLE.sub(
@@ -95,4 +110,5 @@ def for_latex(text: str) -> str:
         codes = " ".join(f"U+{ord(each):04X}" for each in found[1])
         return f"\\nonlatin{{{found[1]}}}{{{codes}}}"
 
-    return LATEX_PIECE.sub(escaped, unicodedata.normalize("NFC", one_line(text)))
+    safe = LATEX_PIECE.sub(escaped, unicodedata.normalize("NFC", one_line(text)))
+    return LONE_HYPHEN.sub("-", safe)

@@ -10,6 +10,7 @@ from writerid_bench.evaluation.statistics import Estimate
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.reports.formatting import bits, duration, percent
 from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable
+from writerid_bench.reports.leaderboard.text_table import Cell
 
 RETRIEVAL_SCORES = {
     "map": "Mean average precision",
@@ -18,24 +19,6 @@ RETRIEVAL_SCORES = {
     "cllr": "Cost of the likelihood ratios in bits, calibrated on validation; 1 says nothing",
 }
 COSTS = ("eer", "cllr")
-
-
-@dataclass(frozen=True)
-class Cell:
-    """One value in a table: its text, the number that it sorts by, and any 95% interval."""
-
-    text: str = ""
-    sort_key: float | None = None
-    interval: Estimate | None = None
-
-    @property
-    def interval_text(self) -> str:
-        """The interval's two ends in percent, or an empty string if the cell has no interval."""
-        ends = self.interval
-        return f"{percent(ends.low)}\N{EN DASH}{percent(ends.high)}" if ends else ""
-
-    def __str__(self) -> str:
-        return f"{self.text} ({self.interval_text})" if self.interval else self.text
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +58,7 @@ def columns_of(table: LeaderboardTable) -> list[Column]:
         Column(f"Top-1{warped}", partial(top, 1), "The writer was first"),
         Column(f"Top-5{warped}", partial(top, 5), "The writer was in the first five"),
     ]
-    columns += _standard_mean(table)
+    columns += _seed_sd(table) + _standard_mean(table)
     if table.benchmark.retrieval:
         columns += [
             Column(FURTHER_SCORES[name], partial(retrieval, name), meaning, ascending=name in COSTS)
@@ -103,6 +86,7 @@ def condition_columns(table: LeaderboardTable) -> list[Column]:
 
     return [
         *_standard_mean(table),
+        *_seed_sd(table.by_conditions or table),
         Column("As scanned", partial(under, NO_WARP), "Top-1"),
         *(Column(str(it), partial(under, it), f"Top-1, {it.settings}") for it in table.conditions),
     ]
@@ -129,6 +113,19 @@ def _open_set(table: LeaderboardTable, rate: int) -> list[Column]:
     if table.benchmark.split == "given":
         columns.append(Column(f"Overall at {rate}%", overall, "Accuracy, strangers included"))
     return columns
+
+
+def _seed_sd(table: LeaderboardTable) -> list[Column]:
+    """Return the column of the spread over seeds, if any row has one or left it unmeasured."""
+
+    def spread(row: LeaderboardRow) -> Cell:
+        if not (tally := row.ranked_by):
+            return Cell()
+        return Cell("unmeasured") if tally.seeds_unmeasured else _score(tally.seed_sd)
+
+    meaning = f"The standard deviation of the {table.score} over seeds, in points"
+    shown = any(spread(row).text for row in table.rows)
+    return [Column("Seed SD", spread, meaning, ascending=True)] if shown else []
 
 
 def _standard_mean(table: LeaderboardTable) -> list[Column]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from writerid_bench.errors import InputError
 from writerid_bench.evaluation.statistics import ALPHA, Difference, Tally, paired_difference
+from writerid_bench.imaging.conditions import STANDARD
 from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable, SeriesKey
 from writerid_bench.stored import Frozen, Stored
 from writerid_bench.workspace.attempts import Attempt
@@ -21,10 +22,12 @@ class DailyScore(Frozen):
     hits: list[int]
     """How many test samples of each writer were right. The writers' names are not stored."""
     seeds: int
+    by_seed: tuple[float, ...] = ()
+    """Each seed's top-1. Version 0.1.0 recorded none."""
 
     def tally(self, like: Tally) -> Tally:
         """Return the score as a tally, with the sample counts of `like`, on the same benchmark."""
-        return Tally(np.array(self.hits), like.sizes, self.seeds)
+        return Tally(np.array(self.hits), like.sizes, self.seeds, self.by_seed)
 
     def differs_from(self, now: Tally) -> bool:
         """Return whether any writer fares differently in the tally than in this score."""
@@ -32,7 +35,10 @@ class DailyScore(Frozen):
 
 
 class ScoreSeries(Frozen):
-    """The scores of one entry over time, on one benchmark and under one test warp."""
+    """The scores of one entry over time, on one benchmark and under one test warp.
+
+    The mean over the standard conditions is a series of its own.
+    """
 
     identity: SeriesKey
     benchmark: str
@@ -43,6 +49,8 @@ class ScoreSeries(Frozen):
     best: DailyScore | None = None
     """The highest score since the user last accepted a drop."""
     loss_accepted: bool = False
+    original: bool = False
+    """Whether the site's first page had it."""
 
 
 class History(Stored):
@@ -61,7 +69,7 @@ Verdict = Literal[
     "below its best",
     "results lost",
     "gain",
-    "within noise",
+    "not significant",
     "no longer scored",
     "new",
 ]
@@ -83,6 +91,11 @@ class ScoreChange:
     def name(self) -> str:
         """The entry's name, as `sweep/entry`."""
         return self.identity.name
+
+    @property
+    def label(self) -> str:
+        """The entry's name, and which of its scores changed unless that is its top-1."""
+        return self.name + " (standard mean)" * (self.identity.warp == STANDARD)
 
     @property
     def failed(self) -> bool:
@@ -113,15 +126,15 @@ def update_history(
     rows = {row.series_key: row for table in tables for row in table.rows}
     benchmarks = {table.benchmark.key: table.benchmark.name for table in tables}
     reset = _entries_named(rows.keys(), accepted)
-    absent = {each.identity: each for each in history.series}
-    series, new = dict(absent), []
+    series, new = {each.identity: each for each in history.series}, []
+    # An entry comes and goes with its top-1, so its standard mean is never new or lost.
+    absent = {key: each for key, each in series.items() if key.warp != STANDARD}
+    scored = [(key, row, tally) for row in rows.values() for key, tally in row.series.items()]
     from_recent: list[_ScorePair] = []
     from_best: list[_ScorePair] = []
-    for key, row in rows.items():
-        if not row.scores:
-            continue
-        last, tally = absent.pop(key, None), row.scores.tally
-        score = DailyScore(day=today, hits=tally.hits.tolist(), seeds=tally.seeds)
+    for key, row, tally in scored:
+        last, hits = absent.pop(key, series.get(key)), tally.hits.tolist()
+        score = DailyScore(day=today, hits=hits, seeds=tally.seeds, by_seed=tally.by_seed)
         kept = None if key.any_warp in reset else last
         baselines = _baselines(kept.recent if kept else [], tally, today)
         earlier_best = [kept.best] if kept and kept.best else []
@@ -132,10 +145,11 @@ def update_history(
             nights=_updated_nights(last, row, attempts, tally, today),
             recent=[*baselines, score],
             best=best,
+            original=last.original if last else not history.series,
         )
         if baselines:
             from_recent.append((each, _highest(baselines, tally), tally))
-        elif not last or (kept and len(each.nights) == 1):
+        elif key.warp != STANDARD and (not last or (kept and len(each.nights) == 1)):
             new.append(ScoreChange(key, each.benchmark, "new", now=tally.accuracy))
         from_best.append((each, best, tally))
 
@@ -152,6 +166,15 @@ def update_history(
     dropped = [each for key, each in absent.items() if key.any_warp not in lost]
     changes = [*lost.values(), *changes, *_no_longer_scored(history, dropped, today), *new]
     return history.model_copy(update={"series": [series[key] for key in sorted(series)]}), changes
+
+
+def marked_as_new(history: History, changes: Sequence[ScoreChange]) -> set[SeriesKey]:
+    """Return the entries that the page marks as new, given the updated history and the changes.
+
+    On the site's first day every entry is new, so any that joined after its first page stand out.
+    """
+    new = {change.identity for change in changes if change.verdict == "new"}
+    return new - {each.identity for each in history.series if each.original} or new
 
 
 _ScorePair = tuple[ScoreSeries, DailyScore, Tally]
@@ -198,7 +221,8 @@ def _tested_changes(pairs: Sequence[_ScorePair], drop: Verdict) -> dict[SeriesKe
     for each, score, now in pairs:
         gap = paired_difference(now, before := score.tally(now))
         significant = gap.corrected(comparisons) < ALPHA
-        verdict: Verdict = "within noise" if not significant else drop if gap.mean < 0 else "gain"
+        moved: Verdict = drop if gap.mean < 0 else "gain"
+        verdict: Verdict = moved if significant else "not significant"
         changes[each.identity] = ScoreChange(
             each.identity, each.benchmark, verdict, before.accuracy, now.accuracy, score.day, gap
         )

@@ -10,17 +10,19 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal
 
-from writerid_bench.evaluation.metrics import accuracy, accuracy_by_length
+from writerid_bench.evaluation.learning_curves import LearningCurve
 from writerid_bench.reports.formatting import duration
 from writerid_bench.reports.leaderboard.history import History
 from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable
-from writerid_bench.workspace.records import ConfigurationRecord
+from writerid_bench.reports.leaderboard.wording import CONTROL
 
 MAX_TICKS = 6
 TIME_TICKS = {0.001: "1 ms", 0.01: "10 ms", 0.1: "0.1 s", 1: "1 s", 10: "10 s", 60: "1 min"}
 TIME_TICKS |= {600: "10 min", 3600: "1 h", 36_000: "10 h", 360_000: "100 h", 3.6e6: "1,000 h"}
 COLOURS = 8
 """How many line colours `style.css` has, and so how many entries a plot can name."""
+MIN_SAMPLES = 10
+"""The fewest test samples that a point by word length rests on."""
 MIN_SPAN = 8
 """The fewest points of top-1 that an axis spans, so that a tiny gap does not fill a plot."""
 DESCRIPTIVE_NOTE = (
@@ -96,6 +98,15 @@ class Plot:
     lines: list[PlotLine]
     x: PlotAxis
     kind: Literal["lines", "bars"] = "lines"
+    in_table: bool = False
+    """Whether its figures can be read without `numbers`, in the ranking or on its bars."""
+
+    @property
+    def numbers(self) -> dict[str, list[float | None]]:
+        """Each line's top-1 at each point, by the point's label, from left to right."""
+        places = sorted({(at.x, at.label) for line in self.lines for at in line.points})
+        scores = [{at.label: at.top1 for at in line.points} for line in self.lines]
+        return {label: [each.get(label) for each in scores] for _, label in places}
 
     @property
     def y(self) -> PlotAxis:
@@ -112,19 +123,44 @@ def plots_of(table: LeaderboardTable, history: History) -> list[Plot]:
     return [plot for plot in (*plots, _by_night(table, history)) if plot]
 
 
+def curve_plot(curve: LearningCurve) -> Plot | None:
+    """Return the plot of a learning curve, or None until it has two points.
+
+    It shows the entries that lead with the most samples, and the control.
+    """
+    labels = {float(point.shots): str(point.shots) for point in curve.points}
+    if len(labels) < 2:
+        return None
+    points: dict[tuple[bool, str], list[PlotPoint]] = {}
+    for it in curve.points:
+        name = CONTROL if it.control else it.entry
+        point = PlotPoint(it.shots, it.top1.mean, f"{it.shots}-shot")
+        points.setdefault((it.control, name), []).append(point)
+    order = sorted(points, key=lambda key: (-points[key][-1].x, -points[key][-1].top1))
+    shown = [key for key in order if not key[0]][: COLOURS - 1] + [key for key in order if key[0]]
+    lines = [PlotLine(key[1], colour, points[key]) for colour, key in enumerate(shown)]
+    note = "Each point has its own table below, with its intervals and its spread over seeds."
+    note += f" Test images are under the warp {curve.test_warp}." * bool(curve.test_warp.alpha)
+    axis = _labelled_axis("Training samples per writer (log scale)", labels, math.log)
+    return Plot("Learning curve", note, lines, axis)
+
+
 def _by_length(table: LeaderboardTable) -> Plot | None:
-    scores = {row: accuracy_by_length(row.fold_results.results) for row in table.ranked[:COLOURS]}
+    scores = {
+        row: {at: it for at, it in row.accuracy_by_length.items() if it.n >= MIN_SAMPLES}
+        for row in table.ranked[:COLOURS]
+    }
     labels = {float(at.shortest): f"{at}" for each in scores.values() for at in each}
-    if not labels:
+    if len(labels) < 2:
         return None
     points = {
         row: [
-            PlotPoint(at.shortest, it.top1, f"length {at}, {it.n // row.seeds:,} samples")
+            PlotPoint(at.shortest, it.top1, f"length {at}, {it.n:,} samples")
             for at, it in each.items()
         ]
         for row, each in scores.items()
     }
-    note = "Rare lengths rest on few samples. Point at a dot for its count."
+    note = f"Lengths with fewer than {MIN_SAMPLES} test samples are left out."
     return Plot("By word length", note, _lines(table, points), _labelled_axis("Characters", labels))
 
 
@@ -142,7 +178,7 @@ def _by_warp(table: LeaderboardTable) -> Plot | None:
 
 
 def _by_topics(table: LeaderboardTable) -> Plot | None:
-    scores = _by_parameter(table, "topics", lambda value: isinstance(value, int) and value > 0)
+    scores = _varied_first({row: row.top1_by_topics for row in table.ranked})
     labels = {value: str(value) for each in scores.values() for value in each}
     if len(labels) < 2:
         return None
@@ -155,7 +191,7 @@ def _by_topics(table: LeaderboardTable) -> Plot | None:
 
 
 def _by_backbone(table: LeaderboardTable) -> Plot | None:
-    scores = _by_parameter(table, "backbone", lambda value: isinstance(value, str))
+    scores = _varied_first({row: row.top1_by_backbone for row in table.ranked})
     if len({value for each in scores.values() for value in each}) < 2:
         return None
     points = {
@@ -163,11 +199,11 @@ def _by_backbone(table: LeaderboardTable) -> Plot | None:
         for row, each in scores.items()
     }
     axis = _round_axis("Top-1 (%)", [0, 100])
-    return Plot("By backbone", DESCRIPTIVE_NOTE, _lines(table, points), axis, "bars")
+    return Plot("By backbone", DESCRIPTIVE_NOTE, _lines(table, points), axis, "bars", in_table=True)
 
 
 def _by_compute(table: LeaderboardTable) -> Plot | None:
-    if not (seconds := {row: row.cost.seconds for row in table.ranked}):
+    if len(seconds := {row: row.cost.seconds for row in table.ranked}) < 2:
         return None
     points = {
         row: [PlotPoint(time, row.top1_by_warp[row.warp], duration(time))]
@@ -178,14 +214,15 @@ def _by_compute(table: LeaderboardTable) -> Plot | None:
     labels = {at: label for at, label in TIME_TICKS.items() if low <= at <= high}
     axis = _labelled_axis("Time (log scale)", labels, math.log)
     note = "Of each entry's whole search, features included, on the machines that ran it."
-    return Plot("Against compute", note, _lines(table, points), axis)
+    note += " The table above has both figures."
+    return Plot("Against compute", note, _lines(table, points), axis, in_table=True)
 
 
 def _by_night(table: LeaderboardTable, history: History) -> Plot | None:
     by_key = {each.identity: each.nights for each in history.series}
     nights = {row: by_key[row.series_key] for row in table.ranked[:COLOURS]}
     labels = {float(day.toordinal()): f"{day:%b} {day.day}" for it in nights.values() for day in it}
-    if not labels:
+    if all(len(each) < 2 for each in nights.values()):
         return None
     points = {
         row: [PlotPoint(day.toordinal(), each[day], day.isoformat()) for day in sorted(each)]
@@ -195,31 +232,12 @@ def _by_night(table: LeaderboardTable, history: History) -> Plot | None:
     return Plot("Over the nights", note, _lines(table, points), _labelled_axis("Day (UTC)", labels))
 
 
-def _by_parameter(
-    table: LeaderboardTable, name: str, plottable: Callable[[Any], bool]
-) -> dict[LeaderboardRow, dict[Any, float]]:
-    """Return each entry's top-1 by the value of a parameter. Entries that vary it come first.
-
-    A user's method may give the name another use, so only `plottable` values count.
-    """
-    groups: dict[LeaderboardRow, dict[Any, list[ConfigurationRecord]]] = {}
-    for row in table.ranked:
-        for configuration in row.entry.configurations:
-            value = configuration.params.get(name)
-            # Without styles, the topic count is set and not used.
-            if plottable(value) and configuration.params.get("styles") != "none":
-                groups.setdefault(row, {}).setdefault(value, []).append(configuration)
-    scores: dict[LeaderboardRow, dict[Any, float]] = {}
-    for row in sorted(groups, key=lambda row: len(groups[row]) == 1):
-        for value, configurations in sorted(groups[row].items()):
-            # Each value gets its own nested selection, as if the entry had only that value.
-            narrowed = row.entry.model_copy(update={"configurations": configurations})
-            winners = row.board.of_entry(narrowed, row.board.record.test_warps.index(row.warp))
-            if winners.complete:
-                scores.setdefault(row, {})[value] = accuracy(winners.results).top1
-        if len(scores) == COLOURS:
-            break
-    return scores
+def _varied_first(
+    scores: Mapping[LeaderboardRow, Mapping[Any, float]],
+) -> dict[LeaderboardRow, Mapping[Any, float]]:
+    """Keep as many rows as a plot can name, starting with those that vary the parameter."""
+    rows = sorted((row for row in scores if scores[row]), key=lambda row: len(scores[row]) == 1)
+    return {row: scores[row] for row in rows[:COLOURS]}
 
 
 def _lines(

@@ -2,38 +2,49 @@
 
 import base64
 import errno
+import gzip
 import hashlib
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from datetime import date
 from importlib.resources import files
 from pathlib import Path
 
 from writerid_bench.errors import InputError
+from writerid_bench.evaluation.learning_curves import learning_curves
 from writerid_bench.files import checksum, expanded_path
 from writerid_bench.output_folders import is_unedited, replace_files
 from writerid_bench.reports import formatting
 from writerid_bench.reports.leaderboard import wording
 from writerid_bench.reports.leaderboard.columns import cells_of, columns_of, condition_columns
-from writerid_bench.reports.leaderboard.documents import as_csv, as_json, as_latex, as_markdown
+from writerid_bench.reports.leaderboard.documents import (
+    as_csv,
+    as_json,
+    as_latex,
+    as_markdown,
+    history_as_csv,
+)
 from writerid_bench.reports.leaderboard.history import (
     NO_HISTORY,
     History,
     ScoreChange,
     confirmed_on,
+    marked_as_new,
     update_history,
 )
-from writerid_bench.reports.leaderboard.plots import COLOURS, plots_of
+from writerid_bench.reports.leaderboard.plots import COLOURS, curve_plot, plots_of
+from writerid_bench.reports.leaderboard.provenance import provenance_of
 from writerid_bench.reports.leaderboard.table import tables_of
+from writerid_bench.reports.leaderboard.titles import curve_title
+from writerid_bench.reports.leaderboard.verdict import verdict_of
 from writerid_bench.reports.page import render
+from writerid_bench.tracking.links import Links
 from writerid_bench.workspace.attempts import Attempt
 from writerid_bench.workspace.workspace import Workspace
 
 HISTORY = "history.json"
 FORMATS = {"md": as_markdown, "csv": as_csv, "json": as_json, "tex": as_latex}
-
-Link = Callable[[str, str], str | None]
-"""A function from the names of a sweep and an entry to the address of the entry's MLflow runs."""
+SCRIPTS = ("sorting.js", "downloads.js")
 
 
 class SiteFolder:
@@ -100,7 +111,7 @@ def regenerate(
     workspace: Workspace,
     folder: SiteFolder,
     today: date,
-    link: Link,
+    links: Links | None = None,
     attempts: Mapping[str, Attempt] | None = None,
     accepted: Collection[str] = (),
 ) -> list[ScoreChange]:
@@ -114,10 +125,17 @@ def regenerate(
     if not (tables := tables_of(workspace)) and not failed:
         raise InputError("There is no sweep to rank. Run one first.")
     history, changes = update_history(folder.history, tables, today, attempts, accepted)
-    script = files(__package__).joinpath("sorting.js").read_text("utf-8")
+    script = "\n".join(files(__package__).joinpath(name).read_text("utf-8") for name in SCRIPTS)
+    documents = {f"leaderboard.{ending}": write(tables) for ending, write in FORMATS.items()}
+    documents["history.csv"] = history_as_csv(history)
+    curves = [(each, curve_plot(each)) for each in learning_curves(workspace)]
     page = render(
         "leaderboard/index.html",
         tables=[(table, columns_of(table), plots_of(table, history)) for table in tables],
+        titles={table.benchmark.key: wording.heading(table) for table in tables},
+        curves=[(curve_title(it.benchmark), it.sweep, plot) for it, plot in curves if plot],
+        downloads={name: _packed(text) for name, text in documents.items()},
+        new=marked_as_new(history, changes),
         changes={change.identity: change for change in changes},
         first_night=all(len(it.nights) == 1 and it.recent[0].day == today for it in history.series),
         failed=failed,
@@ -126,13 +144,19 @@ def regenerate(
         today=today,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        link=link,
+        links=links or Links(None, {}),
+        verdict_of=verdict_of,
+        provenance_of=provenance_of,
         cells_of=cells_of,
         condition_columns=condition_columns,
         colours=COLOURS,
         formatting=formatting,
         wording=wording,
     )
-    documents = {f"leaderboard.{ending}": write(tables) for ending, write in FORMATS.items()}
     folder.replace(history, {"index.html": page} | documents)
     return changes
+
+
+def _packed(text: str) -> str:
+    """Return a file as `downloads.js` unpacks it."""
+    return base64.b64encode(gzip.compress(text.encode(), compresslevel=3, mtime=0)).decode()

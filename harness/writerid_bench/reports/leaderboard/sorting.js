@@ -3,7 +3,8 @@ const words = new Intl.Collator(undefined, { numeric: true });
 
 function keyOf(cell) {
   const { order } = cell.dataset;
-  return order ? Number(order) : cell.textContent.trim() || null;
+  const text = cell.textContent.trim();
+  return order ? Number(order) : text && text !== "unmeasured" ? text : null;
 }
 
 function sortBy(heading) {

@@ -1,15 +1,17 @@
 """The leaderboard's tables: one for each benchmark, with a ranked row for each entry."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import fsum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from writerid_bench.evaluation.metrics import (
     Accuracy,
+    Lengths,
     accuracy,
+    accuracy_by_length,
     reported_validation,
     retrieval_scores,
 )
@@ -23,9 +25,12 @@ from writerid_bench.evaluation.statistics import (
     against_leader,
     estimate,
 )
-from writerid_bench.imaging.conditions import Condition, conditions_among, warps_among
+from writerid_bench.imaging.conditions import STANDARD, Condition, conditions_among, warps_among
 from writerid_bench.imaging.warp import NO_WARP, Warp
-from writerid_bench.workspace.records import BenchmarkRecord, EntryRecord
+from writerid_bench.reports.leaderboard.privacy import public_label, without_paths
+from writerid_bench.reports.leaderboard.titles import titles_of
+from writerid_bench.workspace.records import BenchmarkRecord, ConfigurationRecord, EntryRecord
+from writerid_bench.workspace.results import Result
 from writerid_bench.workspace.workspace import Workspace
 
 
@@ -36,6 +41,7 @@ class SeriesKey(NamedTuple):
     sweep: str
     entry: str
     warp: str
+    """The test warp, or `standard` for the mean over the standard conditions."""
 
     @property
     def name(self) -> str:
@@ -100,8 +106,12 @@ class LeaderboardRow:
     rank: int | None = None
     p: float | None = None
     """The p-value of the paired test against the leader, corrected for all pairs."""
+    ranked_by: Tally | None = None
+    """The hits that gave the row its rank."""
     why_unranked: str = ""
     """The note that the row gets if it has scores but no rank."""
+    below_control: bool = False
+    """Whether its top-1 is lower than the control's, both without a warp."""
 
     @property
     def sweep(self) -> str:
@@ -113,6 +123,31 @@ class LeaderboardRow:
         """The key of the row's scores in the history."""
         record = self.board.record
         return SeriesKey(record.benchmark.key, record.name, self.entry.name, str(self.warp))
+
+    @property
+    def standard_key(self) -> SeriesKey:
+        """The key of the row's standard mean in the history."""
+        return self.series_key._replace(warp=STANDARD)
+
+    @property
+    def series(self) -> dict[SeriesKey, Tally]:
+        """The row's finished scores that the history follows: its top-1 and its standard mean."""
+        scores = {self.series_key: self.scores, self.standard_key: self.standard}
+        return {key: each.tally for key, each in scores.items() if each}
+
+    @property
+    def results_by_name(self) -> dict[str, FoldResults]:
+        """The fold winners' results by the name of a test warp or condition, or `standard`."""
+        tested = self.results_by_warp | self.results_by_condition
+        standard = standard_results(self.results_by_condition)
+        named = {str(warp): results for warp, results in tested.items()}
+        return named | {STANDARD: standard} if standard else named
+
+    @property
+    def all_results(self) -> list[Result]:
+        """The fold winners' results under every test warp and condition."""
+        tested = self.results_by_warp | self.results_by_condition
+        return [result for each in tested.values() for result in each.results]
 
     @property
     def fold_results(self) -> FoldResults:
@@ -140,6 +175,40 @@ class LeaderboardRow:
         return {fold: accuracy(seeds) for fold, seeds in self.fold_results.folds.items()}
 
     @cached_property
+    def accuracy_by_length(self) -> dict[Lengths, Accuracy]:
+        """A ranked entry's accuracy by the length of the text. `n` counts each sample once."""
+        pooled = accuracy_by_length(self.fold_results.results) if self.rank else {}
+        return {at: replace(each, n=each.n // self.seeds) for at, each in pooled.items()}
+
+    @cached_property
+    def top1_by_topics(self) -> dict[int, float]:
+        """A ranked entry's top-1 by the topic count, as if it had had only that count."""
+        return self._top1_by("topics", lambda value: isinstance(value, int) and value > 0)
+
+    @cached_property
+    def top1_by_backbone(self) -> dict[str, float]:
+        """A ranked entry's top-1 by the backbone, as if it had had only that backbone."""
+        return self._top1_by("backbone", lambda it: isinstance(it, str) and it == without_paths(it))
+
+    def _top1_by(self, name: str, usable: Callable[[Any], bool]) -> dict[Any, float]:
+        """Select among the configurations of each value of a parameter, and return their top-1.
+
+        A user's method may give the name another use, so only `usable` values count.
+        """
+        groups: dict[Any, list[ConfigurationRecord]] = {}
+        for each in self.entry.configurations if self.rank else []:
+            # Without styles, the topic count is set and not used.
+            if usable(value := each.params.get(name)) and each.params.get("styles") != "none":
+                groups.setdefault(value, []).append(each)
+        scores = {}
+        for value, configurations in sorted(groups.items()):
+            narrowed = self.entry.model_copy(update={"configurations": configurations})
+            winners = self.board.of_entry(narrowed, self.board.record.test_warps.index(self.warp))
+            if winners.complete:
+                scores[value] = accuracy(winners.results).top1
+        return scores
+
+    @cached_property
     def retrieval(self) -> dict[str, float]:
         """The entry's retrieval scores by name, once every fold is done."""
         return retrieval_scores(self.fold_results.results) if self.scores else {}
@@ -156,9 +225,9 @@ class LeaderboardRow:
 
     @cached_property
     def winners(self) -> dict[int, str]:
-        """The label of the configuration that won each finished fold."""
+        """The label of the configuration that won each finished fold, without paths."""
         winners = self.board.winners(self.entry)
-        return {fold: winners[fold].label for fold in self.fold_results.folds}
+        return {fold: public_label(winners[fold]) for fold in self.fold_results.folds}
 
     @property
     def searched(self) -> bool:
@@ -225,6 +294,19 @@ class LeaderboardTable:
     control: LeaderboardRow | None
     conditions: list[Condition]
     """Every test condition that any row has, with the standard ones first."""
+    writers: WriterIndex | None
+    """Who wrote each test sample, or None until any row has finished every fold."""
+    title: str = ""
+    """The benchmark's name for readers, which no other table of the workspace has."""
+    score: str = "top-1"
+    """What the rows are ranked by."""
+
+    @cached_property
+    def tested(self) -> tuple[int, int] | None:
+        """The number of known writers' test samples and of those writers, if any row has scores."""
+        rows = [*self.rows, self.control] if self.control else self.rows
+        sizes = next((row.scores.tally.sizes for row in rows if row.scores), None)
+        return None if sizes is None else (int(sizes.sum()), len(sizes))
 
     @property
     def ranked(self) -> list[LeaderboardRow]:
@@ -237,7 +319,7 @@ class LeaderboardTable:
         rows = [row for row in self.rows if row.results_by_condition]
         tallies = {row: row.standard.tally for row in rows if row.standard}
         ranked = _ranked(rows, tallies, "lacks a standard condition" if tallies else "")
-        return replace(self, rows=ranked, control=None) if rows else None
+        return replace(self, rows=ranked, control=None, score="standard mean") if rows else None
 
 
 def tables_of(workspace: Workspace) -> list[LeaderboardTable]:
@@ -245,7 +327,14 @@ def tables_of(workspace: Workspace) -> list[LeaderboardTable]:
     boards = defaultdict(list)
     for record in sorted(workspace.records(), key=lambda record: record.name):
         boards[record.benchmark.key].append(Scoreboard(record, workspace))
-    return sorted(map(_table, boards.values()), key=lambda table: table.benchmark.name)
+    tables = sorted(map(_table, boards.values()), key=_place)
+    titles = titles_of([it.benchmark for it in tables], [it.rows[0].sweep for it in tables])
+    return [replace(table, title=title) for table, title in zip(tables, titles, strict=True)]
+
+
+def _place(table: LeaderboardTable) -> tuple[str, str, int, str]:
+    benchmark = table.benchmark
+    return benchmark.dataset, benchmark.split, benchmark.shots or 0, benchmark.name
 
 
 def _table(boards: Sequence[Scoreboard]) -> LeaderboardTable:
@@ -274,7 +363,10 @@ def _table(boards: Sequence[Scoreboard]) -> LeaderboardTable:
         key=lambda each: (bool(each.shortfall), bool(each.published)),
     )
     control = max(controls, key=lambda row: row.current_code, default=None)
-    return LeaderboardTable(benchmark, warp, warps, rows, control, conditions_among(tested))
+    floor = control.top1_by_warp[NO_WARP] if control else 0
+    rows = [replace(it, below_control=it.top1_by_warp.get(NO_WARP, 1) < floor) for it in rows]
+    conditions = conditions_among(tested)
+    return LeaderboardTable(benchmark, warp, warps, rows, control, conditions, writers)
 
 
 def _unscored_row(board: Scoreboard, entry: EntryRecord, with_sweep: bool) -> LeaderboardRow:
@@ -306,9 +398,12 @@ def _ranked(
     order = sorted(tallies, key=lambda row: -tallies[row].accuracy)
     p_values = against_leader([tallies[row] for row in order]) if order else []
     ranks: dict[float, int] = {}
-    ranked = [
-        replace(row, rank=ranks.setdefault(tallies[row].accuracy, position), p=p, why_unranked="")
-        for position, (row, p) in enumerate(zip(order, p_values, strict=True), start=1)
+    ranked = []
+    for position, (row, p) in enumerate(zip(order, p_values, strict=True), start=1):
+        rank = ranks.setdefault(tallies[row].accuracy, position)
+        ranked.append(replace(row, rank=rank, p=p, ranked_by=tallies[row], why_unranked=""))
+    return ranked + [
+        replace(row, rank=None, p=None, ranked_by=None, why_unranked=why_unranked)
+        for row in rows
+        if row not in tallies
     ]
-    others = (row for row in rows if row not in tallies)
-    return ranked + [replace(row, rank=None, p=None, why_unranked=why_unranked) for row in others]

@@ -87,7 +87,7 @@ class Runner:
         sweeps = [request.sweep for request in self.requests if request.sweep]
         # An existing workspace must record the refusal, so `named` makes it for each sweep.
         for sweep in () if self.workspace.exists else sweeps:
-            sweep.dataset.refuse_to_write(self.workspace.root, "--workspace")
+            sweep.refuse_to_write(self.workspace.root, "--workspace")
         self.workspace.require_writable()
         if sweeps and not self._refusals:
             self.workspace.create()
@@ -116,7 +116,7 @@ class Runner:
             with self.skipping(request):
                 if not request.sweep:
                     raise request.error or AssertionError
-                request.sweep.dataset.refuse_to_write(self.workspace.root, "--workspace")
+                request.sweep.refuse_to_write(self.workspace.root, "--workspace")
                 _refuse_other_source(request.sweep, log.renamed_beside(request))
                 named.append((request, request.sweep.model_copy(update={"name": name})))
                 if (curve_name(name) if request.point else name) != request.name:
@@ -190,8 +190,9 @@ class Runner:
         return None
 
     def _plan(self, sweep: Sweep) -> Plan:
-        if sweep.dataset.model_dump_json() not in self.datasets:
-            self.progress.say(f"Reading {sweep.dataset.title}")
+        for reader in sweep.readers:
+            if reader.model_dump_json() not in self.datasets:
+                self.progress.say(f"Reading {reader.title}")
         plan = make_plan(sweep, self.workspace, self.folds, loaded=self.datasets)
         if pending_work_of(plan, self.workspace).trials:
             self.require_resources(plan)

@@ -1,6 +1,6 @@
 """The pydantic base class for every section of a sweep file and every method's parameters."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -22,6 +22,15 @@ def refuse_unknown(given: Iterable[Any], valid: Iterable[str]) -> None:
     for key in given:
         if key not in known:
             raise BadSetting(f"unknown key '{key}'. {suggestion(key, known)}", key)
+
+
+def chosen[Choice](given: Any, key: str, choices: Mapping[str, Choice]) -> Choice:
+    """Return the choice that a section's `key` names, or raise `BadSetting`."""
+    if not isinstance(given, dict) or key not in given:
+        raise BadSetting(f"needs a '{key}' key, set to one of: {', '.join(choices)}")
+    if (name := str(given[key])) not in choices:
+        raise BadSetting(f"unknown {key} '{name}'. {suggestion(name, choices)}", key)
+    return choices[name]
 
 
 class Settings(BaseModel):

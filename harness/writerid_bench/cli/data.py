@@ -38,6 +38,11 @@ def split(
     from writerid_bench.workspace.locks import using
 
     loaded, opened = open_sweep(sweep, overrides or [], workspace)
+    if loaded.protocol.test_dataset:
+        raise InputError(
+            "A given split is of one dataset, so this one could not be loaded back. "
+            "`writerid-bench data check` describes it."
+        )
     if loaded.shots_grid:
         raise InputError(
             "Each point of protocol.shots has its own training parts. Choose one, as in "
@@ -137,7 +142,7 @@ def open_sweep(name: str, overrides: Sequence[str], root: Path) -> tuple["Sweep"
             raise InputError(f"{error} Named benchmarks: {names}.") from error
         sweep = load_sweep(path, overrides)
     workspace = Workspace(root)
-    sweep.dataset.refuse_to_write(workspace.root, "--workspace")
+    sweep.refuse_to_write(workspace.root, "--workspace")
     workspace.create()
     return sweep, workspace
 

@@ -39,18 +39,24 @@ def check(
 ) -> None:
     """Describe a sweep's data, captures and split, and list what is left out."""
     from writerid_bench.data.dataset import examine_dataset
+    from writerid_bench.data.joined import join_datasets
     from writerid_bench.protocols.benchmark import Benchmark, named_benchmarks
-    from writerid_bench.protocols.protocol import make_split
+    from writerid_bench.protocols.protocol import split_dataset
     from writerid_bench.reports.capture_survey import survey_captures
     from writerid_bench.reports.contact_sheet import refuse_to_replace, write_contact_sheet
     from writerid_bench.workspace.locks import using
 
     loaded, opened = open_sweep(sweep, overrides or [], workspace)
     if sheet:
-        loaded.dataset.refuse_to_write(sheet := expanded_path(sheet).resolve(), "--sheet")
+        loaded.refuse_to_write(sheet := expanded_path(sheet).resolve(), "--sheet")
         refuse_to_replace(sheet)
     with using(opened, sheet):
         dataset, refusal = examine_dataset(loaded.dataset, opened.images)
+        if (other := loaded.protocol.test_dataset) and not refusal:
+            training, (dataset, refusal) = dataset, examine_dataset(other, opened.images)
+            if not refusal:
+                readers = loaded.dataset, other
+                dataset = join_datasets(training, dataset, readers, opened.images, keep=True)
         named = named_benchmarks()[loaded.benchmark] if loaded.benchmark else None
         facts = _dataset_facts(dataset) | dict.fromkeys(("benchmark", "split", "contact_sheet"))
         facts["shortfall"] = named.shortfall(dataset) if named else None
@@ -60,7 +66,7 @@ def check(
             write_contact_sheet(dataset, sheet)
             facts["contact_sheet"] = str(sheet)
             try:
-                split = make_split(dataset.samples, loaded.protocol, loaded.dataset)
+                split = split_dataset(dataset, loaded.protocol, loaded.dataset)
                 facts["benchmark"] = Benchmark(dataset, split, named).name
                 facts["split"] = _split_facts(dataset.samples, split)
             except InputError as error:

@@ -51,6 +51,7 @@ def sweep_schema() -> Schema:
 
     keys = sweep["properties"]
     keys["dataset"] = {"description": keys["dataset"]["description"], "anyOf": readers}
+    definitions["Protocol"]["properties"]["test_dataset"]["anyOf"] = [*readers, {"type": "null"}]
     keys["methods"]["items"] = {"anyOf": [*methods, OWN_METHOD]}
     for key in ("seeds", "test_warp", "test_conditions"):
         keys[key] = {"anyOf": [keys[key], keys[key]["items"]]}

@@ -1,7 +1,7 @@
 """The pydantic models of a sweep file: `Sweep`, its entries, and its search and resources."""
 
-from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -19,8 +19,8 @@ from pydantic_core import to_jsonable_python
 
 from writerid_bench.config.search_spaces import SearchSpace
 from writerid_bench.config.validation_errors import validation_messages
-from writerid_bench.data.locations import sweep_folder
-from writerid_bench.data.readers import READERS
+from writerid_bench.data.locations import ExistingFolder, sweep_folder
+from writerid_bench.data.readers import parse_reader
 from writerid_bench.data.readers.base import Reader
 from writerid_bench.data.readers.synthetic import Synthetic
 from writerid_bench.errors import InputError, suggestion
@@ -33,7 +33,8 @@ from writerid_bench.methods.registry import METHODS
 from writerid_bench.protocols.benchmark import named_benchmarks
 from writerid_bench.protocols.fold_assignment import DEFAULT_FOLDS
 from writerid_bench.protocols.protocol import Protocol, ShotsGrid
-from writerid_bench.settings import BadSetting, Settings, refuse_unknown
+from writerid_bench.protocols.unlabelled import UnlabelledFolder
+from writerid_bench.settings import BadSetting, Settings, chosen, refuse_unknown
 from writerid_bench.source import is_ours
 
 MAX_TRIALS = 100_000
@@ -179,14 +180,6 @@ def _condition(given: Any) -> str | Capture:
     return given
 
 
-def _chosen(given: Any, key: str, choices: Mapping[str, Any]) -> Any:
-    if not isinstance(given, dict) or key not in given:
-        raise BadSetting(f"needs a '{key}' key, set to one of: {', '.join(choices)}")
-    if (name := str(given[key])) not in choices:
-        raise BadSetting(f"unknown {key} '{name}'. {suggestion(name, choices)}", key)
-    return choices[name]
-
-
 class Sweep(Settings):
     """A sweep file: the dataset, the protocol, and the methods to compare on them."""
 
@@ -199,6 +192,8 @@ class Sweep(Settings):
     """The handwriting to train and test on. Default: synthetic handwriting."""
     protocol: Protocol = Protocol()
     """How the dataset is split into training, validation and test samples."""
+    unlabelled: ExistingFolder | None = None
+    """A folder of handwriting without labels, for the methods that can learn from it."""
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], OneOrMore, WithoutRepeats] = (
         Field([0], min_length=1)
     )
@@ -224,6 +219,17 @@ class Sweep(Settings):
         return list(dict.fromkeys([*self.test_warp, *conditions]))
 
     @property
+    def readers(self) -> list[Reader]:
+        """The reader of the dataset, and then that of any test dataset."""
+        return [self.dataset, *filter(None, [self.protocol.test_dataset])]
+
+    def refuse_to_write(self, target: Path, option: str) -> None:
+        """Raise `InputError` if `target`, which `option` chose, lies inside the sweep's data."""
+        folders = [UnlabelledFolder(path=self.unlabelled)] if self.unlabelled else []
+        for reader in [*self.readers, *folders]:
+            reader.refuse_to_write(target, option)
+
+    @property
     def shots_grid(self) -> tuple[int, ...]:
         """The points of the sweep's learning curve, of which most sweeps have none."""
         return self.protocol.shots.grid if isinstance(self.protocol.shots, ShotsGrid) else ()
@@ -247,7 +253,7 @@ class Sweep(Settings):
     def _named_benchmark(cls, given: Any) -> Any:
         if not isinstance(given, dict) or given.get("benchmark") is None:
             return given
-        named = _chosen(given, "benchmark", named_benchmarks())
+        named = chosen(given, "benchmark", named_benchmarks())
         for section in ("dataset", "protocol"):
             if section in given:
                 raise BadSetting(
@@ -260,9 +266,14 @@ class Sweep(Settings):
     @field_validator("dataset", mode="before")
     @classmethod
     def _reader(cls, given: Any, info: ValidationInfo) -> Any:
-        if isinstance(given, dict) and "format" not in given:
-            refuse_unknown(given, (key for each in READERS.values() for key in each.model_fields))
-        return _chosen(given, "format", READERS).model_validate(given, context=info.context)
+        return parse_reader(given, info)
+
+    @model_validator(mode="after")
+    def _binarised_alike(self) -> Self:
+        if len({reader.binarise for reader in self.readers}) > 1:
+            message = "a model is tested on images like those it learnt. Set `binarise` in both"
+            raise BadSetting(f"{message} datasets or in neither", "protocol", "test_dataset")
+        return self
 
     @model_validator(mode="after")
     def _entries_fit_together(self) -> Self:

@@ -23,7 +23,7 @@ from writerid_bench.data.formats.errors import UnusableImage
 from writerid_bench.data.formats.resolution import NO_DPI, Dpi
 from writerid_bench.data.image_store import ImageStore
 from writerid_bench.data.near_copies import CandidatePair, near_copy_groups
-from writerid_bench.data.readers.base import FolderReader, Reader
+from writerid_bench.data.readers.base import Reader
 from writerid_bench.data.samples import Sample
 from writerid_bench.files import atomic_write
 from writerid_bench.imaging.ink import binarised, is_blank
@@ -55,6 +55,11 @@ class Decoded:
     group: int | None = None
     """A number that the image shares with its near-copies."""
 
+    @property
+    def copy_group(self) -> int | str:
+        """A value that the image shares with its copies and near-copies, and with no other."""
+        return self.origin if self.group is None else self.group
+
 
 _INDEX = TypeAdapter(list[Decoded])
 
@@ -66,7 +71,7 @@ def decode(
 
     Both come from the cache in `folder` if they are there, and are written to it if `keep` is set.
     """
-    code = source_key(__name__, type(reader).__module__)
+    code = source_key(__name__, *reader.modules)
     key = key_of(code, reader.binarise, [(s.name, reader.signature(s)) for s in samples])
     pixels, index = folder / f"{key}.pixels", folder / f"{key}.json"
 
@@ -138,7 +143,7 @@ def _decode_one(reader: Reader, sample: Sample) -> tuple[bytes, Decoded, Landmar
         return b"", Decoded(problem=BLANK), None
     # Generated images have no near-copies, so only files get landmarks.
     landmarks = None
-    if isinstance(reader, FolderReader):
+    if reader.reads_files:
         # Importing numba would slow the commands that find the images cached.
         from writerid_bench.imaging.landmarks import landmarks_of
 

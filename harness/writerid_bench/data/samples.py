@@ -69,10 +69,12 @@ class Filtered:
     samples: int
     writers: list[str]
     """The writers who have no sample left."""
+    section: str = "dataset"
+    """The section of the sweep file that has the key."""
 
     def __str__(self) -> str:
         writers = f", with all those of {len(self.writers):,} writers" if self.writers else ""
-        return f"dataset.{self.key} removed {self.samples:,} samples{writers}"
+        return f"{self.section}.{self.key} removed {self.samples:,} samples{writers}"
 
 
 def word_length(text: str) -> int:

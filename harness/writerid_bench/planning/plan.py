@@ -18,6 +18,7 @@ from writerid_bench.nn import weights
 from writerid_bench.planning.fold_search import FoldSearch
 from writerid_bench.planning.init_from import find_source
 from writerid_bench.protocols.benchmark import Benchmark, load_benchmark
+from writerid_bench.protocols.unlabelled import with_unlabelled
 from writerid_bench.trials.keys import Configuration, Trial, label_of
 from writerid_bench.trials.trial_data import Corpus
 from writerid_bench.workspace.records import (
@@ -80,13 +81,21 @@ def make_plan(
 
     A `dry` plan writes and fetches nothing. Plans that share `loaded` read each dataset once.
     """
-    reader = sweep.dataset
-    reader.refuse_to_write(workspace.root, "--workspace")
+    sweep.refuse_to_write(workspace.root, "--workspace")
     if not dry:
         workspace.create()
     benchmark = load_benchmark(
-        reader, sweep.protocol, workspace.images, sweep.benchmark, keep=not dry, loaded=loaded
+        sweep.dataset,
+        sweep.protocol,
+        workspace.images,
+        sweep.benchmark,
+        keep=not dry,
+        loaded=loaded,
     )
+    if folder := sweep.unlabelled:
+        benchmark = with_unlabelled(
+            benchmark, sweep.readers, folder, workspace.images, keep=not dry
+        )
     every_fold = range(len(benchmark.split.folds))
     if wrong := [fold for fold in folds or () if fold not in every_fold]:
         raise InputError(
@@ -109,8 +118,8 @@ def make_plan(
         return Configuration(method, name, label_of(method, varied(method)), found, start)
 
     def trial(configuration: Configuration, fold: int, seed: int) -> Trial:
-        # Resolution tags can change a fit, but leave it the same benchmark.
-        tags = filter(None, [benchmark.dataset.dpi_key])
+        # Resolution tags and unlabelled images can change a fit, but leave it the same benchmark.
+        tags = filter(None, [benchmark.dataset.dpi_key, benchmark.split.folds[fold].unlabelled_key])
         key = key_of((benchmark.key, configuration.key, *tags), fold, seed)
         return Trial(key, configuration, fold, seed, benchmark.dataset.holds_words)
 

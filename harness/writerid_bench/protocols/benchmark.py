@@ -12,13 +12,15 @@ import numpy as np
 from pydantic import Field
 from ruamel.yaml import YAML
 
+from writerid_bench.arrays import Indices
 from writerid_bench.data.dataset import Dataset, load_dataset
+from writerid_bench.data.joined import JoinedDataset, join_datasets
 from writerid_bench.data.readers.base import Reader
 from writerid_bench.data.samples import Sample
 from writerid_bench.keys import key_of
 from writerid_bench.protocols.fold import Split
 from writerid_bench.protocols.groups import by_unique_page, by_writer
-from writerid_bench.protocols.protocol import Protocol, make_split
+from writerid_bench.protocols.protocol import Protocol, split_dataset
 from writerid_bench.protocols.strangers import unknown_rows
 from writerid_bench.settings import Settings
 
@@ -115,6 +117,11 @@ class Benchmark:
             for fold in self.split.folds
         )
 
+    def training_data(self) -> tuple[Dataset, Indices]:
+        """Return what an exported model learns: never a test dataset, nor the writer `unknown`."""
+        dataset = self.dataset.training if isinstance(self.dataset, JoinedDataset) else self.dataset
+        return dataset, np.setdiff1d(np.arange(len(dataset.samples)), self.split.unknown)
+
     def notes(self) -> list[str]:
         """Return sentences on how the data was read and split."""
         notes = [*self.dataset.notes, *self.split.notes()]
@@ -192,8 +199,14 @@ def load_benchmark(
     that of the named benchmark which the reader and protocol come from, if any. Calls that share
     the dictionary `loaded` read each dataset once.
     """
-    loaded = {} if loaded is None else loaded
-    if (key := reader.model_dump_json()) not in loaded:
-        loaded[key] = load_dataset(reader, cache, keep=keep)
-    dataset, named = loaded[key], named_benchmarks()[name] if name else None
-    return Benchmark(dataset, make_split(dataset.samples, protocol, reader), named)
+    known = {} if loaded is None else loaded
+
+    def load(each: Reader) -> Dataset:
+        if (key := each.model_dump_json()) not in known:
+            known[key] = load_dataset(each, cache, keep=keep)
+        return known[key]
+
+    dataset, named = load(reader), named_benchmarks()[name] if name else None
+    if other := protocol.test_dataset:
+        dataset = join_datasets(dataset, load(other), (reader, other), cache, keep=keep)
+    return Benchmark(dataset, split_dataset(dataset, protocol, reader), named)

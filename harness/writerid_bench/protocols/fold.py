@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from writerid_bench.arrays import Indices
+from writerid_bench.data.image_store import ImageStore
 from writerid_bench.data.samples import Part, Skipped
 from writerid_bench.keys import key_of
 
@@ -25,6 +26,15 @@ class Strangers:
 
 
 @dataclass(frozen=True)
+class UnlabelledImages:
+    """Images from outside a dataset, whose pixels lie in the same file as the dataset's."""
+
+    store: ImageStore
+    key: str
+    """A hash of their pixels and resolution tags."""
+
+
+@dataclass(frozen=True)
 class Fold:
     """One cross-validation fold: the dataset's row numbers to train, validate and test on."""
 
@@ -36,6 +46,15 @@ class Fold:
     """Whether each part has writers of its own, so that samples are matched with each other."""
     strangers: Strangers | None = None
     """The strangers of an open-set fold. The three parts hold only known writers."""
+    unlabelled: Indices = field(default_factory=lambda: np.empty(0, np.int64))
+    """The rows that `shots` took from training, and that a method may use without their labels."""
+    unlabelled_images: UnlabelledImages | None = None
+
+    @cached_property
+    def unlabelled_key(self) -> str | None:
+        """A hash of all that the fold offers without labels, or None if it offers nothing."""
+        images = self.unlabelled_images and self.unlabelled_images.key
+        return key_of(self.unlabelled.tolist(), images) if images or len(self.unlabelled) else None
 
     @cached_property
     def key(self) -> str:

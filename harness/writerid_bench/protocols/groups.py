@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from writerid_bench.arrays import Indices
+from writerid_bench.arrays import Indices, Mask
 from writerid_bench.data.samples import Sample
 from writerid_bench.keys import key_of
+from writerid_bench.protocols.fold import Fold
 
 Grouping = Callable[[Sample], str]
 """A function that returns the name of a sample's group."""
@@ -82,6 +83,14 @@ def shared_pages(samples: Sequence[Sample], these: Indices, those: Indices) -> s
         {by_unique_page(samples[row]) for row in rows.tolist()} for rows in (these, those)
     )
     return one & other
+
+
+def on_held_out_pages(samples: Sequence[Sample], fold: Fold) -> Mask:
+    """Return a mask of the samples on the pages that a fold tests or validates on."""
+    pages = list(map(by_unique_page, samples))
+    rows = np.r_[fold.with_strangers("validation"), fold.with_strangers("test")]
+    held = {pages[row] for row in rows.tolist()}
+    return np.array([page in held for page in pages])
 
 
 def originals_among(samples: Sequence[Sample]) -> tuple[list[Sample], Indices]:

@@ -6,13 +6,24 @@ from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    Field,
+    SerializeAsAny,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from writerid_bench.arrays import Indices
+from writerid_bench.data.dataset import Dataset
+from writerid_bench.data.joined import JoinedDataset
 from writerid_bench.data.locations import SweepPath
+from writerid_bench.data.readers import parse_reader
 from writerid_bench.data.readers.base import Reader
 from writerid_bench.data.samples import Sample
 from writerid_bench.errors import InputError
+from writerid_bench.protocols.across_datasets import split_across
 from writerid_bench.protocols.fold import Fold, Pages, Split
 from writerid_bench.protocols.fold_assignment import (
     DEFAULT_FOLDS,
@@ -23,6 +34,7 @@ from writerid_bench.protocols.given import split_as_given
 from writerid_bench.protocols.groups import (
     by_writer,
     group,
+    on_held_out_pages,
     originals_among,
     repetitions,
     rows_of,
@@ -82,6 +94,14 @@ class Protocol(Settings):
     """The writers who are never trained on, and should be named as nobody: a share of the writers
     such as 0.5, or a number of them. Under `split: given`, `untrained` takes those who have no
     training sample. Default: none, but for a given split's writer `unknown`."""
+    test_dataset: SerializeAsAny[Reader] | None = None
+    """Another dataset, with the keys of `dataset`, among whose writers retrieval is tested. The
+    sweep's own then serves only for training and validation, and `folds` defaults to 1."""
+
+    @field_validator("test_dataset", mode="before")
+    @classmethod
+    def _reader(cls, given: object, info: ValidationInfo) -> Reader | None:
+        return None if given is None else parse_reader(given, info)
 
     @property
     def most_shots(self) -> int | None:
@@ -114,13 +134,26 @@ class Protocol(Settings):
     def _fits_the_split(self) -> Self:
         if self.file and self.split != "given":
             raise BadSetting("is only for `split: given`. Add that, or remove it", "file")
-        if self.folds == 1 and self.split != "given":
+        if self.test_dataset and (self.split not in (None, "writer") or self.strangers):
+            key = "strangers" if self.strangers else "split"
+            raise BadSetting("does not fit test_dataset, whose writers are all new. Remove it", key)
+        if self.folds == 1 and self.split != "given" and not self.test_dataset:
             raise BadSetting("should be 2 or more. To run one fold, use --folds 0", "folds")
         if self.strangers and self.split == "writer":
             raise BadSetting("does not fit `split: writer`, where nobody is known", "strangers")
         if self.strangers == "untrained" and self.split != "given":
             raise BadSetting("`untrained` is only for `split: given`. Add that", "strangers")
         return self
+
+
+def split_dataset(dataset: Dataset, protocol: Protocol, reader: Reader) -> Split:
+    """Divide a dataset as `make_split` does, or two joined ones into training and test."""
+    if not isinstance(dataset, JoinedDataset):
+        return make_split(dataset.samples, protocol, reader)
+    split = split_across(dataset, protocol.folds or 1, protocol.seed)
+    if all(sample.page is not None for sample in dataset.test.samples):
+        split = replace(split, pages="pages apart")
+    return _with_shots(dataset.samples, split, protocol)
 
 
 def make_split(
@@ -145,13 +178,21 @@ def make_split(
     pages: Pages = "pages unknown" if any(s.page is None for s in samples) else "pages apart"
     if any(shared_pages(samples, fold.fitted, fold.test) for fold in split.folds):
         pages = "pages shared"
-    folds, unused = split.folds, not protocol.split and name != "given" and _own_folds(samples) > 0
-    if shots := protocol.most_shots:
-        folds = [
-            replace(fold, train=limit_shots(samples, fold.train, shots, (protocol.seed, number)))
-            for number, fold in enumerate(folds)
-        ]
-    return replace(split, folds=folds, shots=shots, pages=pages, lists_unused=unused)
+    unused = not protocol.split and name != "given" and _own_folds(samples) > 0
+    return _with_shots(samples, replace(split, pages=pages, lists_unused=unused), protocol)
+
+
+def _with_shots(samples: Sequence[Sample], split: Split, protocol: Protocol) -> Split:
+    """Limit each training part, and offer the rest without labels where that leaks no page."""
+    if not (shots := protocol.most_shots):
+        return split
+    folds = []
+    for number, fold in enumerate(split.folds):
+        train = limit_shots(samples, fold.train, shots, (protocol.seed, number))
+        rest = np.setdiff1d(fold.train, train)
+        unlabelled = rest[~on_held_out_pages(samples, fold)[rest]]
+        folds.append(replace(fold, train=train, unlabelled=unlabelled))
+    return replace(split, folds=folds, shots=shots)
 
 
 def _given(samples: Sequence[Sample], protocol: Protocol) -> Split:

@@ -21,7 +21,7 @@ from writerid_bench.trials.ranking import (
     rank_validation,
     require_finite,
 )
-from writerid_bench.trials.trial_data import TrialData, fitted_rows
+from writerid_bench.trials.trial_data import TrialData, fitted_rows, unlabelled_batch
 
 SMALL_VALIDATION = 1000
 """A fit with up to this many validation samples always stores their scores or embeddings."""
@@ -115,6 +115,7 @@ class TrialRunner:
             source=self.source,
             checkpoint=journal.checkpoint,
             journal=journal,
+            unlabelled=unlabelled_batch(parts.corpus.images, fold),
         )
         return checked_arrays(self.method.fit(fitting), "fit"), journal.notes(), journal.pictures
 
@@ -159,7 +160,14 @@ class TrialRunner:
         method, fold = self.method, self.fold
         final = fitted_rows(fold, refit=method.refit)[-1]
         train, validation = np.setdiff1d(final, rows), np.setdiff1d(fold.validation, rows)
-        less = Fold(train, np.setdiff1d(validation, train), rows)
+        writers = self.parts.corpus.writers
+        less = Fold(
+            train,
+            np.setdiff1d(validation, train),
+            rows,
+            unlabelled=fold.unlabelled[~np.isin(writers[fold.unlabelled], writers[rows])],
+            unlabelled_images=fold.unlabelled_images,
+        )
         stage, batch = method.fold_stage(), self.parts.batch(train, method.training_warps())
         shared = [stage.run(self.files, batch, self.seed)] if stage else []
         trial = TrialRunner(method, self.parts, less, self.seed, shared, self.files, self.source)

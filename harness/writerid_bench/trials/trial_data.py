@@ -1,7 +1,7 @@
 """Cutting a fold's parts from a dataset, so that a method is handed nothing else."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,6 +69,16 @@ class TrialData:
         writers = np.searchsorted(columns, corpus.writers[copies])
         texts = corpus.vocabulary[corpus.texts[copies]].tolist()
         return Labelled(self.batch(rows, warps), writers, texts)
+
+
+def unlabelled_batch(images: ImageStore, fold: Fold) -> Batch | None:
+    """Return the images that a fold offers without labels, or None if it has none."""
+    store = images.take(fold.unlabelled)
+    if more := fold.unlabelled_images:
+        # On a cluster, only the corpus's own store can reach the file that they share.
+        boxes, dpi = np.r_[store.boxes, more.store.boxes], np.r_[store.dpi, more.store.dpi]
+        store = replace(store, boxes=boxes, dpi=dpi)
+    return Batch(store) if len(store) else None
 
 
 def fitted_rows(fold: Fold, *, refit: bool) -> list[Indices]:

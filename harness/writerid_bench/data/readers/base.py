@@ -66,6 +66,20 @@ class Reader(Settings):
         """The dataset's display name in results, such as `iam-words-binarised`."""
         return self.base_title + ("-binarised" if self.binarise else "")
 
+    @property
+    def reads_files(self) -> bool:
+        """Whether the images come from files, and so may be near-copies of each other."""
+        return False
+
+    @property
+    def modules(self) -> list[str]:
+        """The modules whose code decodes the reader's images."""
+        return [type(self).__module__]
+
+    def shares_writer_ids(self, other: "Reader") -> bool:
+        """Return whether a writer's id means the same person in another reader's dataset."""
+        return self.collection == other.collection
+
     def filters(self) -> dict[str, Filter]:
         """Return the filters that the settings ask for, by key, in the order that they apply."""
         return {}
@@ -133,6 +147,11 @@ class FolderReader(Reader):
                 "Put ids in quotes, since YAML reads 007 as 7"
             )
         return given
+
+    @property
+    def reads_files(self) -> bool:
+        """True, since the images are files."""
+        return True
 
     @property
     def folder(self) -> Path:

@@ -13,7 +13,7 @@ from writerid_bench.data.locations import ExistingFolder, SweepPath
 from writerid_bench.data.manifest import Columns, read_manifest
 from writerid_bench.data.manifest_paths import find_files
 from writerid_bench.data.paths import files_in, images_among, portable_name
-from writerid_bench.data.readers.base import FolderReader, Listing
+from writerid_bench.data.readers.base import FolderReader, Listing, Reader
 from writerid_bench.data.samples import Sample, Skipped, looks_like_a_part, part_named, word_length
 from writerid_bench.errors import InputError
 from writerid_bench.settings import refuse_unknown
@@ -40,6 +40,10 @@ class OwnHandwriting(FolderReader):
     def collection(self) -> str:
         """The name that the user gave the dataset, or else its format."""
         return self.name or self.format
+
+    def shares_writer_ids(self, other: Reader) -> bool:
+        """Return whether the user has given this dataset the name of the other's corpus."""
+        return self.name == other.collection
 
 
 class Manifest(OwnHandwriting):

@@ -71,7 +71,7 @@ def test_runs_that_a_killed_driver_left_running_are_closed(workspace):
     assert {run.info.status for run in runs(workspace).values()} == {"RUNNING"}
     sync(workspace, values=[1])
     statuses = {name: run.info.status for name, run in runs(workspace).items()}
-    assert statuses.pop("style_svm C=10") == "KILLED"
+    assert statuses.pop("superseded: style_svm C=10") == "KILLED"
     assert set(statuses.values()) == {"FINISHED"}
 
 

@@ -123,6 +123,21 @@ class Client:
             )
         return str(found.experiment_id)
 
+    def experiment_tags(self, experiment: str) -> dict[str, str]:
+        """Return the tags of the experiment with that id."""
+        with self._request() as mlflow:
+            return dict(mlflow.get_experiment(experiment).tags)
+
+    def set_experiment_tag(self, experiment: str, name: str, value: str) -> None:
+        """Add a tag to an experiment, or change its value."""
+        with self._request() as mlflow:
+            mlflow.set_experiment_tag(experiment, name, value)
+
+    def delete_experiment_tag(self, experiment: str, name: str) -> None:
+        """Remove a tag that the experiment has."""
+        with self._request() as mlflow:
+            mlflow.delete_experiment_tag(experiment, name)
+
     def search(self, tag: str, prefix: str, *, running: bool = False) -> list[StoredRun]:
         """Return the runs, even deleted ones, whose `tag` starts with `prefix`."""
         from mlflow.entities import ViewType

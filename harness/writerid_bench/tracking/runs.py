@@ -68,7 +68,7 @@ class WantedRun:
 
     def all_tags(self) -> dict[str, str]:
         """Return the run's tags with its identity, name and error, cut to MLflow's limit."""
-        named = {tags.IDENTITY: self.identity, "mlflow.runName": self.name}
+        named = {tags.IDENTITY: self.identity, tags.NAME: self.name}
         error = {tags.ERROR: self.traceback[-LONGEST_VALUE:]} if self.traceback else {}
         return _truncated(self.own_tags | named | error)
 
@@ -158,6 +158,11 @@ def entry_plans(record: SweepRecord) -> dict[str, str]:
     }
 
 
+def configuration_name(entry: EntryRecord, configuration: ConfigurationRecord, warp: Warp) -> str:
+    """Return the name of a configuration's run for one test warp."""
+    return _name(f"{entry.name} {configuration.label or '(fixed)'}", warp)
+
+
 def _configuration_run(
     board: Scoreboard,
     entries: tuple[EntryRecord, ...],
@@ -168,14 +173,14 @@ def _configuration_run(
     entry, warp, trials = entries[0], board.record.test_warps[number], configuration.trials
     return WantedRun(
         identity=tags.configuration_identity(board.record.name, configuration, warp),
-        name=_name(f"{entry.name} {configuration.label or '(fixed)'}", warp),
+        name=configuration_name(entry, configuration, warp),
         own_tags=_tags(board, "configuration", scored.results)
         | _child_tags(board, entries, trials, number),
-        params=_truncated(_params(entry, warp) | _flattened(configuration.params)),
+        params=_truncated(_params(entry, warp) | flattened(configuration.params)),
         results=scored.results,
         own_metrics=lambda: _score_metrics(scored) | _curve_metrics(scored),
         other_files=lambda: {
-            f"pictures/fold_{trial.fold}/seed_{trial.seed}/{picture.name}": picture
+            tags.picture_path(trial, picture.name): picture
             for trial in trials
             if trial.fold in scored.folds
             for picture in board.workspace.pictures(trial.key).glob("*.png")
@@ -232,8 +237,8 @@ def _child_tags(
     elastic, condition = warp_and_condition(board.record.test_warps[warp])
     return {
         "writerid.entry": entries[0].name,
-        "writerid.test_warp": str(elastic),
-        "writerid.condition": condition or "none",
+        tags.TEST_WARP: str(elastic),
+        tags.CONDITION: condition or "none",
         tags.ENTRIES: " ".join(tags.entry_key(board.record.name, each.name) for each in entries),
         tags.PLAN: key_of(planned),
         tags.DONE: str(sum(each in board.results for each in planned)),
@@ -253,14 +258,15 @@ def _params(entry: EntryRecord, warp: Warp) -> dict[str, str]:
     params: dict[str, Any] = {"method": entry.method, "test_warp": test_warp}
     if isinstance(warp, Condition):
         params["test_condition"] = {"name": str(warp), **warp.capture.model_dump()}
-    return _flattened(params)
+    return flattened(params)
 
 
-def _flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+    """Return nested parameters as MLflow holds them: as text, under dotted names."""
     flat: dict[str, str] = {}
     for name, value in values.items():
         if isinstance(value, dict):
-            flat |= _flattened(value, f"{prefix}{name}.")
+            flat |= flattened(value, f"{prefix}{name}.")
         else:
             flat[prefix + name] = value if isinstance(value, str) else json.dumps(value)
     return flat

@@ -14,6 +14,7 @@ from writerid_bench.errors import InputError
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.keys import key_of
 from writerid_bench.tracking import tags
+from writerid_bench.tracking.annotations import Annotations, supersede
 from writerid_bench.tracking.client import Client, Metrics, StoredRun, connected
 from writerid_bench.tracking.runs import FIT_SECONDS, WantedRun, child_runs, entry_plans, parent_run
 from writerid_bench.workspace.locks import DriverLock
@@ -46,6 +47,10 @@ class SweepSync:
         self._identity = tags.sweep_identity(board.record.name)
         self._experiment = ""
         self._stored: dict[str, StoredRun] = {}
+        self._written: dict[str, StoredRun] = {}
+        """The runs that have been written since the last search, with their tags as they are."""
+        self._elsewhere: list[StoredRun] = []
+        """The sweep's runs on other benchmarks."""
 
     def run(self) -> None:
         """Write the sweep's run and its children. Only the workspace's own store gets pictures."""
@@ -60,6 +65,7 @@ class SweepSync:
                 self._search()
             # The parent ends after its children, so that a FINISHED sweep has them all.
             if self._write_children(children):
+                self._annotate(parent)
                 self._write(parent, None)
             if self._status != "RUNNING":
                 self._close_leftovers({run.identity for run in (parent, *children)})
@@ -67,7 +73,8 @@ class SweepSync:
     def _search(self) -> None:
         """Find this sweep's runs, with those that a user has deleted, and discard duplicates."""
         runs = self._client.search(tags.IDENTITY, self._identity)
-        self._stored = {}
+        self._stored, self._written = {}, {}
+        self._elsewhere = [run for run in runs if run.experiment != self._experiment]
         for run in sorted(runs, key=lambda run: (run.deleted, run.started, run.id)):
             if run.experiment != self._experiment:
                 continue
@@ -97,6 +104,12 @@ class SweepSync:
             self._search()
         return True
 
+    def _annotate(self, parent: WantedRun) -> None:
+        """A workspace with fewer of the results would take marks away, so it writes none."""
+        if not _is_ahead(self._stored[self._identity], parent, None):
+            Annotations(self._client, self._board, self._stored | self._written).write()
+            supersede(self._client, self._board.record.name, self._elsewhere)
+
     def _write(self, run: WantedRun, parent: str | None, *, only_if_new: bool = False) -> bool:
         """Make MLflow's run equal `run`, and return whether that took a new one."""
         status = "FAILED" if run.traceback else "FINISHED" if run.complete else self._status
@@ -122,6 +135,7 @@ class SweepSync:
         target = stored or self._client.create_run(self._experiment, wanted)
         self._add_missing(target, run, metrics, wanted | {tags.CONTENT: content})
         self._client.set_status(target, "RUNNING" if only_if_new else status)
+        self._written[run.identity] = replace(target, tags=target.tags | wanted)
         return not stored
 
     def _add_missing(

@@ -3,10 +3,19 @@
 from writerid_bench.imaging.warp import Warp
 from writerid_bench.keys import key_of
 from writerid_bench.stored import Stored
-from writerid_bench.workspace.records import ConfigurationRecord, EntryRecord, Failure
+from writerid_bench.workspace.records import ConfigurationRecord, EntryRecord, Failure, TrialRecord
 
 KIND = "writerid.kind"
 SWEEP = "writerid.sweep"
+TEST_WARP = "writerid.test_warp"
+CONDITION = "writerid.condition"
+RECOMMENDED = "writerid.recommended"
+WON = "writerid.won"
+SUPERSEDED = "writerid.superseded"
+NAME = "mlflow.runName"
+DESCRIPTION = "mlflow.note.content"
+DESCRIBED = "writerid.description"
+"""A key of the description that a sync wrote. Any other description is a user's."""
 PARENT = "mlflow.parentRunId"
 USER = "mlflow.user"
 ERROR = "writerid.error"
@@ -58,6 +67,11 @@ def configuration_identity(sweep: str, configuration: ConfigurationRecord, warp:
 def entry_key(sweep: str, entry: str) -> str:
     """Return the key that stands for an entry in the ENTRIES tag."""
     return key_of(sweep, entry)[:12]
+
+
+def picture_path(trial: TrialRecord, name: str) -> str:
+    """Return the path of a trial's picture among the artifacts of its configuration's run."""
+    return f"pictures/fold_{trial.fold}/seed_{trial.seed}/{name}"
 
 
 def view_key(sweep: str, *within: str) -> str:

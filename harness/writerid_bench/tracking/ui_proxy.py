@@ -1,0 +1,67 @@
+"""A proxy before `ui`'s MLflow server, which changes two defaults of MLflow's UI.
+
+MLflow would open every experiment on its page for the traces of language models, and its chat
+assistant over a third of the table. Both settings are kept in the browser alone, so no tag or
+option of MLflow's can change them.
+"""
+
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import TCPServer
+
+from writerid_bench.tracking.links import HOST
+
+DEFAULTS = b"""<script>
+localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"';
+localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] ??= "true";
+</script>"""
+"""A choice that the user has made stays."""
+CHUNK = 2**16
+
+
+class Proxy(ThreadingHTTPServer):
+    """Listens on a loopback port, and passes each request on to the loopback port `behind`."""
+
+    request_queue_size = 64
+
+    def __init__(self, port: int, behind: int) -> None:
+        super().__init__((HOST, port), _Relay)
+        self.behind = behind
+
+    def server_bind(self) -> None:
+        """Bind without asking the resolver for this machine's name, as the base class would."""
+        TCPServer.server_bind(self)
+
+
+class _Relay(BaseHTTPRequestHandler):
+    server: Proxy
+
+    def _relay(self) -> None:
+        connection = HTTPConnection(HOST, self.server.behind)
+        # Either side may go away, and the other then sees its connection close.
+        with closing(connection), suppress(OSError, HTTPException):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            # The Host and Origin headers pass unchanged, so MLflow's checks of them still hold.
+            headers = dict(self.headers)
+            if is_page := self.path.partition("?")[0] == "/":
+                unwanted = ("accept-encoding", "if-none-match", "if-modified-since")
+                headers = {k: v for k, v in headers.items() if k.lower() not in unwanted}
+            connection.request(self.command, self.path, body, headers)
+            reply = connection.getresponse()
+            self.send_response_only(reply.status)
+            # The body ends when the connection does.
+            unwanted = ("connection", "transfer-encoding", "content-length" * is_page)
+            for name, value in reply.getheaders():
+                if name.lower() not in unwanted:
+                    self.send_header(name, value)
+            self.end_headers()
+            if is_page:
+                self.wfile.write(reply.read().replace(b"</head>", DEFAULTS + b"</head>", 1))
+            while chunk := reply.read1(CHUNK):
+                self.wfile.write(chunk)
+
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = _relay
+
+    def log_message(self, *_: object) -> None:
+        pass

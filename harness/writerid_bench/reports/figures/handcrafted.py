@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from writerid_bench.arrays import Matrix, l2_normalise
 from writerid_bench.features import histograms
@@ -30,14 +31,10 @@ TITLES = {"hinge": "Contour hinge", "direction": "Contour direction", "run_lengt
 
 def handcrafted_features(data: ReportData) -> Iterator[CaptionedFigure]:
     """Draw the hinge, direction and run-length features of one word by a few writers."""
-    corpus, rows, text = data.corpus, data.all_rows, ""
-    if words := shared_words(corpus, rows, times=2) or shared_words(corpus, rows):
-        (text,) = words_of_varied_length(words, WRITERS, 1)
-        rows = np.concatenate(list(words[text].values()))
-    rows = rows[np.isin(corpus.writers[rows], np.unique(corpus.writers[rows])[:WRITERS])]
-    rows = spread_by_writer(rows, corpus.writers, 2)
+    corpus, (text, samples) = data.corpus, _samples_by_writer(data)
+    rows = np.concatenate(samples)
     names = [data.writer_label(writer) for writer in corpus.writers[rows]]
-    first = np.unique(corpus.writers[rows], return_index=True)[1]
+    first = np.cumsum([0, *map(len, samples[:-1])])
     counts = data.with_features(rows, *TITLES).described
     fractions = {
         name: each / each.sum(axis=1, keepdims=True).clip(1) for name, each in counts.items()
@@ -49,21 +46,50 @@ def handcrafted_features(data: ReportData) -> Iterator[CaptionedFigure]:
     surfaces.suptitle(short_label(text), fontsize=13)
     yield CaptionedFigure.of(
         "hinge-surfaces",
-        f"{what}, above the share of contour points whose two legs take each pair of directions.",
+        f"{what}, above the contour hinge: the share of contour points whose two legs take each "
+        "pair of directions.",
         surfaces,
         handwriting=True,
     )
     yield CaptionedFigure.of(
         "feature-histograms",
-        "The directions and run lengths of the same samples.",
+        "Histograms of the contour directions and run lengths of the same samples.",
         _histograms({name: each[first] for name, each in fractions.items()}, first_names),
     )
+    if len(samples[0]) < 2:
+        why = "no two writers each have two samples to compare"
+        yield CaptionedFigure("feature-similarity", f"There is no figure, since {why}.")
+        return
     yield CaptionedFigure.of(
         "feature-similarity",
-        "Cosine similarity between those samples, with a second by each writer who has one. A "
-        "feature tells hands apart if a writer's own pair is the darkest. Each has its own scale.",
+        "Cosine similarity between those samples and a second by each writer. A feature tells "
+        "hands apart if a writer's own pair, which is outlined, is the darkest in its row. Each "
+        "feature has its own scale.",
         _similarities(fractions, names),
     )
+
+
+def _samples_by_writer(data: ReportData) -> tuple[str, list[list[int]]]:
+    """Return a text that a few writers share, or "", and two samples by each of them.
+
+    The first sample has that text, and so does the second if there is a repetition. If too few
+    writers have two samples, each gets one.
+    """
+    rows, writers = data.all_rows, data.corpus.writers
+    repeated = np.flatnonzero(np.bincount(writers[rows]) > 1)
+    count = 2 if len(repeated) > 1 else 1
+    rows = rows[np.isin(writers[rows], repeated)] if count == 2 else rows
+    text, of_text = "", {writer: list[int]() for writer in np.unique(writers[rows]).tolist()}
+    if words := shared_words(data.corpus, rows, times=2) or shared_words(data.corpus, rows):
+        (text,) = words_of_varied_length(words, WRITERS, 1)
+        of_text = words[text]
+    widths, samples = data.corpus.images.boxes[:, 2], []
+    for writer, own in list(of_text.items())[:WRITERS]:
+        repetitions = spread_by_writer(np.array(own), writers, count).tolist() if own else []
+        # A comma shows little, so the widest of the others come first.
+        others = sorted(rows[writers[rows] == writer].tolist(), key=lambda row: -widths[row])
+        samples.append(list(dict.fromkeys([*repetitions, *others]))[:count])
+    return text, samples
 
 
 def _surfaces(data: ReportData, rows: list[int], fractions: Matrix, names: Sequence[str]) -> Figure:
@@ -124,6 +150,10 @@ def _similarities(fractions: Mapping[str, Matrix], names: Sequence[str]) -> Figu
             cosine = cosines[row, column]
             colour = "white" if cells.norm(cosine) > 0.6 else "black"
             panel.text(column, row, f"{cosine:.2f}", color=colour, ha="center", va="center", size=8)
+        for row in range(len(names)):
+            # Each writer's two samples are neighbours.
+            corner = (row ^ 1) - 0.5, row - 0.5
+            panel.add_patch(Rectangle(corner, 1, 1, fill=False, ec=COLOURS[1], lw=2, clip_on=False))
         panel.set_title(f"{TITLES[feature]} ({rows.shape[1]} bins)")
         panel.set_xticks(range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor")
         panel.set_yticks(range(len(names)), names)

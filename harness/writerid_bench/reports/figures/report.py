@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from writerid_bench.errors import InputError
-from writerid_bench.evaluation.metrics import accuracy, reported_validation, validation_top1
+from writerid_bench.evaluation.metrics import reported_validation, validation_top1
 from writerid_bench.evaluation.selection import SweepEntry, entries_of
 from writerid_bench.progress import Progress
 from writerid_bench.reports.figures import conditions, confusions, handcrafted, styles, tsne, warps
 from writerid_bench.reports.figures.drawing import CaptionedFigure, figure_style
+from writerid_bench.reports.figures.headline import Headline
 from writerid_bench.reports.figures.report_data import ReportData
 from writerid_bench.reports.page import render
 from writerid_bench.workspace.workspace import Workspace
@@ -71,9 +72,8 @@ class Report:
             "figures/report.html",
             data=data,
             record=data.sweep_entry.record,
-            test=accuracy(data.fold_results.results),
-            validation=reported_validation(data.fold_results.results),
-            confusions=confusions.commonest_confusions(data),
+            headline=Headline.of(data),
+            most_rows=confusions.MOST_ROWS,
             handwriting=any(figure.handwriting for figure in figures),
             sections=self.sections,
             encoded=lambda png: b64encode(png).decode(),

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,15 +13,17 @@ from writerid_bench.errors import InputError
 from writerid_bench.evaluation.selection import FoldResults, SweepEntry
 from writerid_bench.features.histograms import count_features, root_frequencies
 from writerid_bench.imaging.conditions import warps_among
-from writerid_bench.imaging.ink import ink_mask
 from writerid_bench.inference.known_samples import spread_by_writer
 from writerid_bench.inference.reloading import reload_benchmark, reload_method
 from writerid_bench.methods.base import Batch, Method
 from writerid_bench.reports.figures.drawing import short_label
+from writerid_bench.reports.figures.excerpts import excerpt_of
+from writerid_bench.reports.figures.mistakes import Mistakes
 from writerid_bench.trials.fit import Fit
 from writerid_bench.trials.keys import code_of
 from writerid_bench.trials.stages import describe_dataset
 from writerid_bench.trials.trial_data import Corpus
+from writerid_bench.workspace.results import Result
 
 MAX_WRITERS = 120
 MIN_WRITERS = 4
@@ -76,6 +79,7 @@ class ReportData:
         self.all_rows: Indices = np.delete(np.arange(len(self.dataset.samples)), strangers)
         """The dataset's rows but for the fold's strangers, whom no figure shows."""
         self.configuration = found.board.winners(found.entry)[self.fold_number]
+        self._excerpts: dict[int, Image] = {}
         self.winner: Winner | None = None
         self.model_error = ""
         """Why the winner's model cannot be used, if `winner` is None."""
@@ -85,6 +89,19 @@ class ReportData:
             if own_method:
                 raise
             self.model_error = str(error)
+
+    @cached_property
+    def mistakes(self) -> Mistakes:
+        """The mistakes of every finished fold, under the weakest test warp."""
+        return Mistakes.of(self.fold_results.results)
+
+    @cached_property
+    def control_results(self) -> list[Result]:
+        """The control's results in the entry's finished folds, or none if it lacks one of them."""
+        folds = self.sweep_entry.board.of_entry(self.sweep_entry.record.control, 0).folds
+        if not folds.keys() >= self.fold_results.folds.keys():
+            return []
+        return [result for fold in self.fold_results.folds for result in folds[fold]]
 
     def results_under(self, warp_index: int) -> FoldResults:
         """Return the fold winners' results under the sweep's test warp of that index."""
@@ -120,15 +137,16 @@ class ReportData:
 
     def excerpt(self, row: int) -> Image:
         """Return a word's whole image, or as much of a line or page as can be read at a glance."""
-        (image,) = self.corpus.images.take(np.array([row]))
-        height, width = image.shape
-        if height > TALLEST_LINE:
-            height, width = PAGE_EXCERPT
-        elif not self.dataset.holds_words:
-            usual = np.median(self.corpus.images.boxes[:, 1])
-            height, width = (round(times * usual) for times in LINE_EXCERPT)
-        ink = ink_mask(image)
-        return image[_window(ink.sum(axis=1), height), _window(ink.sum(axis=0), width)]
+        if row not in self._excerpts:
+            (image,) = store = self.corpus.images.take(np.array([row]))
+            height, width = image.shape
+            if height > TALLEST_LINE:
+                height, width = PAGE_EXCERPT
+            elif not self.dataset.holds_words:
+                usual = np.median(self.corpus.images.boxes[:, 1])
+                height, width = (round(times * usual) for times in LINE_EXCERPT)
+            self._excerpts[row] = excerpt_of(image, store.dpi[0], height, width).copy()
+        return self._excerpts[row]
 
     def _load_winner(self, own_method: str | None) -> Winner:
         found, again = self.sweep_entry, f"Run the sweep {self.sweep_entry.record.name} again."
@@ -140,13 +158,6 @@ class ReportData:
         if (arrays := found.workspace.fits.get(trial.key)) is None:
             raise InputError("The winner's model has been deleted from the workspace.")
         return Winner(method, Fit.from_arrays(arrays).model)
-
-
-def _window(ink: Indices, length: int) -> slice:
-    """Return a slice of that length, centred on the median of an ink profile."""
-    middle = int(np.searchsorted(ink.cumsum(), ink.sum() / 2))
-    start = max(0, min(middle - length // 2, len(ink) - length))
-    return slice(start, start + length)
 
 
 def shared_words(corpus: Corpus, rows: Indices, times: int = 1) -> RowsByWord:

@@ -27,14 +27,14 @@ def lda_styles(data: ReportData) -> Iterator[CaptionedFigure]:
     if winner and isinstance(winner.method, StyleSvm) and winner.method.styles == "lda":
         batch = data.with_features(rows, *winner.method.features)
         roots = style_vectors(batch, winner.model["styles"], "lda", winner.method.features)
-        origin = f"The winner's {roots.shape[1]} styles."
+        origin = f"The winner's {roots.shape[1]} styles, from latent Dirichlet allocation (LDA)."
     else:
         default = StyleSvm()
         batch = data.with_features(rows, *default.features)
         roots = learn_styles(batch, 0, "lda", default.topics, default.features)["train"]
         origin = (
             f"No LDA model of the winner's is at hand, so these {default.topics} styles were "
-            "learnt for this figure, from the contour angles of the samples."
+            "learnt for this figure, by latent Dirichlet allocation of the samples' contour angles."
         )
     mixes = np.square(roots)
     styles = np.argsort(-mixes.sum(axis=0), kind="stable")[: len(PALETTE)]
@@ -51,7 +51,7 @@ def lda_styles(data: ReportData) -> Iterator[CaptionedFigure]:
     means = sums_by(numbers, mixes[:, styles]) / np.bincount(numbers)[:, None]
     yield CaptionedFigure.of(
         "lda-mixes",
-        f"Each writer's mean mix of styles, from {len(rows):,} samples by {len(writers):,} of "
+        f"Each writer's mean mix of LDA styles, from {len(rows):,} samples by {len(writers):,} of "
         f"{len(data.corpus.writer_names):,} writers.",
         _mixes(means, [data.writer_label(writer) for writer in writers]),
     )

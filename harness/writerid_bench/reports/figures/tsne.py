@@ -47,19 +47,42 @@ class _Map:
 
 
 def groups_of_writers(data: ReportData) -> Iterator[CaptionedFigure]:
-    """Draw t-SNE maps of the test samples' embeddings, with ten writers in each map."""
-    rows, writers = data.subsample(data.fold.test), data.corpus.writers
-    shown, tested = np.unique(writers[rows]), len(np.unique(writers[data.fold.test]))
+    """Draw t-SNE maps of the tested writers' embeddings, with ten writers in each map.
+
+    One mark says nothing of a writer. So if most writers have one test sample, their training
+    samples are added, and a writer who still has one is left out.
+    """
+    test, writers = data.fold.test, data.corpus.writers
+    tested = np.unique(writers[test])
+    rows = _of_repeated_writers(writers, test)
+    if with_training := 2 * len(np.unique(writers[rows])) <= len(tested):
+        fitted = data.fold.fitted[np.isin(writers[data.fold.fitted], tested)]
+        rows = _of_repeated_writers(writers, np.union1d(test, fitted))
+    if (repeated := len(np.unique(writers[rows]))) < 2:
+        why = "a t-SNE map needs two writers who each have several samples"
+        yield CaptionedFigure("tsne-writers", f"There is no figure, since {why}.")
+        return
+    rows = data.subsample(rows)
+    shown = np.unique(writers[rows])
+    if with_training:
+        rows = np.union1d(rows, data.subsample(test[np.isin(writers[test], shown)]))
     groups = np.split(shown, range(WRITERS_PER_MAP, len(shown), WRITERS_PER_MAP))
     if len(groups[-1]) == 1:
         groups = np.array_split(shown, len(groups))
     maps = [_Map(rows[np.isin(writers[rows], group)]) for group in groups]
-    who = f"the first {len(shown):,} of {tested:,}" if len(shown) < tested else f"all {tested:,}"
+    who = f"{len(shown):,} of the" if len(shown) < len(tested) else "all"
     caption = (
-        f"{len(rows):,} test samples by {who} writers, with a map for each group. Writers whose "
-        "colours mix are hard to tell apart. Distances between clusters mean little."
+        f"{len(rows):,} {'' if with_training else 'test '}samples by {who} {len(tested):,} tested "
+        "writers, with a map for each group. Writers whose colours mix are hard to tell apart. "
+        "Distances between clusters mean little."
     )
+    if repeated < len(tested):
+        caption += f" Writers with one sample are left out: {len(tested) - repeated:,}."
     yield _draw_maps(data, "tsne-writers", caption, maps)
+
+
+def _of_repeated_writers(writers: Indices, rows: Indices) -> Indices:
+    return rows[np.bincount(writers[rows])[writers[rows]] > 1]
 
 
 def one_word(data: ReportData) -> Iterator[CaptionedFigure]:
@@ -83,11 +106,14 @@ def several_words(data: ReportData) -> Iterator[CaptionedFigure]:
     caption = "Colour is the writer and shape the {0}. Marks should gather by colour, not shape."
     if data.dataset.holds_words and (maps := list(_by_word(data))):
         yield _draw_maps(data, "tsne-several-words", caption.format("word"), maps)
-    elif all(sample.page for sample in data.dataset.samples):
+    elif (paged := all(sample.page for sample in data.dataset.samples)) and (
+        maps := list(_by_page(data))
+    ):
         caption = f"Writers share no single words, so pages stand in. {caption.format('page')}"
-        yield _draw_maps(data, "tsne-several-words", caption, list(_by_page(data)))
+        yield _draw_maps(data, "tsne-several-words", caption, maps)
     else:
-        why = "writers share no single words, and pages are unknown"
+        lack = "no two of them have several pages" if paged else "pages are unknown"
+        why = f"writers share no single words, and {lack}"
         yield CaptionedFigure("tsne-several-words", f"There is no figure, since {why}.")
 
 
@@ -100,14 +126,16 @@ def _by_word(data: ReportData) -> Iterator[_Map]:
             short_label(word): [row for own in rows.values() for row in own[: REPETITIONS // 2]]
             for word, rows in list(words.items())[: len(MARKERS)]
         }
-        yield _Map(np.concatenate(list(shapes.values())), shapes)
+        if len(rows := np.concatenate(list(shapes.values()))) > len(group):
+            yield _Map(rows, shapes)
 
 
 def _by_page(data: ReportData) -> Iterator[_Map]:
     corpus = data.corpus
     tested = np.flatnonzero(np.isin(corpus.writers, corpus.writers[data.fold.test]))
     rows = data.subsample(tested)
-    for group in _writer_groups(np.unique(corpus.writers[rows]).tolist()):
+    pages = np.unique(np.c_[corpus.writers[rows], corpus.pages[rows]], axis=0)
+    for group in _writer_groups(np.flatnonzero(np.bincount(pages[:, 0]) > 1).tolist()):
         shapes: dict[str, list[int]] = {}
         for own in (rows[corpus.writers[rows] == writer] for writer in group):
             for number, page in enumerate(np.unique(corpus.pages[own])[: len(MARKERS)], start=1):
@@ -131,7 +159,10 @@ def _draw_maps(data: ReportData, name: str, caption: str, maps: Sequence[_Map]) 
     for unused in axes.flat[len(maps) :]:
         unused.remove()
     trained = not np.isin(rows, data.fold.test).all()
-    return CaptionedFigure.of(name, caption + HOLLOW_NOTE * trained, figure)
+    mapped = (
+        f"the style embeddings of {data.winner.method.name}" if data.winner else "hinge features"
+    )
+    return CaptionedFigure.of(name, f"t-SNE of {mapped}. {caption}{HOLLOW_NOTE * trained}", figure)
 
 
 def _tsne(points: Matrix) -> Matrix:

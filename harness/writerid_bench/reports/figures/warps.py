@@ -21,7 +21,7 @@ def warped_samples(data: ReportData) -> Iterator[CaptionedFigure]:
     used = warps_among({*data.sweep_entry.record.test_warps, *trained} - {NO_WARP})
     warps = [NO_WARP, *(used[-MAX_WARPS:] or EXAMPLE_WARPS)]
     names = {warp: f"{warp}\n{warp.strength:.2f} px" if warp.alpha else "clean" for warp in warps}
-    caption = "Each row gives alpha/sigma and how far the ink moves (RMS)."
+    caption = "Elastic warps. Each row gives alpha/sigma and how far the ink moves (RMS)."
     caption += "" if used else " The sweep has no warps, so these are examples."
     yield CaptionedFigure.of("warps", caption, samples_under(data, names), handwriting=True)
 

@@ -95,7 +95,7 @@ def test_the_curve_and_the_confusions_are_those_of_the_clean_samples(report, fig
     clean = [row for row in result_rows(workspace) if not row["test_warp"]["alpha"]]
     samples = list(sample_rows(workspace, clean))
     wrong = [(row["writer"], row["predicted"]) for row in samples if row["rank"] > 1]
-    found = confusions.commonest_confusions(report.data)
+    found = report.data.mistakes.pairs
     assert [each.times for each in found] == [wrong.count((c.writer, c.taken_for)) for c in found]
     assert found[0].times == max(map(wrong.count, wrong))
     list(confusions.match_curve(report.data))

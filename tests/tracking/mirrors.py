@@ -1,5 +1,9 @@
 """Syncing in the test's own process, and reading back with MLflow's own client."""
 
+import json
+import re
+from urllib.parse import parse_qsl
+
 from mlflow import MlflowClient
 from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
@@ -37,6 +41,18 @@ def answers(workspace):
 
 def experiments(client):
     return {each.experiment_id: each.name for each in client.search_experiments()}
+
+
+def view_at(workspace, link):
+    """The saved view that a link opens, and the runs that MLflow finds for it."""
+    client, query = client_of(workspace), dict(parse_qsl(link.partition("?")[2]))
+    ids = re.findall(r"#/experiments/(\d+)", link) or json.loads(query["experiments"])
+    saved = client.get_experiment(ids[0]).tags[
+        f"mlflow.sharedViewState.{query['viewStateShareKey']}"
+    ]
+    table = json.loads(json.loads(saved)["state"])
+    order = f"{table['orderByKey']} {'ASC' if table['orderByAsc'] else 'DESC'}"
+    return table, client.search_runs(ids, table["searchFilter"], order_by=[order])
 
 
 def runs(workspace):

@@ -18,7 +18,7 @@ from writerid_bench.planning.sweep_names import Claim, Known, assign_names
 from writerid_bench.tracking import tags
 from writerid_bench.tracking.client import Client, StoredRun
 from writerid_bench.workspace.attempts import Attempt, Outcome
-from writerid_bench.workspace.records import SweepRecord
+from writerid_bench.workspace.records import SweepRecord, curve_name
 from writerid_bench.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -85,14 +85,16 @@ class AttemptLog:
         if complete is not None:
             changes["confirmed"] = dict.fromkeys(complete, now)
         ended = [self.open.pop(n).model_copy(update=changes) for n in names if n in self.open]
+        dropped = []
         for attempt in ended:
             self._write(attempt)
             if complete is not None:
-                self._forget_earlier_name(attempt)
+                dropped += self._forget_earlier_name(attempt)
         if not (ended and self._tracker.server):
             return
         hurry = outcome == "interrupted"
-        reached = self._tracker.query(lambda client: publish_attempts(client, ended), hurry=hurry)
+        sent = [*ended, *map(_retirement, dropped)]
+        reached = self._tracker.query(lambda client: publish_attempts(client, sent), hurry=hurry)
         for attempt in ended:
             if reached is None and outcome == "finished":
                 self._write(attempt.model_copy(update={"outcome": "tracking failed"}))
@@ -158,13 +160,19 @@ class AttemptLog:
         )
         self._write(self.open[name])
 
-    def _forget_earlier_name(self, attempt: Attempt) -> None:
-        """A sweep gives up its name in the workspace when a server has it for another sweep."""
-        claim = self._claims[self.names.index(attempt.sweep)]
+    def _forget_earlier_name(self, attempt: Attempt) -> list[str]:
+        """A sweep gives up its name in the workspace when a server has it for another sweep.
+
+        So does a point that has left a learning curve. Those are returned, for a server to retire.
+        """
+        claim, points = self._claims[self.names.index(attempt.sweep)], []
         for name, (known, *_) in self._known.items():
-            same = known.local and known.declared == attempt.declared and claim.owns(known)
-            if same and name not in self.names:
-                self._workspace.forget(name)
+            if known.declared == attempt.declared and claim.owns(known) and name not in self.names:
+                if known.local:
+                    self._workspace.forget(name)
+                if curve_name(name) == curve_name(attempt.sweep):
+                    points.append(name)
+        return points
 
     def _write(self, attempt: Attempt) -> None:
         # A refused run makes no workspace.
@@ -216,9 +224,13 @@ def publish_attempts(client: Client, attempts: Iterable[Attempt]) -> set[str]:
 
 def retire(client: Client, name: str) -> None:
     """Mark a sweep as retired in a shared store, where its runs stay."""
-    now = datetime.now(UTC)
-    attempt = Attempt(sweep=name, declared=name, origin=None, time=now, outcome="retired")
-    publish_attempts(client, [attempt])
+    publish_attempts(client, [_retirement(name)])
+
+
+def _retirement(name: str) -> Attempt:
+    return Attempt(
+        sweep=name, declared=name, origin=None, time=datetime.now(UTC), outcome="retired"
+    )
 
 
 def _latest_runs(client: Client) -> dict[str, StoredRun]:

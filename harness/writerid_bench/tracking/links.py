@@ -1,8 +1,9 @@
 """Links to the pages of MLflow's UI. Making one does not import MLflow."""
 
 import ipaddress
+import json
 import socket
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +41,14 @@ class Links:
         """Return the link to the charts of an entry's fold winners, with their training curves."""
         return self._view(sweep, tags.view_key(sweep, entry, "winners"), compareRunsMode="CHART")
 
+    def curve(self, curve: str, points: Iterable[str]) -> str | None:
+        """Return the link to the entries at every point of a learning curve, given their names."""
+        ids = [self.experiments[point] for point in points if point in self.experiments]
+        if self.site is None or not ids:
+            return None
+        query = _query(experiments=json.dumps(ids), viewStateShareKey=tags.curve_key(curve))
+        return f"{self.site}/#/compare-experiments/s?{query}"
+
     def _view(self, sweep: str, key: str, **options: str) -> str | None:
         if self.site is None or sweep not in self.experiments:
             return None
@@ -49,8 +58,7 @@ class Links:
 def page(experiment: str, *path: str, **options: str) -> str:
     """Return a link within MLflow's UI: to an experiment's runs, or to the `path` below those."""
     route = "/".join(quote(part, safe="") for part in ("experiments", experiment, "runs", *path))
-    # Without its workflow type, MLflow takes an experiment for the traces of a language model.
-    return f"#/{route}?{urlencode({'workflowType': 'machine_learning', **options})}"
+    return f"#/{route}?{_query(**options)}"
 
 
 def readers_site(
@@ -90,6 +98,11 @@ def record_port(workspace: Workspace, port: int) -> None:
     """Store the port that `ui` serves a workspace on, for later links."""
     with atomic_write(workspace.root / PORT_FILE) as scratch:
         scratch.write_text(f"{port}\n")
+
+
+def _query(**options: str) -> str:
+    # Without its workflow type, MLflow takes an experiment for the traces of a language model.
+    return urlencode({"workflowType": "machine_learning", **options})
 
 
 def _is_loopback(host: str) -> bool:

@@ -33,6 +33,7 @@ from writerid_bench.workspace.results import Result
 LONGEST_NAME = 250
 LONGEST_VALUE = 5_000
 FIT_SECONDS = "fit_seconds"
+SHOTS = "shots"
 
 
 @dataclass(frozen=True)
@@ -176,7 +177,7 @@ def _configuration_run(
         name=configuration_name(entry, configuration, warp),
         own_tags=_tags(board, "configuration", scored.results)
         | _child_tags(board, entries, trials, number),
-        params=_truncated(_params(entry, warp) | flattened(configuration.params)),
+        params=_truncated(_params(board.record, entry, warp) | flattened(configuration.params)),
         results=scored.results,
         own_metrics=lambda: _score_metrics(scored) | _curve_metrics(scored),
         other_files=lambda: {
@@ -195,6 +196,8 @@ def _entry_run(
     board: Scoreboard, entry: EntryRecord, number: int, scored: FoldResults
 ) -> WantedRun:
     winners, warp = board.winners(entry), board.record.test_warps[number]
+    # MLflow sorts and plots a parameter as text, so a learning curve needs a metric too.
+    shots = {SHOTS: {0: float(board.record.benchmark.shots or 0)}} if board.record.curve else {}
     return WantedRun(
         identity=tags.entry_identity(board.record.name, entry, warp),
         name=_name(entry.name, warp),
@@ -202,9 +205,9 @@ def _entry_run(
         | _child_tags(board, (entry,), entry.trials(), number)
         | {f"writerid.winner.fold_{fold}": winners[fold].label for fold in scored.folds}
         | ({"writerid.pruned": str(len(entry.pruned))} if entry.adaptive else {}),
-        params=_params(entry, warp),
+        params=_params(board.record, entry, warp),
         results=scored.results,
-        own_metrics=lambda: _score_metrics(scored),
+        own_metrics=lambda: _score_metrics(scored) | shots,
         other_files=dict,
         traceback=_tracebacks(scored),
         complete=scored.complete,
@@ -213,7 +216,9 @@ def _entry_run(
 
 def _tags(board: Scoreboard, kind: str, results: Iterable[Result]) -> dict[str, str]:
     record, benchmark = board.record, board.record.benchmark
-    made_with = defaultdict(set)
+    made_with = defaultdict[str, set[str]](set)
+    if record.curve:
+        made_with |= {tags.CURVE: {record.curve}, tags.CURVE_KEY: {tags.curve_key(record.curve)}}
     for info in (result.info for result in results):
         made_with["writerid.code"].add(info.code.key)
         made_with["writerid.hardware"].add(info.hardware)
@@ -253,11 +258,16 @@ def _truncated(values: dict[str, str]) -> dict[str, str]:
     return {key: value[:LONGEST_VALUE] for key, value in values.items()}
 
 
-def _params(entry: EntryRecord, warp: Warp) -> dict[str, str]:
+def _params(record: SweepRecord, entry: EntryRecord, warp: Warp) -> dict[str, str]:
     test_warp = {"alpha": warp.alpha, "sigma": warp.sigma, "strength": round(warp.strength, 3)}
     params: dict[str, Any] = {"method": entry.method, "test_warp": test_warp}
     if isinstance(warp, Condition):
         params["test_condition"] = {"name": str(warp), **warp.capture.model_dump()}
+    benchmark = record.benchmark
+    if benchmark.shots:
+        params[SHOTS] = benchmark.shots
+    if benchmark.settings.get("protocol", {}).get("test_dataset"):
+        params["train_dataset"], _, params["test_dataset"] = benchmark.dataset.partition(" to ")
     return flattened(params)
 
 

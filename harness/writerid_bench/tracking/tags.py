@@ -9,6 +9,8 @@ KIND = "writerid.kind"
 SWEEP = "writerid.sweep"
 TEST_WARP = "writerid.test_warp"
 CONDITION = "writerid.condition"
+CURVE = "writerid.curve"
+CURVE_KEY = "writerid.curve_key"
 RECOMMENDED = "writerid.recommended"
 WON = "writerid.won"
 SUPERSEDED = "writerid.superseded"
@@ -67,6 +69,11 @@ def configuration_identity(sweep: str, configuration: ConfigurationRecord, warp:
 def entry_key(sweep: str, entry: str) -> str:
     """Return the key that stands for an entry in the ENTRIES tag."""
     return key_of(sweep, entry)[:12]
+
+
+def curve_key(curve: str) -> str:
+    """Return the CURVE_KEY tag of a learning curve's runs, which is also the key of its view."""
+    return f"writerid-curve-{key_of(curve)[:12]}"
 
 
 def picture_path(trial: TrialRecord, name: str) -> str:

@@ -8,7 +8,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from threading import Thread
 from urllib.parse import quote, urlencode
 
 import psutil
@@ -42,32 +41,42 @@ def serve(
         cause = "is in use" if error.errno == errno.EADDRINUSE else f"fails ({error.strerror})"
         raise InputError(f"Port {port} {cause}. Choose another with --port.") from None
     with proxy:
-        link = landing_link(workspace, local_site(port), name)
+        experiments = annotated_sweeps(workspace)
+        link = landing_link(workspace, Links(local_site(port), experiments), name)
         with _mlflow_server(workspace, behind) as server:
             while server.poll() is None and not _is_listening(behind):
                 time.sleep(0.2)
             if server.poll() is None:
-                Thread(target=proxy.serve_forever, daemon=True).start()
+                proxy.start(experiments.values())
                 record_port(workspace, port)
                 on_ready(link)
             return 1 if server.wait() else 0
 
 
-def landing_link(workspace: Workspace, site: str, name: str | None = None) -> str:
-    """Return the link to the sweep or entry of that name, or else to the latest sweep.
+def annotated_sweeps(workspace: Workspace) -> dict[str, str]:
+    """Return the experiment id of each sweep in the workspace's own store, with the latest last.
 
-    Sweeps that an earlier version wrote to the workspace's store get their views first.
+    Sweeps that an earlier version wrote there get their views first.
     """
     records = workspace.readable_records()
     with connected(None, workspace) as client, client.lock:
-        parents = {sweep: run for sweep, run in sweep_runs(client).items() if sweep in records}
-        for sweep, parent in parents.items():
-            annotate_once(client, records[sweep], parent)
-    links = Links(site, {sweep: run.experiment for sweep, run in parents.items()})
+        parents = [run for sweep, run in sweep_runs(client).items() if sweep in records]
+        for parent in parents:
+            annotate_once(client, records[parent.tags[tags.SWEEP]], parent)
+    parents.sort(key=lambda run: run.tags[tags.WRITTEN])
+    return {run.tags[tags.SWEEP]: run.experiment for run in parents}
+
+
+def landing_link(workspace: Workspace, links: Links, name: str | None = None) -> str:
+    """Return the link to the sweep, learning curve or entry of that name, or to the latest."""
+    records = workspace.readable_records()
     if name is None:
-        latest = max(parents, key=lambda sweep: parents[sweep].tags[tags.WRITTEN], default="")
-        return links.sweep(latest) or f"{site}/{page('0')}"
-    if name in records:
+        if not links.experiments:
+            return f"{links.site}/{page('0')}"
+        name = records[list(links.experiments)[-1]].sweep
+    if points := [each.name for each in records.values() if each.curve == name]:
+        link = links.curve(name, points)
+    elif name in records:
         link = links.sweep(name)
     else:
         found = find_entry(workspace, name)

@@ -1,22 +1,21 @@
-"""A proxy before `ui`'s MLflow server, which changes two defaults of MLflow's UI.
+"""A proxy before `ui`'s MLflow server, which changes the defaults of MLflow's UI.
 
-MLflow would open every experiment on its page for the traces of language models, and its chat
-assistant over a third of the table. Both settings are kept in the browser alone, so no tag or
-option of MLflow's can change them.
+MLflow would open every experiment on its page for the traces of language models, its chat
+assistant over a third of the window, and a table without scores. These settings are kept in the
+browser alone, so no tag or option of MLflow's can change them.
 """
 
+import json
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
+from threading import Thread
 
 from writerid_bench.tracking.links import HOST
+from writerid_bench.tracking.views import default_table
 
-DEFAULTS = b"""<script>
-localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"';
-localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] ??= "true";
-</script>"""
-"""A choice that the user has made stays."""
 CHUNK = 2**16
 
 
@@ -27,7 +26,21 @@ class Proxy(ThreadingHTTPServer):
 
     def __init__(self, port: int, behind: int) -> None:
         super().__init__((HOST, port), _Relay)
-        self.behind = behind
+        self.behind, self.script = behind, b""
+
+    def start(self, experiments: Iterable[str]) -> None:
+        """Serve in the background. The experiments with these ids get a default table."""
+        table = 'MLflowLocalStorage-1.1-ExperimentPage-["{}"]-ReactComponentState'
+        defaults = {table.format(each): default_table() for each in experiments} | {
+            "mlflow.workflowType_v1": "machine_learning",
+            "mlflow.assistant.fab.autoOpenedOnFirstLoad_v1": True,
+        }
+        # A choice that the user has made stays.
+        self.script = (
+            f"<script>for (const [key, value] of Object.entries({json.dumps(defaults)})) "
+            "localStorage[key] ??= JSON.stringify(value)</script>"
+        ).encode()
+        Thread(target=self.serve_forever, daemon=True).start()
 
     def server_bind(self) -> None:
         """Bind without asking the resolver for this machine's name, as the base class would."""
@@ -57,7 +70,9 @@ class _Relay(BaseHTTPRequestHandler):
                     self.send_header(name, value)
             self.end_headers()
             if is_page:
-                self.wfile.write(reply.read().replace(b"</head>", DEFAULTS + b"</head>", 1))
+                self.wfile.write(
+                    reply.read().replace(b"</head>", self.server.script + b"</head>", 1)
+                )
             while chunk := reply.read1(CHUNK):
                 self.wfile.write(chunk)
 

@@ -8,10 +8,11 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from writerid_bench.evaluation.selection import Scoreboard
-from writerid_bench.imaging.conditions import conditions_among, warps_among
+from writerid_bench.imaging.conditions import warps_among
+from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.tracking import tags
 from writerid_bench.tracking.client import Client
-from writerid_bench.tracking.runs import configuration_name, flattened
+from writerid_bench.tracking.runs import SHOTS, configuration_name, flattened
 from writerid_bench.workspace.records import EntryRecord, SweepRecord
 
 VIEW = "mlflow.sharedViewState."
@@ -22,8 +23,12 @@ MOST_FOLDS, MOST_PARAMETERS = 5, 20
 CHARACTER_WIDTH, PADDING, WIDEST_COLUMN = 8, 45, 560
 """In pixels."""
 
-View = tuple[str, dict[str, Any]]
-"""A view's name, and the state of MLflow's table."""
+RECOMMENDED = f"tags.`{tags.RECOMMENDED}`"
+
+Table = dict[str, Any]
+"""The state of MLflow's table of runs."""
+View = tuple[str, Table]
+"""A view's name and its table."""
 
 
 def views_of(board: Scoreboard, winners: dict[str, list[str]]) -> dict[str, View]:
@@ -42,6 +47,9 @@ def views_of(board: Scoreboard, winners: dict[str, list[str]]) -> dict[str, View
             f"{name}: winners",
             table | charts,
         )
+    if record.curve:
+        key = tags.curve_key(record.curve)
+        views[key] = f"{record.curve}: learning curve", _curve_table(record, key)
     return views
 
 
@@ -76,29 +84,58 @@ def clean_warp(record: SweepRecord) -> int:
     return record.test_warps.index(warps_among(record.test_warps)[0])
 
 
-def _table(board: Scoreboard, entries: Sequence[EntryRecord], among: str) -> dict[str, Any]:
-    record = board.record
-    warp = record.test_warps[clean_warp(record)]
-    conditions = [f"tags.`{tags.KIND}` = 'configuration'", f"tags.`{tags.TEST_WARP}` = '{warp}'"]
-    if conditions_among(record.test_warps):
-        conditions.append(f"tags.`{tags.CONDITION}` = 'none'")
-    conditions += [f"tags.`{tags.SUPERSEDED}` IS NULL", among]
+def default_table() -> Table:
+    """Return a table for any experiment: the current configurations of its sweeps, as scanned."""
+    conditions = _conditions("configuration", NO_WARP)
+    widths = _score_widths([*SCORES, *FURTHER_SCORES]) | {RECOMMENDED: _width([tags.RECOMMENDED])}
+    return _state(conditions, widths, WIDEST_COLUMN // 2)
 
+
+def _table(board: Scoreboard, entries: Sequence[EntryRecord], among: str) -> Table:
+    """Return a table of the entries' configurations, which the condition `among` finds."""
+    warp = board.record.test_warps[clean_warp(board.record)]
     names = [configuration_name(e, each, warp) for e in entries for each in e.configurations]
-    scores = _scores(board, entries)
-    widths = {f"metrics.`{name}`": _width([name]) for name in scores}
-    widths[f"tags.`{tags.RECOMMENDED}`"] = _width([tags.RECOMMENDED])
+    widths = _score_widths(_scores(board, entries)) | {RECOMMENDED: _width([tags.RECOMMENDED])}
     widths |= {f"params.`{name}`": _width([name, *shown]) for name, shown in _swept(entries)}
     widths[f"tags.`{tags.WON}`"] = _width([tags.WON])
-    order = {"attributes.`Run Name`": _width(names), **widths}
+    return _state([*_conditions("configuration", warp), among], widths, _width(names))
+
+
+def _curve_table(record: SweepRecord, key: str) -> Table:
+    """Return a table of the entries at every point of a learning curve, most shots first."""
+    conditions = _conditions("entry", record.test_warps[clean_warp(record)])
+    return _state(
+        [*conditions, f"tags.`{tags.CURVE_KEY}` = '{key}'"],
+        _score_widths([SHOTS, *SCORES, *FURTHER_SCORES]),
+        _width([entry.name for entry in record.entries]),
+    )
+
+
+def _conditions(kind: str, warp: Warp) -> list[str]:
+    return [
+        f"tags.`{tags.KIND}` = '{kind}'",
+        f"tags.`{tags.TEST_WARP}` = '{warp}'",
+        # Runs of version 0.1.0 have no tag that says so.
+        "params.`test_condition.name` IS NULL",
+        f"tags.`{tags.SUPERSEDED}` IS NULL",
+    ]
+
+
+def _state(conditions: Iterable[str], widths: dict[str, int], name_width: int) -> Table:
+    """Return a table with the columns in `widths`, sorted by the first, with the highest on top."""
+    order = {"attributes.`Run Name`": name_width, **widths}
     return {
         "searchFilter": " AND ".join(conditions),
-        "orderByKey": f"metrics.`{scores[0]}`",
+        "orderByKey": next(iter(widths)),
         "orderByAsc": False,
         "selectedColumns": list(widths),
         "columnOrder": list(order),
         "columnWidths": order,
     }
+
+
+def _score_widths(names: Iterable[str]) -> dict[str, int]:
+    return {f"metrics.`{name}`": _width([name]) for name in names}
 
 
 def _scores(board: Scoreboard, entries: Iterable[EntryRecord]) -> list[str]:
@@ -126,8 +163,8 @@ def _swept(entries: Iterable[EntryRecord]) -> list[tuple[str, set[str]]]:
 def _charts(board: Scoreboard, entry: EntryRecord) -> str:
     """Return the search that leaves the training curves, or else the top-1 scores."""
     results = board.of_entry(entry, clean_warp(board.record)).results
-    return "epoch/" if any(result.info.curves for result in results) else "top1$"
+    return "epoch/" if any(result.info.curves for result in results) else "/top1(/by_length)?$"
 
 
 def _width(texts: Collection[str]) -> int:
-    return min(WIDEST_COLUMN, PADDING + CHARACTER_WIDTH * max(map(len, texts), default=20))
+    return min(WIDEST_COLUMN, PADDING + CHARACTER_WIDTH * max([7, *map(len, texts)]))

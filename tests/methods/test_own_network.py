@@ -32,7 +32,10 @@ def same(first, second):
 
 def test_its_sweep_learns_and_its_curves_and_pictures_reach_mlflow(folder, workspace):
     update(
-        fill_plan(workspace, make_plan(load_sweep(folder / "cnn.yaml"), workspace, {0})), workspace
+        fill_plan(
+            workspace, make_plan(load_sweep(folder / "cnn.yaml", ["seeds=[1]"]), workspace, {0})
+        ),
+        workspace,
     )
     client, run = client_of(workspace), runs(workspace)["small_cnn learning_rate=0.003"]
     loss, top1 = (

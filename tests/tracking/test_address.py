@@ -6,7 +6,8 @@ import pytest
 
 from writerid_bench.errors import InputError
 from writerid_bench.tracking.address import Address
-from writerid_bench.tracking.ui import entry_link
+from writerid_bench.tracking.links import Links, readers_site
+from writerid_bench.workspace.workspace import Workspace
 
 
 @pytest.mark.parametrize(
@@ -39,14 +40,15 @@ def test_a_file_store_is_called_unsupported(uri):
         Address.parse(uri)
 
 
-def test_no_form_of_the_password_is_shown():
+def test_no_form_of_the_password_is_shown(tmp_path):
     address = Address.parse(uri := "https://ada:hunter%402@host:8443/mlflow/")
     assert address.public == "https://host:8443/mlflow"
     assert address.login_variables["MLFLOW_TRACKING_PASSWORD"] == "hunter@2"
     assert "hunter" not in address.redact(f"{address!r} {uri} {unquote(uri)}")
-    assert entry_link("3", "a", "b", uri).startswith("https://host:8443/mlflow/#/experiments/3/")
+    links = Links(readers_site(Workspace(tmp_path / "workspace"), tmp_path, uri), {"a": "3"})
+    assert links.entry("a", "b").startswith("https://host:8443/mlflow/#/experiments/3/")
 
 
 def test_links_need_no_mlflow():
-    check = "import sys, writerid_bench.tracking.ui; sys.exit('mlflow' in sys.modules)"
+    check = "import sys, writerid_bench.tracking.links; sys.exit('mlflow' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)

@@ -8,7 +8,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from urllib.parse import quote, urlencode
 
 import psutil
 
@@ -23,8 +22,6 @@ from writerid_bench.tracking.links import HOST, Links, local_site, page, record_
 from writerid_bench.tracking.sqlite_store import ARTIFACTS, database_of
 from writerid_bench.tracking.ui_proxy import Proxy
 from writerid_bench.workspace.workspace import Workspace
-
-DEFAULT_SITE = f"http://{HOST}:5000"
 
 
 def serve(
@@ -114,22 +111,6 @@ def _mlflow_server(workspace: Workspace, port: int) -> Iterator[psutil.Popen]:
             for process in processes:
                 process.terminate()
             psutil.wait_procs(processes, timeout=10)
-
-
-def entry_link(experiment: str, sweep: str, entry: str, uri: str | None = None) -> str:
-    """Return the link to the table of an entry's runs, on the server `uri` or else under `ui`.
-
-    `experiment` is an id from `download_workspace` or `embedded_experiments`.
-    """
-    address = Address.parse(uri) if uri else None
-    site = address.public if address and address.is_server else DEFAULT_SITE
-    search = f"tags.`{tags.ENTRIES}` LIKE '%{tags.entry_key(sweep, entry)}%'"
-    return _table_link(site, experiment, searchFilter=search)
-
-
-def _table_link(site: str, experiment: str, **options: str) -> str:
-    query = urlencode({"workflowType": "machine_learning", **options}, quote_via=quote)
-    return f"{site}/#/experiments/{quote(experiment, safe='')}/runs?{query}"
 
 
 def _free_port() -> int:

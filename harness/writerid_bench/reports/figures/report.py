@@ -13,6 +13,7 @@ from writerid_bench.reports.figures import conditions, confusions, handcrafted, 
 from writerid_bench.reports.figures.drawing import CaptionedFigure, figure_style
 from writerid_bench.reports.figures.headline import Headline
 from writerid_bench.reports.figures.report_data import ReportData
+from writerid_bench.reports.leaderboard.titles import titles_of
 from writerid_bench.reports.page import render
 from writerid_bench.workspace.workspace import Workspace
 
@@ -67,11 +68,12 @@ class Report:
     def files(self) -> dict[str, bytes]:
         """Return the content of the page and of each figure, by file name."""
         figures = [figure for section in self.sections.values() for figure in section]
-        data = self.data
+        data, record = self.data, self.data.sweep_entry.record
         page = render(
             "figures/report.html",
             data=data,
-            record=data.sweep_entry.record,
+            record=record,
+            benchmark_title=titles_of([record.benchmark], [record.name])[0],
             headline=Headline.of(data),
             most_rows=confusions.MOST_ROWS,
             handwriting=any(figure.handwriting for figure in figures),

@@ -107,7 +107,7 @@ def _print_dry_run(runner: "Runner") -> None:
     from writerid_bench.planning.plan import make_plan
     from writerid_bench.runner import starts_from
 
-    named = runner.named()
+    named, planned = runner.named(), set[str]()
     with runner.resources:
         for number, (request, sweep) in enumerate(named):
             with runner.skipping(request):
@@ -120,10 +120,10 @@ def _print_dry_run(runner: "Runner") -> None:
                         raise
                     print_line(f"\n{sweep.name} cannot be planned yet. {error}")
                 else:
-                    _print_plan(plan, runner)
+                    _print_plan(plan, runner, planned)
 
 
-def _print_plan(plan: "Plan", runner: "Runner") -> None:
+def _print_plan(plan: "Plan", runner: "Runner", planned: set[str]) -> None:
     from writerid_bench.execution.resources import (
         describe_machines,
         resources_by_entry,
@@ -143,7 +143,7 @@ def _print_plan(plan: "Plan", runner: "Runner") -> None:
         counts = len(entry.configurations), len(trials), len(trials - pending)
         rows.append([entry.name, entry.method, *counts, wanted[entry.name]])
     print_table(["entry", "method", "configurations", "trials", "cached", "each takes"], rows)
-    _print_pending_work(pending_work, runner.workspace)
+    _print_pending_work(pending_work, runner.workspace, planned)
     print(f"resources: {runner.address or 'embedded Ray'} on {describe_machines(machines)}")
     try:
         runner.require_resources(plan)
@@ -151,7 +151,8 @@ def _print_plan(plan: "Plan", runner: "Runner") -> None:
         print(f"It would be refused here. {error}")
 
 
-def _print_pending_work(pending_work: "PendingWork", workspace: "Workspace") -> None:
+def _print_pending_work(pending_work: "PendingWork", workspace: "Workspace", planned: set[str]) -> None:
+    """Print the pending trials and stages. `planned` gathers the stages of the sweeps so far."""
     plan, jobs = pending_work.plan, pending_work.counted
     trials = pending_work.cached + len(jobs)
     print(
@@ -169,8 +170,10 @@ def _print_pending_work(pending_work: "PendingWork", workspace: "Workspace") -> 
         "fold": {key for job in jobs for key in job.shared},
     }
     for title, keys in stages.items():
-        cached = sum(key in workspace.stages for key in keys)
-        print(f"{title} stages: {len(keys) - cached} to compute, {cached} cached")
+        new = {key for key in keys if key not in workspace.stages}
+        shared = f", {len(new & planned)} shared with those above" if new & planned else ""
+        print(f"{title} stages: {len(new - planned)} to compute, {len(keys - new)} cached{shared}")
+        planned |= new
     missing = {
         file.repository
         for configuration in (job.trial.configuration for job in jobs)

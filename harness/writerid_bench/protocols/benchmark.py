@@ -125,7 +125,7 @@ class Benchmark:
     def notes(self) -> list[str]:
         """Return sentences on how the data was read and split."""
         notes = [*self.dataset.notes, *self.split.notes()]
-        if (shots := self.split.shots) and self.samples_per_writer < shots:
+        if (shots := self.split.shots) and round(self.samples_per_writer, 1) < shots:
             notes.append(
                 f"Some writers have fewer than {shots:,} samples to train on. The mean is "
                 f"{self.samples_per_writer:,.1f}."

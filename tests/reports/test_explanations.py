@@ -38,7 +38,7 @@ def plain(site, name):
             r"a and b share the lead, with a top-1 of {a}\.",
             ["1\N{DAGGER}", "1\N{DAGGER}", "3"],
         ),
-        ({"a": 0.8}, r"a is the only ranked entry, with a top-1 of {a}\.", ["1"]),
+        ({"a": 0.8}, r"a is the only ranked entry, with a top-1 of {a}\. The control", ["1"]),
     ],
 )
 def test_each_table_says_who_leads_and_marks_only_ties(workspace, entries, verdict, ranks):
@@ -67,7 +67,9 @@ def test_an_entry_below_the_control_is_flagged_unless_it_was_tested_under_a_warp
     assert "| weak (below the control) |" in site.text("leaderboard.md")
     control = site.benchmarks[0]["control"]["top1"]
     for name in READ:
-        assert f"It is below the control, which scores {100 * control:.1f}." in plain(site, name)
+        assert f"No entry reaches the control, which scores {100 * control:.1f}." in plain(
+            site, name
+        )
 
 
 def test_titles_are_names_that_tell_the_tables_apart(workspace):

@@ -50,6 +50,8 @@ def test_the_published_sweep_has_no_path_and_no_writer_s_name(workspace):
     resolved = {
         "name": "s",
         "dataset": dataset,
+        "unlabelled": "/secret",
+        "a_later_key": "secret",
         "protocol": {"split": "given", "file": "secret", "test_dataset": other},
         "methods": [{"method": "style_svm", "name": "a", "backbone": {"grid": paths}}],
     }

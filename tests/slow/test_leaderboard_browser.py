@@ -132,6 +132,6 @@ def test_each_download_button_saves_its_file_in_a_page_opened_from_disk(browser,
         with page.expect_download() as download:
             button.click()
         saved[download.value.suggested_filename] = download.value.path().read_bytes()
-    assert saved == {name: site.files()[name] for name in [*TABLES, "history.csv"]}
+    assert saved == {name: site.files()[name] for name in TABLES}
     assert page.url == address
     page.close()

@@ -34,7 +34,9 @@ def table(
         list[str] | None,
         typer.Option(metavar="OLD=NEW", help="Another name for an entry or a dataset's heading."),
     ] = None,
-    caption: Annotated[str | None, typer.Option(metavar="TEXT", help="The caption.")] = None,
+    caption: Annotated[
+        str, typer.Option(metavar="TEXT", help="The caption.")
+    ] = "Writer identification.",
     label: Annotated[str, typer.Option(metavar="KEY", help="A label, such as tab:main.")] = "",
     intervals: Annotated[bool, typer.Option(help="Show the 95% intervals.")] = True,
     format: Annotated[

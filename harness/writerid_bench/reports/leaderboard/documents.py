@@ -27,7 +27,6 @@ from writerid_bench.reports.leaderboard.privacy import without_paths
 from writerid_bench.reports.leaderboard.provenance import provenance_of
 from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable
 from writerid_bench.reports.leaderboard.text_table import (
-    NAME_WIDTH,
     Cell,
     Heading,
     TextTable,
@@ -245,23 +244,24 @@ def _ranking(
 ) -> TextTable:
     """Return the given rows, and then the control and chance."""
 
-    def line(rank: str, name: str, cells: Sequence[Cell]) -> list[Cell]:
-        return [Cell(rank), Cell(name), *cells, *[Cell()] * (len(columns) - len(cells))]
+    def line(rank: str, name: str, cells: Sequence[Cell], notes: str = "") -> list[Cell]:
+        named = Cell(f"{name} ({notes})" if notes else name, brief=name)
+        return [Cell(rank), named, *cells, *[Cell()] * (len(columns) - len(cells))]
 
     entries = []
     for row in rows:
-        name = f"{row.name} ({notes})" if (notes := wording.row_notes(table, row)) else row.name
-        entries.append(line(wording.rank_text(table, row), name, cells_of(table, columns, row)))
+        rank, notes = wording.rank_text(table, row), wording.row_notes(table, row)
+        entries.append(line(rank, row.name, cells_of(table, columns, row), notes))
     baselines = [line("", "Chance", [Cell(percent(table.benchmark.chance))])]
     if control := table.control:
         baselines.insert(0, line("", wording.CONTROL, cells_of(table, columns, control)))
-    names = [Heading(text, wrap=NAME_WIDTH) for text in ("Rank", "Entry")]
+    names = [Heading(text, words=True) for text in ("Rank", "Entry")]
     return TextTable(names + [Heading(it.heading) for it in columns], [entries, baselines], names=2)
 
 
 def _published(table: LeaderboardTable) -> TextTable:
-    headings = [Heading("Published method", wrap=9), Heading("Top-1")]
-    headings += [Heading("Source", wrap=9), Heading("Protocol", wrap=11)]
+    headings = [Heading("Published method", words=True), Heading("Top-1")]
+    headings += [Heading("Source", words=True), Heading("Protocol", words=True)]
     lines = [
         list(map(Cell, [each.method, f"{100 * each.top1:g}", each.source, each.protocol]))
         for each in table.benchmark.published

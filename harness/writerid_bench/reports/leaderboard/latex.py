@@ -28,7 +28,9 @@ PREAMBLE = r"""% For \input. It needs no package, and looks best with booktabs a
 # The least room that the article class has for \small type, at 10, 11 or 12 points.
 PAGE_WIDTH, COLUMN_WIDTH, PAGE_LINES = 35.5, 24.5, 39
 COLUMN_GAP, MAX_HEADING_WIDTH = 0.8, 12
-BOLD, SCRIPT_SIZE = 1.16, 0.87
+NAME_WIDTHS = (12, 9, 6.5)
+"""The widths at which words may wrap. A narrower one is used only if it saves a split."""
+BOLD, SCRIPT_SIZE, NOTE_SIZE = 1.16, 0.87, 0.85
 CHARACTER_WIDTHS = {
     **dict.fromkeys("il.,:;!'", 0.28),
     **dict.fromkeys(" -fj", 0.34),
@@ -55,12 +57,13 @@ def latex_tables(tables: Iterable[TextTable], *, for_paper: bool = False) -> str
 
 
 def _floats(table: TextTable, for_paper: bool) -> Iterator[str]:
-    layout, everything = _Layout(table), range(len(table.headings))
-    if for_paper and layout.width(everything) > PAGE_WIDTH:
-        layout = _Layout(table, stacked=True)
-    environment = "table*" if for_paper and layout.width(everything) > COLUMN_WIDTH else "table"
+    layouts = [_Layout(table, False, NAME_WIDTHS[0])]
+    layouts += [_Layout(table, for_paper, name_width) for name_width in NAME_WIDTHS]
+    layout = min(layouts, key=lambda each: len(each.column_parts()))
+    wide = layout.width(range(len(table.headings))) > COLUMN_WIDTH
+    environment = "table*" if for_paper and wide else "table"
     room = PAGE_LINES - _height(f"Table 10: {table.caption} (continued)", PAGE_WIDTH) - 1
-    note_height = _height(table.note, PAGE_WIDTH) + 1
+    note_height = NOTE_SIZE * _height(table.note, PAGE_WIDTH) + 1
     blocks = [
         (f"\\fitwidth{{{layout.tabular(lines, columns)}}}", layout.height(lines, columns))
         for columns in layout.column_parts()
@@ -88,8 +91,9 @@ class _Layout:
     """Measures and writes parts of a table. A part is some lines and some columns' numbers."""
 
     table: TextTable
-    stacked: bool = False
+    stacked: bool
     """Whether each interval stands under its score, rather than after it."""
+    name_width: float
 
     def column_parts(self) -> list[list[int]]:
         """Split the columns into parts that fit the page. A group stays whole if it can."""
@@ -107,8 +111,17 @@ class _Layout:
         return list(map(joined, _packed(runs, fits)))
 
     def line_parts(self, columns: Sequence[int], room: float) -> Iterator[list[_Line]]:
-        """Split the lines into parts that are at most `room` high."""
+        """Split the lines into parts that are at most `room` high.
+
+        After the first columns, names are brief, and a line with nothing to show is left out.
+        """
         lines = [(at, line) for at, section in enumerate(self.table.sections) for line in section]
+        if (names := self.table.names) not in columns:
+            lines = [
+                (section, [replace(cell, text=cell.brief or cell.text) for cell in line])
+                for section, line in lines
+                if any(line[at].text for at in columns[names:])
+            ]
         return _packed(lines, lambda some: self.height(some, columns) <= room)
 
     def width(self, columns: Iterable[int]) -> float:
@@ -131,7 +144,7 @@ class _Layout:
             for _, section in groupby(lines, lambda line: line[0])
         ]
         body = "\\midrule\n".join([self._group_headings(columns) + top, *sections])
-        alignments = "".join("l" if headings[at].wrap else "r" for at in columns)
+        alignments = "".join("l" if headings[at].words else "r" for at in columns)
         return (
             f"\\begin{{tabular}}{{{alignments}}}\n\\toprule\n{body}\\bottomrule\n\\end{{tabular}}"
         )
@@ -161,11 +174,11 @@ class _Layout:
         return [min(width, self._limit(at)) for at, width in enumerate(widths)]
 
     def _limit(self, at: int) -> float:
-        return self.table.headings[at].wrap or MAX_HEADING_WIDTH
+        return self.name_width if self.table.headings[at].words else MAX_HEADING_WIDTH
 
     def _cell_width(self, cell: Cell) -> float:
         text = _width(cell.text) * (BOLD if cell.bold else 1)
-        interval = _width(str(replace(cell, text="")))
+        interval = _width(f"({cell.interval_text}) ") if cell.interval else 0
         return max(text, SCRIPT_SIZE * interval) if self.stacked else text + interval
 
     def _cell_height(self, cell: Cell, at: int) -> int:
@@ -180,7 +193,7 @@ class _Layout:
         return scores.removesuffix("\n") + "[-0.2em]\n" + below
 
     def _cell(self, cell: Cell, at: int) -> str:
-        text = _wrapped(cell.text, self._limit(at), "t", "raggedright")
+        text = _wrapped(cell.text, self._limit(at), "b" if self.stacked else "t", "raggedright")
         text = f"\\textbf{{{text}}}" if cell.bold else text
         inline = cell.interval and not self.stacked
         return f"{text} ({for_latex(cell.interval_text)})" if inline else text

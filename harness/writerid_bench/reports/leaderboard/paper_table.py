@@ -18,7 +18,7 @@ from writerid_bench.reports.leaderboard import wording
 from writerid_bench.reports.leaderboard.columns import COSTS
 from writerid_bench.reports.leaderboard.documents import interval_fields
 from writerid_bench.reports.leaderboard.paper_scores import SCORES, ChosenBenchmark, ScoreColumn
-from writerid_bench.reports.leaderboard.text_table import NAME_WIDTH, Cell, Heading, TextTable
+from writerid_bench.reports.leaderboard.text_table import Cell, Heading, TextTable
 from writerid_bench.reports.leaderboard.titles import split_title, titles_of
 
 LABEL = re.compile(r"[\w:./+-]*", re.ASCII)
@@ -35,7 +35,7 @@ class PaperTable:
     """The entry whose scores are subtracted from the others'."""
     renamed: Sequence[str] = ()
     """Each is `OLD=NEW`, for an entry or a benchmark's heading."""
-    caption: str | None = None
+    caption: str = ""
     label: str = ""
     intervals: bool = True
 
@@ -48,7 +48,7 @@ class PaperTable:
 
     def text(self) -> TextTable:
         """Return the table in percent, with its caption and its note."""
-        headings = [Heading("Method", wrap=NAME_WIDTH)]
+        headings = [Heading("Method", words=True)]
         lines = [[Cell(self._shown(entry))] for entry in self.entries]
         for title, column in self._columns():
             heading = ", ".join(filter(None, [SCORES[column.name], _condition(column)]))
@@ -61,9 +61,7 @@ class PaperTable:
                     line.append(self._difference_cell(column, entry))
         if not self.intervals:
             lines = [[replace(cell, interval=None) for cell in line] for line in lines]
-        titles = list(dict.fromkeys(title for title, _ in self._columns()))
-        caption = self.caption or f"Writer identification on {listed(titles)}."
-        table = TextTable(headings, [lines], caption, label=self.label)
+        table = TextTable(headings, [lines], self.caption, label=self.label)
         return replace(table, note=" ".join(self._notes(table)))
 
     def csv_lines(self) -> list[dict[str, Any]]:

@@ -228,7 +228,7 @@ def _by_night(table: LeaderboardTable, history: History) -> Plot | None:
         row: [PlotPoint(day.toordinal(), each[day], day.isoformat()) for day in sorted(each)]
         for row, each in nights.items()
     }
-    note = "Each day's last score, on this same data and these same folds."
+    note = "Each day's last score, on this same data and these same folds. See also history.csv."
     return Plot("Over the nights", note, _lines(table, points), _labelled_axis("Day (UTC)", labels))
 
 

@@ -12,8 +12,11 @@ from writerid_bench.reports.leaderboard.privacy import WITHHELD, without_paths
 from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable
 from writerid_bench.workspace.records import EntryRecord, SweepRecord
 
-PUBLIC_TEXTS = {"format", "unit", "name", "split", "strangers", "columns"}
-"""The keys of `dataset` and `protocol` whose text is published. Any other may name a writer."""
+PUBLIC_KEYS = {
+    *("name", "benchmark", "test_warp", "test_conditions", "search"),
+    *("format", "unit", "columns", "split", "strangers"),
+}
+"""The keys of a sweep file whose text is published. Any other text may be a path or a writer."""
 
 
 @dataclass(frozen=True)
@@ -54,13 +57,11 @@ def provenance_of(table: LeaderboardTable) -> list[Provenance]:
 
 def _public_sweep(record: SweepRecord) -> dict[str, Any]:
     known = {"name": record.name, **record.benchmark.settings, "seeds": record.seeds}
-    # The resources are of the author's machines.
-    sweep = {key: it for key, it in (record.resolved or known).items() if key != "resources"}
-    for key in sweep.keys() & {"dataset", "protocol"}:
-        sweep[key] = _public_section(sweep[key])
-    if "methods" in sweep:
-        sweep["methods"] = list(map(_public_entry, sweep["methods"], record.entries))
-    return sweep
+    sweep = dict(record.resolved or known)
+    # The resources are those of the author's machines.
+    sweep.pop("resources", None)
+    entries = list(map(_public_entry, sweep.pop("methods", []), record.entries))
+    return _public_section(sweep) | ({"methods": entries} if entries else {})
 
 
 def _public_entry(written: Mapping[str, Any], entry: EntryRecord) -> dict[str, Any]:
@@ -71,20 +72,19 @@ def _public_entry(written: Mapping[str, Any], entry: EntryRecord) -> dict[str, A
     return names | dict(without_paths(fixed | dict(written))) | names
 
 
-def _public_section(section: Mapping[str, Any], path_suffix: str = "") -> dict[str, Any]:
-    """Return a `dataset` or `protocol` with variables for its paths, and without writers' ids."""
-    variable = re.sub(r"\W", "_", section.get("name") or section.get("format", "data")).upper()
+def _public_section(section: Mapping[str, Any], name: str = "") -> dict[str, Any]:
+    """Return a sweep, or its section `name`, with variables for the data's paths."""
+    dataset = re.sub(r"\W", "_", section.get("name") or section.get("format", "data")).upper()
+    variables = {"path": dataset + "_TEST" * (name == "test_dataset"), "unlabelled": "UNLABELLED"}
     public: dict[str, Any] = {}
     for key, value in section.items():
-        if value is None:
-            continue
-        if key in PUBLIC_TEXTS or _numbers_only(value):
+        if key in PUBLIC_KEYS or value is None or _numbers_only(value):
             public[key] = value
         elif isinstance(value, dict):
-            public[key] = _public_section(value, "_TEST")
+            public[key] = _public_section(value, key)
         else:
-            public[key] = f"${{{variable}{path_suffix}}}" if key == "path" else WITHHELD
-    return public
+            public[key] = f"${{{variables[key]}}}" if key in variables else WITHHELD
+    return {key: value for key, value in public.items() if value is not None}
 
 
 def _numbers_only(value: object) -> bool:

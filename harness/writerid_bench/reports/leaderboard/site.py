@@ -127,7 +127,6 @@ def regenerate(
     history, changes = update_history(folder.history, tables, today, attempts, accepted)
     script = "\n".join(files(__package__).joinpath(name).read_text("utf-8") for name in SCRIPTS)
     documents = {f"leaderboard.{ending}": write(tables) for ending, write in FORMATS.items()}
-    documents["history.csv"] = history_as_csv(history)
     curves = [(each, curve_plot(each)) for each in learning_curves(workspace)]
     page = render(
         "leaderboard/index.html",
@@ -153,7 +152,9 @@ def regenerate(
         formatting=formatting,
         wording=wording,
     )
-    folder.replace(history, {"index.html": page} | documents)
+    folder.replace(
+        history, {"index.html": page, "history.csv": history_as_csv(history)} | documents
+    )
     return changes
 
 

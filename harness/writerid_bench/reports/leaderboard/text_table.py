@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from writerid_bench.evaluation.statistics import Estimate
 from writerid_bench.reports.formatting import for_markdown, percent, points
 
-NAME_WIDTH = 12
-"""The width in em at which LaTeX wraps an entry's name."""
-
 
 @dataclass(frozen=True)
 class Cell:
@@ -19,6 +16,8 @@ class Cell:
     signed: bool = False
     """Whether the value is a difference."""
     bold: bool = False
+    brief: str = ""
+    """A name without its remarks, for where it is repeated."""
 
     @property
     def interval_text(self) -> str:
@@ -26,11 +25,8 @@ class Cell:
         if not (ends := self.interval):
             return ""
         if self.signed:
-            return f"{points(ends.low)} to {points(ends.high)}".replace("-", "\N{MINUS SIGN}")
+            return f"{points(ends.low)}, {points(ends.high)}".replace("-", "\N{MINUS SIGN}")
         return f"{percent(ends.low)}\N{EN DASH}{percent(ends.high)}"
-
-    def __str__(self) -> str:
-        return f"{self.text} ({self.interval_text})" if self.interval else self.text
 
 
 @dataclass(frozen=True)
@@ -40,8 +36,8 @@ class Heading:
     text: str
     group: str = ""
     """The heading above it, which it shares with its neighbours of the same group."""
-    wrap: float | None = None
-    """For a column of words, the width in em at which LaTeX wraps them. Numbers have none."""
+    words: bool = False
+    """Whether the column holds words, which align to the left and may wrap, rather than numbers."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +68,7 @@ def markdown_table(table: TextTable) -> str:
 
     lines = [
         [for_markdown(": ".join(filter(None, (it.group, it.text)))) for it in table.headings],
-        ["---" if heading.wrap else "---:" for heading in table.headings],
+        ["---" if heading.words else "---:" for heading in table.headings],
         *(list(map(shown, line)) for line in table.lines),
     ]
     blocks = [

@@ -31,8 +31,12 @@ def verdict_of(table: LeaderboardTable) -> TableVerdict:
     if not (ranked := table.ranked):
         return TableVerdict([], [])
     lead = _lead(ranked, table.score)
-    if table.control and table.control.scores and ranked[0].below_control:
-        lead += f" It is below the control, which scores {percent(table.control.scores.top1.mean)}."
+    if table.control and table.control.scores:
+        control = percent(table.control.scores.top1.mean)
+        if ranked[0].below_control:
+            lead += f" No entry reaches the control, which scores {control}."
+        elif len(ranked) == 1 and not table.warp.alpha:
+            lead += f" The control scores {control}."
     tallies = {row: row.ranked_by for row in ranked if row.ranked_by}
     unmeasured = [row for row, it in tallies.items() if it.seeds_unmeasured]
     notes = [seeds_note(abridged(_names(unmeasured)))]

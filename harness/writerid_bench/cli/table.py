@@ -15,9 +15,9 @@ def table(
         list[str] | None,
         typer.Argument(metavar="[ENTRY]...", help=f"The rows, in order. {ENTRY_HELP}"),
     ] = None,
-    sweep: Annotated[
+    sweep_names: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A sweep whose benchmark gets columns. Default: all."),
+        typer.Option("--sweep", metavar="NAME", help="A sweep whose benchmark gets columns."),
     ] = None,
     score: Annotated[
         list[str] | None,
@@ -55,7 +55,8 @@ def table(
     (opened := Workspace(workspace)).require()
     if not (tables := tables_of(opened)):
         raise InputError("There is no sweep to make a table of. Run one first.")
-    names, benchmarks = choose(tables, Choice(entries or (), sweep or (), score or (), under or ()))
+    choice = Choice(entries or (), sweep_names or (), score or (), under or ())
+    names, benchmarks = choose(tables, choice)
     paper = PaperTable(names, benchmarks, baseline, rename or (), caption, label, intervals)
     if format == "csv":
         lines = paper.csv_lines()

@@ -58,7 +58,7 @@ def _passes(row: Row, field: str, sign: str, value: str) -> bool:
     return bool(found == (value if isinstance(found, str) else _decoded(value))) == (sign == "=")
 
 
-def _decoded(text: str) -> object:
+def _decoded(text: str) -> Any:
     for decode in (json.loads, float):
         with suppress(ValueError):
             return decode(text)

@@ -168,6 +168,6 @@ def _score(table: LeaderboardTable, row: LeaderboardRow, under: str, name: str) 
         return Score(tally.accuracy, tally)
     if name in NAMED_RATES:
         named = table.writers.named(found.folds, NAMED_RATES[name])
-        return named and Score(named.accuracy, named)
+        return Score(named.accuracy, named) if named else None
     value = further_scores(found.results).get(name)
     return None if value is None else Score(value)

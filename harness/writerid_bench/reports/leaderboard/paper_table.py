@@ -109,7 +109,7 @@ class PaperTable:
         if tally and tally.seed_sd is not None:
             text += f" {SPREAD} {percent(tally.seed_sd)}"
         bold = len(column.scores) > 1 and shown(score.value) == shown(best)
-        return Cell(text, interval=tally and estimate(tally), bold=bold)
+        return Cell(text, interval=estimate(tally) if tally else None, bold=bold)
 
     def _has_baseline(self, column: ScoreColumn) -> bool:
         return self.baseline in column.scores and len(column.scores) > 1

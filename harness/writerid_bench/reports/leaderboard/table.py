@@ -33,6 +33,9 @@ from writerid_bench.workspace.records import BenchmarkRecord, ConfigurationRecor
 from writerid_bench.workspace.results import Result
 from writerid_bench.workspace.workspace import Workspace
 
+RANKS_BY_LENGTH = 50
+"""The last rank whose accuracy is given by word length, for which its files are read again."""
+
 
 class SeriesKey(NamedTuple):
     """The key under which the leaderboard's history keeps a row's scores."""
@@ -176,8 +179,9 @@ class LeaderboardRow:
 
     @cached_property
     def accuracy_by_length(self) -> dict[Lengths, Accuracy]:
-        """A ranked entry's accuracy by the length of the text. `n` counts each sample once."""
-        pooled = accuracy_by_length(self.fold_results.results) if self.rank else {}
+        """A leading entry's accuracy by the length of the text. `n` counts each sample once."""
+        leading = self.rank and self.rank <= RANKS_BY_LENGTH
+        pooled = accuracy_by_length(self.fold_results.results) if leading else {}
         return {at: replace(each, n=each.n // self.seeds) for at, each in pooled.items()}
 
     @cached_property

@@ -107,6 +107,11 @@ def test_what_does_not_fit_a_test_dataset_is_refused(workspace, ours, theirs):
             plan_of(workspace, dataset=ours, protocol={"test_dataset": theirs} | keys)
 
 
+def test_advice_does_not_seem_to_repeat_the_split_that_failed(workspace):
+    with pytest.raises(InputError, match="without `folds`, fits"):
+        plan_of(workspace, protocol={"split": "writer", "folds": 2})
+
+
 def test_data_check_describes_both_datasets(workspace, ours, theirs, tmp_path):
     protocol = {"test_dataset": theirs | {"path": "theirs", "writers": 4}, "shots": 2}
     sweep = tmp_path / "sweep.yaml"

@@ -151,7 +151,9 @@ def _print_plan(plan: "Plan", runner: "Runner", planned: set[str]) -> None:
         print(f"It would be refused here. {error}")
 
 
-def _print_pending_work(pending_work: "PendingWork", workspace: "Workspace", planned: set[str]) -> None:
+def _print_pending_work(
+    pending_work: "PendingWork", workspace: "Workspace", planned: set[str]
+) -> None:
     """Print the pending trials and stages. `planned` gathers the stages of the sweeps so far."""
     plan, jobs = pending_work.plan, pending_work.counted
     trials = pending_work.cached + len(jobs)

@@ -207,7 +207,8 @@ def _paired(a: SweepEntry, b: SweepEntry, under: str | None) -> tuple[_Tested, F
     if not a.record.benchmark.pairs_with(b.record.benchmark):
         raise InputError(
             f"{a.name} is on {a.record.benchmark.name}, and {b.name} is on "
-            f"{b.record.benchmark.name}. Run both on the same data and folds to compare them."
+            f"{b.record.benchmark.name}. Run both on the same data and folds to compare them. "
+            "Only what they train on may differ."
         )
     of_a, of_b = _tested(a), _tested(b)
     shared = [name for name in of_a if name in of_b]

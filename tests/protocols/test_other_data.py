@@ -108,7 +108,7 @@ def test_what_does_not_fit_a_test_dataset_is_refused(workspace, ours, theirs):
 
 
 def test_advice_does_not_seem_to_repeat_the_split_that_failed(workspace):
-    with pytest.raises(InputError, match="without `folds`, fits"):
+    with pytest.raises(InputError, match="fits this dataset, if you remove `folds`"):
         plan_of(workspace, protocol={"split": "writer", "folds": 2})
 
 

@@ -263,8 +263,8 @@ def _alternatives(samples: Sequence[Sample], refused: str, protocol: Protocol) -
             with suppress(InputError):
                 _assign_folds(samples, name, Protocol(folds=folds, seed=protocol.seed))
                 keys = f"split: {name}" + (f", folds: {folds}" if folds else "")
-                less = ", without `folds`," * (name == refused and not folds)
-                yield f"`protocol: {{{keys}}}`{less} fits this dataset{caveat}."
+                less = ", if you remove `folds`" * (name == refused and not folds)
+                yield f"`protocol: {{{keys}}}` fits this dataset{caveat}{less}."
 
 
 def _assign_folds(samples: Sequence[Sample], name: str, protocol: Protocol) -> Split:

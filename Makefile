@@ -8,10 +8,13 @@ setup: .venv/.installed .venv/.weights
 demo: .venv/.installed
 	$(BIN)/writerid-bench run demo
 
+# A file's tests share fixtures, so each file stays in one of the JOBS processes. In the order of
+# the folders, the short files come last.
+JOBS ?= 2
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder
 
-# Clusters, crashes, servers and browsers.
+# Clusters, crashes, servers and browsers. A cluster needs all the cores, so they run in turn.
 test-slow: setup
 	$(BIN)/pytest tests/slow
 

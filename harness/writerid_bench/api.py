@@ -54,14 +54,14 @@ def run_sweep(
     progress = Progress() if quiet else _PlainProgress()
     with explain_permission_errors():
         folder = Workspace(Path(workspace))
-        (finished,) = Runner(requests, folder, progress, folds, address, tracking_uri).run()
-    if failed := list(finished.run_status.failed.values()):
+        finished = Runner(requests, folder, progress, folds, address, tracking_uri).run()
+    if failed := [it for each in finished for it in each.run_status.failed.values()]:
         raise RunError(
             f"Trials failed: {len(failed):,}. `load_results` has the rest. The first was "
             f"{failed[0][0]}:\n{failed[0][1].traceback}"
         )
     results = load_results(workspace)
-    return results[results["sweep"] == finished.board.record.name].reset_index(drop=True)
+    return results[results["sweep"] == finished[0].board.record.sweep].reset_index(drop=True)
 
 
 @caller_state_kept()

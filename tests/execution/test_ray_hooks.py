@@ -53,6 +53,16 @@ def test_a_hook_that_ray_has_lost_stops_the_run():
         pass
 
 
+def test_a_finished_trial_s_worker_waits_one_step_and_displaces_an_idle_one():
+    """An idle worker that outstayed another's could hold GPUs that Ray Train is waiting for."""
+    cache = ray_hooks.WORKERS_AWAIT_NEXT_TRIAL.replacement(may_keep_one=True)
+    cache.cache_object("CPU", "idle")
+    assert [*cache.flush_cached_objects(), *cache.flush_cached_objects()] == []
+    cache.increase_max("other")
+    assert cache.cache_object("GPU", "finished")
+    assert [list(cache.flush_cached_objects()) for _ in range(2)] == [["idle"], ["finished"]]
+
+
 def test_ray_start_still_takes_the_options_that_a_node_passes(capsys):
     with pytest.raises(SystemExit):
         ray_hooks.ray_start(["--help"], "node")

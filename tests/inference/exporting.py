@@ -12,6 +12,8 @@ from writerid_bench.progress import Progress
 FORMAT_1 = Path(__file__).parents[1] / "formats/1/model"
 """A model of three synthetic writers, as the first release exported it."""
 NEW_PAGE = 50
+TINY = {"format": "synthetic", "writers": 4, "pages": 2, "words": 2}
+"""A dataset for tests that ask nothing of a model's accuracy."""
 
 
 def export(workspace, folder, own_method=None, **sweep):

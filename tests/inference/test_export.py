@@ -7,9 +7,10 @@ from typer.testing import CliRunner
 
 from tests.fitting import SMALL, TINY_ENCODER, fill, plan_of
 from tests.folders import write_manifest
-from tests.inference.exporting import FORMAT_1, export, new_page
+from tests.inference.exporting import FORMAT_1, TINY, export, new_page
 from tests.manual import blocks
 from tests.methods.test_contract import QUICK
+from tests.pages import write_line
 from writerid_bench import InputError, load_model
 from writerid_bench.cli.app import app
 from writerid_bench.data.image_store import ImagesInMemory
@@ -43,7 +44,9 @@ def test_every_method_identifies_with_nothing_but_its_folder(
 ):
     brief = {key: 0 for key in ("generated", "diffusion_weight") if key in QUICK[name]}
     brief |= {"epochs": 1} if "epochs" in METHODS[name].model_fields else {}
-    fill(workspace, {0}, methods=[{"method": name, "refit": False, **QUICK[name], **brief}])
+    brief |= {"copies": 1} if "copies" in METHODS[name].model_fields else {}
+    methods = [{"method": name, "refit": False, **QUICK[name], **brief}]
+    fill(workspace, {0}, dataset=TINY | {"words": 8}, methods=methods)
     images, fresh = new_page(words=2)[0], trained(workspace, name)
     expected = fresh.identify(images, top=9)
     (tmp_path / "model").mkdir()
@@ -107,14 +110,21 @@ def test_writers_whom_the_split_never_tests_are_known(workspace, tmp_path):
     assert trained(workspace).writers == ["0", "1", "2"]
 
 
+def test_a_test_dataset_s_writers_are_not_learnt(workspace):
+    protocol = {"test_dataset": TINY | {"seed": 1, "writers": 8}, "folds": 2}
+    fill(workspace, {0}, dataset=TINY, protocol=protocol, methods=SVM)
+    assert trained(workspace).writers == new_page(writers=4, words=1)[1]
+
+
 def test_it_starts_from_the_entry_s_source(workspace, monkeypatch):
     encoder = {"method": "diffusion_encoder", **TINY_ENCODER, "epochs": 1, "diffusion_weight": 0}
-    fill(workspace, {0}, name="first", dataset=SMALL | {"seed": 1}, methods=[encoder])
+    encoder |= {"copies": 1}
+    fill(workspace, {0}, name="first", dataset=TINY | {"seed": 1}, methods=[encoder])
     sources, kind = [], METHODS["diffusion_encoder"]
     fit = kind.fit
     monkeypatch.setattr(kind, "fit", lambda s, f: sources.append(bool(f.source)) or fit(s, f))
     monkeypatch.setattr(kind, "pretrained_files", lambda self: {})
-    fill(workspace, {0}, methods=[encoder | {"init_from": "first/diffusion_encoder"}])
+    fill(workspace, {0}, dataset=TINY, methods=[encoder | {"init_from": "first/diffusion_encoder"}])
     trained(workspace, "small/diffusion_encoder")
     assert sources[-2:] == [True, True]
 
@@ -141,6 +151,14 @@ def test_it_binarises_new_images_as_its_dataset_did(workspace, tmp_path):
     sweep = {"dataset": SMALL | {"binarise": True}, "methods": [{"method": "pen_and_paper"}]}
     model, (image, *_) = load_model(export(workspace, tmp_path / "m", **sweep)), new_page(1)[0]
     assert model.identify(image) == model.identify(binarised(image))
+
+
+def test_uneven_light_is_removed_before_a_new_image_is_binarised(workspace, tmp_path):
+    methods, dataset = [{"method": "texture", "copies": 1}], TINY | {"binarise": True}
+    model = load_model(export(workspace, tmp_path / "m", dataset=dataset, methods=methods))
+    line = write_line()
+    even, uneven = model.embed([line, np.uint8(line * np.linspace(0.3, 1, line.shape[1]))])
+    assert even.embedding @ uneven.embedding > 0.9
 
 
 def test_data_that_has_changed_or_moved_is_refused(workspace, tmp_path):

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_sample_images
 
-from tests.inference.exporting import export, new_page
+from tests.inference.exporting import TINY, export, new_page
 from tests.pages import write_line, write_page
 from writerid_bench import load_model
 from writerid_bench.data.formats.resolution import Scan
@@ -14,7 +14,7 @@ from writerid_bench.inference.screening import screened_amount
 @pytest.mark.parametrize("normalise", [True, False])
 def test_an_image_that_is_not_handwriting_gets_no_writer(workspace, tmp_path, normalise):
     methods = [{"method": "texture", "normalise": normalise}]
-    model = load_model(export(workspace, tmp_path / "model", methods=methods))
+    model = load_model(export(workspace, tmp_path / "model", dataset=TINY, methods=methods))
     sheet = np.full((700, 500), 240, np.uint8)
     specks = sheet.copy()
     for top, left in np.random.default_rng(0).integers(490, size=(20, 2)):

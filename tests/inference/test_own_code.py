@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from tests.inference.exporting import export, new_page
+from tests.inference.exporting import TINY, export, new_page
 from tests.inference.test_binding import as_first_release
 from writerid_bench import load_model
 from writerid_bench.data.formats.resolution import Scan
@@ -58,10 +58,10 @@ class Mine(Method):
 """
 
 
-def exported(workspace, file, source):
+def exported(workspace, file, source, **sweep):
     file.write_text(source)
     method = f"{file}:Mine"
-    return export(workspace, file.with_name("model"), method, methods=[{"method": method}])
+    return export(workspace, file.with_name("model"), method, methods=[{"method": method}], **sweep)
 
 
 def printed_by(program, *arguments):
@@ -100,7 +100,8 @@ def test_a_probe_within_a_released_model_keeps_its_precision(precision, workspac
             list(map(Scan, new_page(1, 3)[0]))
         )[1]
 
-    folder = exported(workspace, file := tmp_path / "mine.py", HOLDING.format(precision=precision))
+    file = tmp_path / "mine.py"
+    folder = exported(workspace, file, HOLDING.format(precision=precision), dataset=TINY)
     then = embeddings()
     as_first_release(folder)
     file.write_text(HOLDING.format(precision="auto"))

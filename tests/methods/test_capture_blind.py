@@ -17,6 +17,7 @@ from writerid_bench.methods.probe.method import Probe
 from writerid_bench.methods.registry import METHODS
 from writerid_bench.methods.texture import Texture
 from writerid_bench.planning.pending_work import pending_work_of
+from writerid_bench.workspace.workspace import Workspace
 
 BLIND = ["texture", "probe", "fusion", "diffusion_encoder"]
 
@@ -70,8 +71,13 @@ def test_copies_take_the_place_of_some_of_the_encoder_s_crops_in_an_epoch(datase
     assert 0.3 < np.mean(epoch(1) % 2) < 0.7
 
 
-def test_identify_reads_resolution_tags_and_normalises_as_the_sweep_did(workspace, tmp_path):
-    model = load_model(export(workspace, tmp_path / "model", methods=[{"method": "texture"}]))
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    root, methods = tmp_path_factory.mktemp("blind"), [{"method": "texture"}]
+    return load_model(export(Workspace(root / "workspace"), root / "model", methods=methods))
+
+
+def test_identify_reads_resolution_tags_and_normalises_as_the_sweep_did(model, tmp_path):
     images, writers = new_page(words=4)
     files = [tmp_path / f"{number}.png" for number in range(len(images))]
     for file, image in zip(files, images, strict=True):
@@ -85,8 +91,7 @@ def test_identify_reads_resolution_tags_and_normalises_as_the_sweep_did(workspac
     assert top1(files) > top1(images) - 0.15
 
 
-def test_a_model_is_seldom_sure_and_wrong_under_other_captures(workspace, tmp_path):
-    model = load_model(export(workspace, tmp_path / "model", methods=[{"method": "texture"}]))
+def test_a_model_is_seldom_sure_and_wrong_under_other_captures(model):
     images, writers = new_page()
     captured = [NAMED_CAPTURES[n].apply(i) for n in ("bilevel", "photo", "blur") for i in images]
     best = [answer.candidates[0] for answer in model.identify(captured)]

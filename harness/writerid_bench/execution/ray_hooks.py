@@ -41,17 +41,19 @@ def _patient_worker_cache(**options: Any) -> object:
     from ray.tune.utils.object_cache import _ObjectCache
 
     class PatientCache(_ObjectCache):
-        has_new_worker = False
+        awaited: tuple[Any, ...] = ()
+        """The resources for which this step has counted a trial that is yet to come."""
 
         def cache_object(self, key: Any, obj: Any) -> bool:
+            self.awaited += (key,)
             self.increase_max(key)
-            self.has_new_worker = super().cache_object(key, obj)
-            self.decrease_max(key)
-            return self.has_new_worker
+            return super().cache_object(key, obj)
 
         def flush_cached_objects(self, force_all: bool = False) -> Any:
-            waits, self.has_new_worker = self.has_new_worker and not force_all, False
-            return () if waits else super().flush_cached_objects(force_all)
+            yield from super().flush_cached_objects(force_all)
+            for key in self.awaited:
+                self.decrease_max(key)
+            self.awaited = ()
 
     return PatientCache(**options)
 

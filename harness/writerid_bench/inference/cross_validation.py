@@ -16,6 +16,7 @@ from writerid_bench.arrays import Arrays, Indices, Mask, Matrix, evenly_spaced_r
 from writerid_bench.data.formats.resolution import Scan
 from writerid_bench.data.image_store import ImagesInMemory
 from writerid_bench.data.samples import Sample
+from writerid_bench.inference.binarising import binarised_for
 from writerid_bench.inference.known_samples import known_samples_of
 from writerid_bench.inference.screening import amount_of_writing
 from writerid_bench.inference.variants import variants_of
@@ -90,6 +91,8 @@ class CrossValidation:
     """Each sample's page. Where none is known, a writer's held samples are one, and the rest."""
     other_pages: bool
     """Whether the held samples are known to be from other pages than the rest."""
+    binarise: bool = False
+    """Whether the samples were binarised, so that the model will binarise what it is asked."""
 
     @classmethod
     def of(cls, samples: Sequence[Sample], method: Method) -> Self:
@@ -145,7 +148,8 @@ class CrossValidation:
         made = list(variants_of(corpus.images, chosen))
         batch = Batch(corpus.images.take(rows[:0]))
         if scans := [each.scan for each in made]:
-            store = ImagesInMemory.of([s.image for s in scans], [s.dpi for s in scans])
+            shown = [binarised_for(method, s.image) if self.binarise else s.image for s in scans]
+            store = ImagesInMemory.of(shown, [s.dpi for s in scans])
             stages = [stage for stage in method.image_stages() if not stage.copies]
             batch = Batch(store, describe(stages, store, trial.files))
 

@@ -55,21 +55,21 @@ def train_model(found: SweepEntry, progress: Progress, own_method: str | None = 
     if (done := len(found.board.winners(found.entry))) < recorded.folds:
         progress.say(f"It is incomplete: that choice rests on {done} of {recorded.folds} folds.")
     reader, benchmark = reload_benchmark(found, same_folds=False)
-    dataset, workspace, source = benchmark.dataset, found.workspace, method.source()
+    workspace, source = found.workspace, method.source()
     start = find_source(source, method, benchmark, workspace) if source else None
-    rows = np.setdiff1d(np.arange(len(dataset.samples)), benchmark.split.unknown)
+    dataset, rows = benchmark.training_data()
     model = train_on(
         method,
         dataset,
         rows,
         progress,
         seed=found.record.seeds[0],
+        binarise=reader.binarise,
         cache=workspace.stages.get,
         source=stored_fit(workspace, start).model if start else None,
     )
     origin = {"entry": found.name, "benchmark": recorded.name}
     fields = {
-        "binarise": reader.binarise,
         "outlines": getattr(reader, "outlines", True),
         "training": model.card.training.model_copy(update=origin),
     }
@@ -84,6 +84,7 @@ def train_on(
     progress: Progress,
     *,
     seed: int = 0,
+    binarise: bool = False,
     cache: StageCache = lambda key: None,
     source: Arrays | None = None,
 ) -> Model:
@@ -93,10 +94,8 @@ def train_on(
         progress.detail("training", f"epoch {epoch.number} of {epoch.epochs}")
 
     samples = [dataset.samples[row] for row in rows.tolist()]
-    corpus, plan = (
-        Corpus.of(dataset.images.take(rows), samples),
-        CrossValidation.of(samples, method),
-    )
+    corpus = Corpus.of(dataset.images.take(rows), samples)
+    plan = replace(CrossValidation.of(samples, method), binarise=binarise)
     progress.begin("fits", len(plan.folds) + 1)
     warps = dict.fromkeys([NO_WARP, *method.training_warps()])
     parts = TrialData(corpus, {w: describe_dataset(method, dataset, rows, cache, w) for w in warps})
@@ -116,7 +115,7 @@ def train_on(
         version=__version__,
         method=method.name,
         params=method.model_dump(mode="json"),
-        binarise=False,
+        binarise=binarise,
         pretrained={n: f"pretrained-{i}{f.suffix}" for i, (n, f) in enumerate(needed.items())},
         training=TrainingSummary(
             entry=method.name,

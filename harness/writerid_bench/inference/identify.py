@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,12 @@ from writerid_bench.data.image_store import ImagesInMemory
 from writerid_bench.data.outlines import within_outlines
 from writerid_bench.errors import InputError
 from writerid_bench.imaging.ink import binarised, is_blank
+from writerid_bench.inference.binarising import binarised_for
 from writerid_bench.inference.inputs import NewImage, NewImages, Page, named_pages
 from writerid_bench.inference.known_samples import KnownSamples
 from writerid_bench.inference.model_card import ModelCard
 from writerid_bench.inference.rejection import DEFAULT_RATE, RATES
-from writerid_bench.inference.screening import screened_amount
+from writerid_bench.inference.screening import amount_of_writing, screened_amount
 from writerid_bench.inference.verification import Comparison, Pairs
 from writerid_bench.methods.base import Batch, Method
 from writerid_bench.methods.probe.method import with_probe_arguments
@@ -228,16 +230,22 @@ class Model:
             batch, pixels = [], 0
 
     def _read(self, page: Page) -> _Reading:
+        # A model of the first format answers for any image that is not blank, as it did.
+        screened = self.card.model_format > 1
         try:
             scan = self._decode(page)
-            # A model of the first format answers for any image that is not blank, as it did.
-            amount = screened_amount(scan) if self.card.model_format > 1 else 1
+            amount = screened_amount(scan) if screened else 1
         except UnusableImage as error:
             return _Reading(page.name, problem=str(error))
+        if self.card.binarise:
+            # The amount is measured again, on what the calibration would have seen.
+            threshold = partial(binarised_for, self.method) if screened else binarised
+            scan = Scan(threshold(scan.image), scan.dpi)
+            amount = amount_of_writing(scan) if screened else 1
         return _Reading(page.name, scan, amount)
 
     def _decode(self, page: Page) -> Scan:
-        """Read a page as the dataset's were read. Raise `UnusableImage` if it is of no use."""
+        """Decode a page, and apply its outlines. Raise `UnusableImage` if it is of no use."""
         image = (scan := page.read()).image
         if image.ndim != 2 or image.dtype != np.uint8 or not image.size:
             raise UnusableImage("not a path, a file's bytes or a (height, width) array of uint8")
@@ -245,7 +253,7 @@ class Model:
             image = within_outlines(image, page.file, page.number)
         if is_blank(image):
             raise UnusableImage("blank image")
-        return Scan(binarised(image) if self.card.binarise else image, scan.dpi)
+        return Scan(image, scan.dpi)
 
     def _answers(
         self, batch: list[_Reading], top: int, nearest: int, rate: float | None

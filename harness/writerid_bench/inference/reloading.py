@@ -45,7 +45,10 @@ def reload_method(found: SweepEntry, configuration: ConfigurationRecord, own: st
 def reload_benchmark(found: SweepEntry, *, same_folds: bool = True) -> tuple[Reader, Benchmark]:
     """Return an entry's reader and benchmark, unless its data, or folds if needed, have changed."""
     reader, recorded = reader_of(found), found.record.benchmark
-    protocol = Protocol(**recorded.settings["protocol"] | {"split": recorded.split})
+    try:
+        protocol = Protocol(**recorded.settings["protocol"] | {"split": recorded.split})
+    except ValidationError as error:
+        raise _unreadable(found, "Its test dataset is no longer where it was.") from error
     try:
         benchmark = load_benchmark(reader, protocol, found.workspace.images)
     except InputError as error:

@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+from urllib.parse import urlsplit
 
 import cv2
 import numpy as np
@@ -109,6 +110,11 @@ def test_the_printed_link_opens_on_the_configurations_with_their_scores(page, st
     page.get_by_role("link", name="Experiments").first.click()
     page.get_by_role("link", name="earlier benchmark").click()
     assert names_once_shown(page, "old test=0.7") == ["old test=0.7"]
+
+
+def test_a_port_that_is_taken_is_refused(study, link):
+    port = urlsplit(link).port
+    assert f"Port {port} is in use" in study.call("ui", "--port", str(port), status=2)[1]
 
 
 def test_a_row_s_link_leads_to_runs_that_mlflow_compares_by_top1(page, study, link):

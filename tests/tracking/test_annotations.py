@@ -53,6 +53,15 @@ def test_a_view_has_the_unwarped_configurations_in_order_of_validation(workspace
         landing_link(workspace, Links("http://site", {}), "other")
 
 
+def test_retrieval_on_another_dataset_names_both(workspace):
+    facts = {"dataset": "iam to cvl", "settings": {"protocol": {"test_dataset": {"path": "b"}}}}
+    update(MadeUp(workspace, retrieval=True, facts=facts).sweep("s", {"a": 0.5}), workspace)
+    table, (run,) = view_at(workspace, links_of(workspace).sweep("s"))
+    assert (run.data.params["train_dataset"], run.data.params["test_dataset"]) == ("iam", "cvl")
+    assert "metrics.`test/map`" in table["selectedColumns"]
+    assert "test/map" in run.data.metrics
+
+
 def test_an_unfinished_sweep_is_sorted_by_the_fold_that_it_has(workspace):
     record = MadeUp(workspace).sweep("s", {"a": [POOR, GOOD]})
     for trial in (each for each in record.trials() if each.fold == 0):

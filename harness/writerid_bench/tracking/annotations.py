@@ -6,6 +6,7 @@ These tags depend on other runs, so they are written after the runs, and can cha
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import cycle
 
 from writerid_bench.evaluation.selection import Scoreboard
 from writerid_bench.keys import key_of
@@ -19,6 +20,8 @@ from writerid_bench.workspace.records import ConfigurationRecord, EntryRecord, S
 SUPERSEDED_NAME = "superseded: "
 MARKS = (tags.RECOMMENDED, tags.WON, tags.SUPERSEDED)
 LONGEST_LABEL = 200
+COLOURS = ("#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#8c564b", "#e377c2", "#17becf")
+"""For an entry's winners. MLflow's own choice can give two curves of one chart the same colour."""
 
 Tags = dict[str, str]
 
@@ -51,8 +54,9 @@ class Annotations:
         for number, warp in enumerate(self._record.test_warps):
             if recommended and (run := self._run_of(recommended, number)):
                 self._mark(run, tags.RECOMMENDED, f"for {entry.name}")
-            for winner, folds in won:
+            for (winner, folds), colour in zip(won, cycle(COLOURS)):
                 if run := self._run_of(winner, number):
+                    self._wanted[run.id][tags.COLOUR] = run.tags.get(tags.COLOUR, colour)
                     shared = " " in run.tags.get(tags.ENTRIES, "")
                     self._mark(run, tags.WON, _folds(folds) + f" of {entry.name}" * shared)
             if run := self._runs.get(tags.entry_identity(self._record.name, entry, warp)):

@@ -7,7 +7,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection, HTTPException
 
 import psutil
 
@@ -41,7 +42,7 @@ def serve(
         experiments = annotated_sweeps(workspace)
         link = landing_link(workspace, Links(local_site(port), experiments), name)
         with _mlflow_server(workspace, behind) as server:
-            while server.poll() is None and not _is_listening(behind):
+            while server.poll() is None and not _answers(behind):
                 time.sleep(0.2)
             if server.poll() is None:
                 proxy.start(experiments.values())
@@ -119,6 +120,11 @@ def _free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def _is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0
+def _answers(port: int) -> bool:
+    """MLflow's first GraphQL request imports modules, and a request beside it can then fail."""
+    with closing(HTTPConnection(HOST, port)) as connection, suppress(OSError, HTTPException):
+        query, headers = '{"query": "{__typename}"}', {"Content-Type": "application/json"}
+        connection.request("POST", "/graphql", query, headers)
+        connection.getresponse().read()
+        return True
+    return False

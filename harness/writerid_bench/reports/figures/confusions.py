@@ -69,7 +69,7 @@ def match_curve(data: ReportData) -> Iterator[CaptionedFigure]:
         candidates = max((len(each["writer"].unique()) for each in tested), default=candidates)
     ranks = np.arange(1, min(MAX_RANK, candidates) + 1)
     figure, ((axes,),) = figure_with_axes(1, 1, 4.2)
-    figure.set_figwidth(8)
+    figure.set_figwidth(5.5)
     axes.set_prop_cycle(color=COLOURS)
 
     def draw(results: list[Result], name: str, style: str, colour: str | None = None) -> None:
@@ -90,7 +90,7 @@ def match_curve(data: ReportData) -> Iterator[CaptionedFigure]:
     axes.set(xlabel="rank", ylabel="test samples (%)", ylim=(0, 100), xlim=(1, ranks[-1]))
     axes.xaxis.set_major_locator(MaxNLocator(MAX_RANK, integer=True))
     axes.grid()
-    figure.legend(loc="outside right upper")
+    figure.legend(loc="outside lower center", ncols=3)
     caption = (
         "The cumulative match curve (CMC): the share of test samples whose writer is among the "
         "first so many candidates."

@@ -121,7 +121,7 @@ def icfhr(method, dataset):
     writers = np.array([sample.writer for sample in dataset.samples])[test]
     model = trained(method, dataset, ~test)
     truth = np.where(np.isin(writers, model.writers), writers, "")
-    for rate in (0.05, 0.01, 0.2):
+    for rate in (0.05, 0.01, 0.2, 0.5):
         named, first, _ = answers_of(model, scans_of(dataset, test), rate)
         right = named == truth
         print(

@@ -20,6 +20,7 @@ def commands(program):
     for page in PAGES:
         prose, code = (page.read_text().split("```")[start::2] for start in (0, 1))
         spans = [span.replace("\n", " ") for each in prose for span in each.split("`")[1::2]]
+        code = [each.partition("\n")[2] for each in code]  # A block's first line is its language.
         # A synopsis may run on, indented, with more options.
         lines = [line for each in code for line in re.sub(r"\n +\[", " [", each).splitlines()]
         for text in spans + lines:

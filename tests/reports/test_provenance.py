@@ -68,6 +68,20 @@ def test_the_published_sweep_has_no_path_and_no_writer_s_name(workspace):
     assert site.entries["a"]["folds"][0]["winner"] == "test=0.8 backbone=WITHHELD C=3"
 
 
+@pytest.mark.parametrize("written", ["secret", {"grid": [None, "runs/secret", "secret.weights"]}])
+@pytest.mark.parametrize("ran", [["/home/runs/secret", None], [None]])
+def test_a_path_that_was_written_like_a_name_is_withheld(workspace, written, ran):
+    space = [{"test": 0.8, "weights": each, "head": "svm"} for each in ran]
+    record = MadeUp(workspace).sweep("s", {"a": space})
+    entry = {"method": "style_svm", "name": "a", "weights": written, "head": "svm"}
+    record.model_copy(update={"resolved": {"methods": [entry]}}).write(workspace.record_path("s"))
+    site = Site.of(workspace)
+    assert not any(b"secret" in content for content in site.files().values())
+    (published,) = site.benchmarks[0]["sweeps"][0]["sweep"]["methods"]
+    assert published["weights"] in ("WITHHELD", {"grid": [None, "WITHHELD", "WITHHELD"]})
+    assert published["head"] == "svm"
+
+
 def test_a_sweep_from_the_first_release_gives_what_its_record_has(workspace):
     MadeUp(workspace).sweep("s", {"a": 0.8})
     site = Site.of(workspace)

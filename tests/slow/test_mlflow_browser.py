@@ -2,6 +2,8 @@
 
 import shutil
 import signal
+from contextlib import closing
+from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import cv2
@@ -87,9 +89,7 @@ def follow_leaderboard(page, study, name):
     study.call("leaderboard")
     page.goto((study.workspace / "leaderboard/index.html").as_uri())
     row = page.get_by_role("row").filter(has_text="mine").first
-    page.goto(
-        row.get_by_role("link", name=name).first.get_attribute("href")
-    )
+    page.goto(row.get_by_role("link", name=name).first.get_attribute("href"))
 
 
 def test_the_printed_link_opens_on_the_configurations_with_their_scores(page, study, link):
@@ -115,6 +115,17 @@ def test_the_printed_link_opens_on_the_configurations_with_their_scores(page, st
 def test_a_port_that_is_taken_is_refused(study, link):
     port = urlsplit(link).port
     assert f"Port {port} is in use" in study.call("ui", "--port", str(port), status=2)[1]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [({}, 200), ({"Host": "a.invalid"}, 403), ({"Origin": "http://a.invalid"}, 403)],
+)
+def test_mlflow_still_refuses_other_hosts_and_origins(link, headers, status):
+    with closing(HTTPConnection(urlsplit(link).netloc)) as connection:
+        path, kind = "/api/2.0/mlflow/experiments/search", {"Content-Type": "application/json"}
+        connection.request("POST", path, '{"max_results": 1}', kind | headers)
+        assert connection.getresponse().status == status
 
 
 def test_a_row_s_link_leads_to_runs_that_mlflow_compares_by_top1(page, study, link):

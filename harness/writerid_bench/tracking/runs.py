@@ -266,8 +266,8 @@ def _params(record: SweepRecord, entry: EntryRecord, warp: Warp) -> dict[str, st
     benchmark = record.benchmark
     if benchmark.shots:
         params[SHOTS] = benchmark.shots
-    if benchmark.settings.get("protocol", {}).get("test_dataset"):
-        params["train_dataset"], _, params["test_dataset"] = benchmark.dataset.partition(" to ")
+    if len(benchmark.datasets) > 1:
+        params["train_dataset"], params["test_dataset"] = benchmark.datasets
     return flattened(params)
 
 

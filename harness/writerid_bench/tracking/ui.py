@@ -45,10 +45,11 @@ def serve(
             while server.poll() is None and not _answers(behind):
                 time.sleep(0.2)
             if server.poll() is None:
-                proxy.start(experiments.values())
-                record_port(workspace, port)
-                on_ready(link)
-            return 1 if server.wait() else 0
+                with proxy.serving(experiments.values()):
+                    record_port(workspace, port)
+                    on_ready(link)
+                    server.wait()
+            return 1 if server.returncode else 0
 
 
 def annotated_sweeps(workspace: Workspace) -> dict[str, str]:

@@ -2,12 +2,14 @@
 
 MLflow would open every experiment on its page for the traces of language models, its chat
 assistant over a third of the window, and a table without scores. These settings are kept in the
-browser alone, so no tag or option of MLflow's can change them.
+browser alone, so no tag or option of MLflow's can change them. An `mlflow.app` plugin could, but
+it would have to rebuild MLflow's server from functions that are not public.
 """
 
 import json
-from collections.abc import Iterable
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
@@ -17,6 +19,8 @@ from writerid_bench.tracking.links import HOST
 from writerid_bench.tracking.views import default_table
 
 CHUNK = 2**16
+WITHHELD_FOR_PAGE = ("accept-encoding", "if-none-match", "if-modified-since")
+"""Without these headers, MLflow sends its page whole and uncompressed, ready for the script."""
 
 
 class Proxy(ThreadingHTTPServer):
@@ -28,8 +32,9 @@ class Proxy(ThreadingHTTPServer):
         super().__init__((HOST, port), _Relay)
         self.behind, self.script = behind, b""
 
-    def start(self, experiments: Iterable[str]) -> None:
-        """Serve in the background. The experiments with these ids get a default table."""
+    @contextmanager
+    def serving(self, experiments: Iterable[str]) -> Iterator[None]:
+        """Serve until the block ends. The experiments with these ids get a default table."""
         table = 'MLflowLocalStorage-1.1-ExperimentPage-["{}"]-ReactComponentState'
         defaults = {table.format(each): default_table() for each in experiments} | {
             "mlflow.workflowType_v1": "machine_learning",
@@ -41,6 +46,10 @@ class Proxy(ThreadingHTTPServer):
             "localStorage[key] ??= JSON.stringify(value)</script>"
         ).encode()
         Thread(target=self.serve_forever, daemon=True).start()
+        try:
+            yield
+        finally:
+            self.shutdown()
 
     def server_bind(self) -> None:
         """Bind without asking the resolver for this machine's name, as the base class would."""
@@ -51,16 +60,22 @@ class _Relay(BaseHTTPRequestHandler):
     server: Proxy
 
     def _relay(self) -> None:
+        length = self.headers.get("Content-Length", "0")
+        if "Transfer-Encoding" in self.headers or not length.isdecimal():
+            self.send_error(HTTPStatus.LENGTH_REQUIRED)
+            return
+        is_page = self.path.partition("?")[0] == "/"
         connection = HTTPConnection(HOST, self.server.behind)
         # Either side may go away, and the other then sees its connection close.
         with closing(connection), suppress(OSError, HTTPException):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            # The Host and Origin headers pass unchanged, so MLflow's checks of them still hold.
-            headers = dict(self.headers)
-            if is_page := self.path.partition("?")[0] == "/":
-                unwanted = ("accept-encoding", "if-none-match", "if-modified-since")
-                headers = {k: v for k, v in headers.items() if k.lower() not in unwanted}
-            connection.request(self.command, self.path, body, headers)
+            # MLflow checks the Host and the Origin, so neither is changed, nor added if missing.
+            connection.putrequest(
+                self.command, self.path, skip_host=True, skip_accept_encoding=True
+            )
+            for name, value in self.headers.items():
+                if not (is_page and name.lower() in WITHHELD_FOR_PAGE):
+                    connection.putheader(name, value)
+            connection.endheaders(self.rfile.read(int(length)))
             reply = connection.getresponse()
             self.send_response_only(reply.status)
             # The body ends when the connection does.

@@ -71,6 +71,12 @@ class BenchmarkRecord(Frozen):
         shots: int | None = self.settings.get("protocol", {}).get("shots")
         return shots
 
+    @property
+    def datasets(self) -> list[str]:
+        """The title of the dataset, and then that of any other dataset that it is tested on."""
+        across = self.settings.get("protocol", {}).get("test_dataset")
+        return self.dataset.split(" to ", 1) if across else [self.dataset]
+
     def pairs_with(self, other: "BenchmarkRecord") -> bool:
         """Return whether both test the same samples, whatever they train on."""
         return self.key == other.key or (bool(self.test_key) and self.test_key == other.test_key)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from writerid_bench.arrays import Image, Mask, Matrix
-from writerid_bench.imaging.ink import ink_mask
+from writerid_bench.imaging.ink import ink_mask, scaled
 from writerid_bench.imaging.normalisation import levelled
 from writerid_bench.imaging.segmentation import INK_LEVEL, SHORTEST_PAGE, handwriting_only
 
@@ -13,6 +13,8 @@ CELL = 8
 LETTER = 96
 """The side, in pixels, of the squares in which the density of strokes is capped."""
 NEARLY_BEST = 0.98
+LARGE_PAGE = 1400
+"""A page whose sides have this many pixels is cleaned at half its size, in half the time."""
 
 
 def excerpt_of(image: Image, dpi: Matrix, height: int, width: int) -> Image:
@@ -22,19 +24,25 @@ def excerpt_of(image: Image, dpi: Matrix, height: int, width: int) -> Image:
     """
     if len(image) <= height and image.shape[1] <= width:
         return image
-    page = len(image) >= SHORTEST_PAGE
-    ink = handwriting_only(levelled(image, dpi)) <= INK_LEVEL if page else ink_mask(image)
+    ink = _handwriting(image, dpi) if len(image) >= SHORTEST_PAGE else ink_mask(image)
     # Levelling turns a page by a few degrees at most, so a place on it stays about where it was.
     strokes = _strokes(ink, -(-image.shape[0] // CELL), -(-image.shape[1] // CELL))
     if (nearby := _mean(strokes, LETTER, LETTER)).any():
-        # A stamp that was missed is denser than writing, and gains nothing by that.
-        strokes = np.minimum(nearby, np.median(nearby[nearby > 0.1 * nearby.max()]))
+        # A stamp that was missed is denser than writing, and loses by that.
+        usual = np.median(nearby[nearby > 0.1 * nearby.max()])
+        strokes = np.minimum(nearby, 3 * usual - nearby).clip(0, usual)
     # The main text has more writing around it than a note or a signature has.
     sums = _mean(strokes, height, width) * _mean(strokes, 3 * height, 3 * width // 2)
     # Where many windows hold the same writing, the middle one of them has it in its centre.
     best = np.argwhere(sums >= NEARLY_BEST * sums.max())
     row, column = best[np.square(best - best.mean(axis=0)).sum(axis=1).argmin()] * CELL
     return image[_around(row, height, image.shape[0]), _around(column, width, image.shape[1])]
+
+
+def _handwriting(page: Image, dpi: Matrix) -> Mask:
+    if min(page.shape) >= LARGE_PAGE:
+        page, dpi = scaled(page, 0.5, 0.5), dpi / 2
+    return handwriting_only(levelled(page, dpi)) <= INK_LEVEL
 
 
 def _strokes(ink: Mask, rows: int, columns: int) -> Matrix:

@@ -41,7 +41,7 @@ Fields = dict[str, Any]
 # These are listed one by one, since a benchmark's record also names paths, samples and writers.
 PUBLIC_FIELDS = {
     *("key", "name", "dataset", "fingerprint", "split", "folds", "pages", "retrieval"),
-    *("chance", "samples", "writers", "shortfall", "published", "strangers", "shots"),
+    *("chance", "samples", "writers", "shortfall", "published", "strangers"),
 }
 
 MAX_LATEX_ROWS = 30
@@ -53,6 +53,7 @@ def as_json(tables: Sequence[LeaderboardTable]) -> str:
         table.benchmark.model_dump(include=PUBLIC_FIELDS)
         | {
             "title": table.title,
+            "shots": table.benchmark.shots,
             "verdict": str(verdict_of(table)),
             "n_test": table.tested and table.tested[0],
             "writers_tested": table.tested and table.tested[1],

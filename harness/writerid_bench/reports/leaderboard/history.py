@@ -13,6 +13,7 @@ from writerid_bench.imaging.conditions import STANDARD
 from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable, SeriesKey
 from writerid_bench.stored import Frozen, Stored
 from writerid_bench.workspace.attempts import Attempt
+from writerid_bench.workspace.records import curve_name
 
 
 class DailyScore(Frozen):
@@ -182,12 +183,20 @@ _ScorePair = tuple[ScoreSeries, DailyScore, Tally]
 
 
 def _entries_named(keys: Collection[SeriesKey], names: Collection[str]) -> set[SeriesKey]:
-    """Return the key, for any warp, of each row that `sweep` or `sweep/entry` names."""
+    """Return the key, for any warp, of each row that `sweep` or `sweep/entry` names.
+
+    A learning curve's name stands for all its points.
+    """
+
+    def named(key: SeriesKey) -> set[str]:
+        sweeps = key.sweep, curve_name(key.sweep)
+        return {*sweeps, *(f"{sweep}/{key.entry}" for sweep in sweeps)}.intersection(names)
+
     for name in names:
-        if not any(name in (key.sweep, key.name) for key in keys):
+        if not any(name in named(key) for key in keys):
             listed = "".join(sorted({f"\n  {key.name}" for key in keys}))
             raise InputError(f"--accept {name}: give a sweep's name, or one of:{listed}")
-    return {key.any_warp for key in keys if key.sweep in names or key.name in names}
+    return {key.any_warp for key in keys if named(key)}
 
 
 def _updated_nights(

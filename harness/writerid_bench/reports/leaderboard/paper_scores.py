@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from writerid_bench.errors import InputError, suggestion
 from writerid_bench.evaluation.metrics import FURTHER_SCORES, further_scores
 from writerid_bench.evaluation.open_set import OPEN_SET_SCORES, RATES
+from writerid_bench.evaluation.selection import SweepEntry
 from writerid_bench.evaluation.statistics import Tally
 from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable
 
@@ -51,7 +52,7 @@ class Choice:
     """What a table is to show, in order. Whatever is left empty has a default."""
 
     entries: Sequence[str] = ()
-    """Each is `entry` or `sweep/entry`. Default: every entry."""
+    """Each is `entry` or `sweep/entry`, with any `@shots`. Default: every entry."""
     sweeps: Sequence[str] = ()
     """The sweeps whose benchmarks stand side by side. Default: all."""
     scores: Sequence[str] = ()
@@ -124,7 +125,8 @@ def _sweeps_of(row: LeaderboardRow) -> set[str]:
 
 
 def _names_of(row: LeaderboardRow) -> set[str]:
-    return {row.entry.name, *(f"{sweep}/{row.entry.name}" for sweep in _sweeps_of(row))}
+    found = SweepEntry(row.board.workspace, row.board.record, row.entry)
+    return {found.name, *found.other_names}
 
 
 def _row_named(

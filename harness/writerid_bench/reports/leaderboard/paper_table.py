@@ -45,6 +45,12 @@ class PaperTable:
         if self.baseline is not None and self.baseline not in self.entries:
             hint = suggestion(self.baseline, self.entries)
             raise InputError(f"--baseline must be one of the table's entries. {hint}")
+        columns = (column for each in self.benchmarks for column in each.columns)
+        if self.baseline is not None and not any(map(self._has_baseline, columns)):
+            raise InputError(
+                f"--baseline {self.baseline} shares no benchmark with another row, so there is no "
+                "difference to show. `compare` also tests across shots and training datasets."
+            )
 
     def text(self) -> TextTable:
         """Return the table in percent, with its caption and its note."""
@@ -160,7 +166,7 @@ class PaperTable:
         tallies = [(e, it.tally) for each in columns for e, it in each.scores.items() if it.tally]
         if seeds := sorted({len(it.by_seed) for _, it in tallies if it.seed_sd is not None}):
             yield f"{SPREAD} is the standard deviation over {' or '.join(map(str, seeds))} seeds."
-        if self.baseline is not None and any(map(self._has_baseline, columns)):
+        if self.baseline is not None:
             yield f"Differences are from {self._shown(self.baseline)}."
             if any(cell.signed for cell in cells):
                 yield (

@@ -1,6 +1,7 @@
 """Keeping paths out of the parameters that the leaderboard publishes."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from writerid_bench.workspace.records import ConfigurationRecord
@@ -21,6 +22,15 @@ def without_paths(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(without_paths, value))
     return WITHHELD if isinstance(value, str) and PATH.search(value) else value
+
+
+def without_text(value: Any, but: Sequence[Any]) -> Any:
+    """Return a value or a search space, with WITHHELD in place of each text that `but` lacks."""
+    if isinstance(value, dict):
+        return {key: without_text(each, but) for key, each in value.items()}
+    if isinstance(value, list):
+        return [without_text(each, but) for each in value]
+    return WITHHELD if isinstance(value, str) and value not in but else value
 
 
 def public_label(configuration: ConfigurationRecord) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from writerid_bench.reports.leaderboard.privacy import WITHHELD, without_paths
+from writerid_bench.reports.leaderboard.privacy import WITHHELD, without_paths, without_text
 from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable
 from writerid_bench.workspace.records import EntryRecord, SweepRecord
 
@@ -69,7 +69,14 @@ def _public_entry(written: Mapping[str, Any], entry: EntryRecord) -> dict[str, A
     first, *others = [each.params for each in entry.configurations] or [{}]
     fixed = {key: it for key, it in first.items() if all(each.get(key) == it for each in others)}
     names = {"method": entry.method, "name": entry.name}
-    return names | dict(without_paths(fixed | dict(written))) | names
+    parameters = fixed | dict(written)
+    for key in parameters:
+        # A relative path such as `runs/best` looks like a name, but it ran as an absolute one.
+        # If only null ran, a path may have been pruned.
+        ran = [each.get(key) for each in (first, *others)]
+        if without_paths(ran) != ran or all(each is None for each in ran):
+            parameters[key] = without_text(parameters[key], but=ran)
+    return names | dict(without_paths(parameters)) | names
 
 
 def _public_section(section: Mapping[str, Any], name: str = "") -> dict[str, Any]:

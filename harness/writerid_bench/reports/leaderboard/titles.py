@@ -16,14 +16,15 @@ SPLITS = {
 }
 
 
-def dataset_title(benchmark: BenchmarkRecord) -> str:
+def usual_name(dataset: str) -> str:
     """Return a dataset's name as it is usually written. A name that a user chose stays as it is."""
+    collection, *rest = dataset.split("-")
+    return " ".join([DATASETS[collection], *rest]) if collection in DATASETS else dataset
 
-    def written(name: str) -> str:
-        collection, *rest = name.split("-")
-        return " ".join([DATASETS[collection], *rest]) if collection in DATASETS else name
 
-    return " to ".join(map(written, benchmark.dataset.split(" to ")))
+def dataset_title(benchmark: BenchmarkRecord) -> str:
+    """Return the name of a benchmark's data, such as "IAM words" or "IAM words to AHAWP"."""
+    return " to ".join(map(usual_name, benchmark.datasets))
 
 
 def curve_title(benchmark: BenchmarkRecord) -> str:
@@ -42,8 +43,8 @@ def titles_of(
 ) -> list[str]:
     """Return a distinct title for each benchmark. `sweeps` names a sweep that ran on each.
 
-    A title has the dataset and the split, or with `brief` the dataset alone. It has further facts
-    only where they tell it from another.
+    A title has the dataset, the split unless it is `brief`, and any limit on shots. It has further
+    facts only where they tell it from another.
     """
     facts = [
         [
@@ -54,7 +55,9 @@ def titles_of(
         ]
         for it, sweep in zip(benchmarks, sweeps, strict=True)
     ]
-    titles: list[tuple[str, ...]] = [tuple(each[: 1 if brief else 3]) for each in facts]
+    titles: list[tuple[str, ...]] = [
+        (dataset, "" if brief else split, shots) for dataset, split, shots, *_ in facts
+    ]
     for column in list(zip(*facts, strict=True))[1:]:
         alike = defaultdict(set)
         for title, fact in zip(titles, column, strict=True):

@@ -7,6 +7,7 @@ from writerid_bench.evaluation.open_set import OPEN_SET_NOTE, missing_thresholds
 from writerid_bench.imaging.captures import STANDARD_CAPTURES
 from writerid_bench.reports.formatting import percent
 from writerid_bench.reports.leaderboard.table import LeaderboardRow, LeaderboardTable
+from writerid_bench.reports.leaderboard.titles import usual_name
 from writerid_bench.workspace.attempts import Attempt, Outcome
 from writerid_bench.workspace.records import BenchmarkRecord
 
@@ -98,7 +99,10 @@ def summary(table: LeaderboardTable) -> str:
     benchmark = table.benchmark
     task = "Retrieval among writers not trained on" if benchmark.retrieval else "Identification"
     facts = f"{task}: {tested(table)}."
-    if table.tested != (benchmark.samples, benchmark.writers):
+    if len(benchmark.datasets) > 1:
+        trained, other = map(usual_name, benchmark.datasets)
+        facts += f" Every entry trains and validates on {trained}, and is tested on {other}."
+    elif table.tested != (benchmark.samples, benchmark.writers):
         facts += f" The data has {benchmark.samples:,} samples by {benchmark.writers:,} writers."
     left_out = {"Images": len(benchmark.skipped), "Writers": len(benchmark.left_out)}
     return facts + "".join(f" {what} left out: {n:,}." for what, n in left_out.items() if n)

@@ -20,8 +20,8 @@ SCORES = ("val/top1", "test/top1", "test/top5")
 FURTHER_SCORES = ("test/map", "test/top1/standard")
 """MLflow leaves out a column that no run has."""
 MOST_FOLDS, MOST_PARAMETERS = 5, 20
-CHARACTER_WIDTH, PADDING, WIDEST_COLUMN = 8, 45, 560
-"""In pixels."""
+CHARACTER_WIDTH, PADDING, WIDEST_COLUMN, COLOUR_DOT = 8, 45, 560, 25
+"""In pixels. The dot stands before a run's name."""
 
 RECOMMENDED = f"tags.`{tags.RECOMMENDED}`"
 
@@ -123,7 +123,7 @@ def _conditions(kind: str, warp: Warp) -> list[str]:
 
 def _state(conditions: Iterable[str], widths: dict[str, int], name_width: int) -> Table:
     """Return a table with the columns in `widths`, sorted by the first, with the highest on top."""
-    order = {"attributes.`Run Name`": name_width, **widths}
+    order = {"attributes.`Run Name`": COLOUR_DOT + name_width, **widths}
     return {
         "searchFilter": " AND ".join(conditions),
         "orderByKey": next(iter(widths)),

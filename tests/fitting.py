@@ -21,6 +21,9 @@ TINY_ENCODER = {
     "diffusion_weight": 1,
     "denoiser_width": 8,
     "denoiser_batch": 4,
+    "learning_rate": 2e-3,
+    "frozen": [],
+    "generator_steps": 4,
 }
 
 

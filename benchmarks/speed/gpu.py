@@ -26,7 +26,7 @@ from writerid_bench.nn.device import use_gpu
 from writerid_bench.trials.stages import describe, fetched_files, trial_on
 from writerid_bench.trials.trial_data import Corpus, TrialData
 
-RACED = [{}, {"diffusion_weight": 30}, {"backbone": "resnet18"}, {"batch_size": 128}]
+RACED = [{}, {"diffusion_weight": 0}, {"backbone": "mobilenetv2_100"}, {"batch_size": 128}]
 TIMED_ON_CPU = 200
 
 

@@ -22,7 +22,7 @@ def crops_a_second(backbone: str, precision: str) -> float:
     ink = torch.rand(params.batch_size, 1, *params.size, device=visible_device())
 
     def step() -> None:
-        total = encoder.pool(ink).sum()
+        total = encoder.pool(encoder.maps(ink)).sum()
         total.backward()
         total.item()  # waits for a GPU
 

@@ -24,7 +24,7 @@ from writerid_bench.arrays import evenly_spaced_rows
 from writerid_bench.features.histograms import FEATURES, count_features
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.methods.base import Fitting
-from writerid_bench.methods.diffusion_encoder.diffusion import PixelSpace
+from writerid_bench.methods.diffusion_encoder.denoiser import standardised
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 from writerid_bench.methods.diffusion_encoder.training import EncoderTrainer
 from writerid_bench.methods.style_svm.lda import DenseLda
@@ -91,7 +91,7 @@ def encoder(data: BenchmarkData) -> Row:
         raise NoRace("the script fits each image to one frame, which suits only words")
     theirs, (their_validation, target) = by_hand("encoder", data.table)
     for epochs in (1, 2, 3, 4, 6, 8, 12, 16, 24):
-        entry = {"method": "diffusion_encoder", "epochs": epochs, "diffusion_weight": 1} | ENCODER
+        entry = {"method": "diffusion_encoder", "epochs": epochs, "frozen": []} | ENCODER
         ours, (top1,), validation = data.run("--folds", "0", methods=[entry])
         if validation >= their_validation:
             break
@@ -128,7 +128,9 @@ def throughput(data: BenchmarkData) -> Row:
 
 def training_rates(data: BenchmarkData, **changes: object) -> tuple[float, float]:
     """The images a second of the plain loop and of our trainer, in the better of two epochs."""
-    method = DiffusionEncoder(framing="box", handcrafted=(), normalise=False, **ENCODER | changes)
+    method = DiffusionEncoder(
+        framing="box", width=plain.WIDTH, handcrafted=(), normalise=False, **ENCODER | changes
+    )
     dataset, rows = data.benchmark.dataset, data.benchmark.split.folds[0].train
     corpus = Corpus.of(dataset.images, dataset.samples)
     train = TrialData(corpus, {NO_WARP: {}}).labelled(rows, np.unique(corpus.writers))
@@ -136,19 +138,18 @@ def training_rates(data: BenchmarkData, **changes: object) -> tuple[float, float
     step = trainer.step_function()
     ours = len(rows) / fastest(lambda: trainer.train_epoch(0, step), 2)
 
-    model, diffusion = trainer.encoder, trainer.diffusion
+    model, decoder, noising = trainer.encoder, trainer.decoder, trainer.noising
     batches = plain.loader(plain.read_table(data.table), "train", method.batch_size)
     optimiser = torch.optim.AdamW(trainer.networks.parameters(), fused=True)
 
-    def loss_of(ink: torch.Tensor, writers: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
-        styles, few = (
-            model.embed(model.pool(ink), ink.new_zeros(len(ink), 0)),
-            method.denoiser_batch,
-        )
+    def loss_of(ink: torch.Tensor, writers: torch.Tensor) -> torch.Tensor:
+        levels, noise = noising.draw(method.denoiser_batch)
+        maps = model.maps(noising.applied_to_first(ink, levels, noise) if decoder else ink)
+        styles, few = model.embed(model.pool(maps), ink.new_zeros(len(ink), 0)), slice(len(levels))
         loss = torch.nn.functional.cross_entropy(model.classify(styles), writers)
-        if diffusion:
-            codes = PixelSpace().encode(ink[:few])
-            loss = loss + diffusion.denoiser.loss(codes, styles[:few], tokens[:few], None)
+        if decoder:
+            predicted = decoder([each[few] for each in maps], levels, styles[few], method.size)
+            loss = loss + torch.nn.functional.mse_loss(predicted, standardised(ink[few]))
         return loss
 
     def epoch() -> None:

@@ -11,7 +11,7 @@ from writerid_bench.imaging.captures import NAMED_CAPTURES
 from writerid_bench.imaging.conditions import Condition
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.inference.model_card import stored_method
-from writerid_bench.methods.diffusion_encoder.batches import TrainingSet
+from writerid_bench.methods.base import Fitting
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 from writerid_bench.methods.probe.method import Probe
 from writerid_bench.methods.registry import METHODS
@@ -64,7 +64,7 @@ def test_copies_take_the_place_of_some_of_the_encoder_s_crops_in_an_epoch(datase
         method = DiffusionEncoder(**TINY_ENCODER, copies=copies)
         trial = trial_of(method, dataset)
         train = trial.parts.labelled(trial.fold.train, np.unique(trial.parts.corpus.writers))
-        data = TrainingSet(train, method, 0, torch.device("cpu"))
+        data = method.trainer(Fitting(train)).data
         return data.crops.samples[torch.cat(data.batches(np.random.default_rng(0)))]
 
     assert len(epoch(1)) == pytest.approx(len(epoch(0)), rel=0.1)

@@ -8,7 +8,7 @@ from writerid_bench.imaging.warp import Warp
 from writerid_bench.methods.diffusion_encoder import crops
 from writerid_bench.methods.diffusion_encoder.batches import paired_batches
 from writerid_bench.methods.diffusion_encoder.crops import canvas_of
-from writerid_bench.methods.diffusion_encoder.diffusion import tokens_of
+from writerid_bench.methods.diffusion_encoder.generator import tokens_of
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 from writerid_bench.nn import device
 
@@ -34,7 +34,7 @@ def last_crop(**changes):
 def test_tiles_keep_stroke_size_and_cover_the_ink():
     tiles = canvas_of(line(), params()).tiles((32, 64))
     assert {tile.shape for tile, _ in tiles} == {(32, 64)}
-    assert sum(amount for _, amount in tiles) >= 0.99 * np.sum(line() < 255)
+    assert sum(inked.sum() for _, inked in tiles) >= 0.99 * np.sum(line() < 255)
     assert all(set(np.unique(tile)) == {0, 200} for tile, _ in tiles)
 
 
@@ -62,9 +62,6 @@ def test_crops_are_windows_of_their_own_sample_and_lines_are_drawn_more_often():
     word, piece = (255 * source.random(torch.tensor([draw] * 50)) for draw in (0, 3))
     assert set(word.round().unique().tolist()) == {0, 200}
     assert set(piece.round().unique().tolist()) == {0, 100}
-    assert np.array_equal(
-        (255 * source.middle(torch.tensor([0]))).round()[0, 0], canvas_of(line(80), params()).ink
-    )
 
 
 def test_data_too_large_for_the_device_stays_behind_and_is_sent_by_the_batch(monkeypatch):

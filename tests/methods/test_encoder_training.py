@@ -5,11 +5,13 @@ import pytest
 import torch
 from pydantic import ValidationError
 
-from tests.fitting import TINY_ENCODER, trial_of
+from tests.fitting import TINY_ENCODER, batch_of, trial_of
 from writerid_bench.arrays import nested
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.methods.base import Fitting
 from writerid_bench.methods.diffusion_encoder import losses
+from writerid_bench.methods.diffusion_encoder import training as training_module
+from writerid_bench.methods.diffusion_encoder.denoiser import Noising
 from writerid_bench.methods.diffusion_encoder.encoder import Encoder, Pool
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 from writerid_bench.methods.diffusion_encoder.training import EncoderTrainer
@@ -19,41 +21,82 @@ def encoder(**changes):
     return DiffusionEncoder(**TINY_ENCODER | changes)
 
 
-def training(dataset, files=None, source=None, **changes):
-    trial = trial_of(encoder(**changes, pretrained=False, vae=None), dataset)
-    train = trial.parts.labelled(trial.fold.train, np.unique(trial.parts.corpus.writers))
-    fitting = Fitting(train, files=files or {}, source=source or {})
-    return EncoderTrainer(encoder(**changes, vae="local/vae" if files else None), fitting)
+def training(dataset, source=None, unlabelled=None, **changes):
+    trial = trial_of(method := encoder(**changes, pretrained=False), dataset)
+    shared = trial.shared[0] if trial.shared else {}
+    train = trial.parts.labelled(trial.fold.train)
+    return EncoderTrainer(
+        method, Fitting(train, shared=shared, source=source or {}, unlabelled=unlabelled)
+    )
 
 
-def test_the_denoising_loss_reaches_the_backbone(dataset):
-    run, items = training(dataset), torch.arange(8)
-    _, loss = run.step_losses(items, items[:0])["denoising_loss"]
-    loss.backward()
-    assert next(run.encoder.backbone.parameters()).grad.abs().sum() > 0
+def first_losses(run):
+    indices = run.plan_epoch(0, 0)[0]
+    return run.step_losses(*indices, *run.step_noise(*indices))
+
+
+def test_the_denoising_loss_reaches_every_stage_without_the_style(dataset):
+    run = training(dataset)
+    run.styles = torch.Tensor.detach
+    first_losses(run)["denoising_loss"][1].backward()
+    convolutions = [each for each in run.encoder.backbone.parameters() if each.grad is not None]
+    assert len(convolutions) == len(list(run.encoder.backbone.parameters()))
+    assert convolutions[0].grad.abs().sum() > 0
     assert run.encoder.classify.weight.grad is None
 
 
-@pytest.mark.parametrize(("style_from", "used"), [("same_image", 0), ("other_word", 1)])
+@pytest.mark.parametrize(
+    ("style_from", "used"), [("same_image", [0, 1, 2, 3]), ("other_word", [1, 0, 3, 2])]
+)
 def test_the_style_comes_from_the_target_or_from_its_partner(dataset, style_from, used):
-    run = training(dataset, style_from=style_from, denoiser_batch=1)
-    embeddings = torch.randn(4, 256, requires_grad=True)
-    run.diffusion.loss(torch.arange(4), embeddings).backward()
-    assert embeddings.grad.any(dim=1).nonzero().tolist() == [[used]]
+    styles = training(dataset, style_from=style_from).styles(torch.arange(4.0)[:, None])
+    assert styles.ravel().tolist() == used
 
 
-def test_style_and_text_each_change_what_is_generated(dataset):
-    run = training(dataset)
-    run.run()
+def test_only_the_first_crops_are_noised_and_only_up_to_the_fraction():
+    noising, ink = Noising(0.1, (1, 8, 8), torch.device("cpu")), torch.rand(300, 1, 8, 8)
+    levels, noise = noising.draw(200)
+    changed = (noising.applied_to_first(ink, levels, noise) != ink).flatten(1).any(dim=1)
+    assert changed.tolist() == [True] * 200 + [False] * 100
+    assert 90 < levels.max() < 100
 
-    def generated(style, content):
-        run.diffusion.random.manual_seed(0)
-        return run.diffusion.generate(run.encoder, torch.tensor([style]), torch.tensor([content]))
 
-    assert torch.equal(generated(0, 0), generated(0, 0))
-    assert (generated(0, 0) != generated(-1, 0)).float().mean() > 0.1
-    assert run.data.texts[0] != run.data.texts[2]
-    assert not torch.equal(generated(0, 0), generated(0, 2))
+def test_noise_alone_trains_no_decoder(dataset):
+    noised, plain = (training(dataset, diffusion_weight=0, noise=each) for each in (0.5, None))
+    assert list(noised.networks) == ["encoder"]
+    assert not torch.equal(noised.run().classify.weight, plain.run().classify.weight)
+
+
+def test_unlabelled_crops_replace_labelled_ones_and_reach_only_the_denoiser(dataset):
+    images = batch_of(list(dataset.images)[:3])
+    plain, run = training(dataset), training(dataset, unlabelled=images)
+    assert all(len(extra) == 0 for _, extra in run.plan_epoch(0, 0)), "it was not asked for"
+
+    run = EncoderTrainer(encoder(unlabelled=True), run.fitting)
+    steps = run.plan_epoch(0, 0)
+    assert [len(a) + len(b) for a, b in steps] == [len(a) for a, _ in plain.plan_epoch(0, 0)]
+    assert {len(extra) for _, extra in steps} == {2}
+
+    crops = torch.rand(2, 1, 32, 64, requires_grad=True)
+    run._unlabelled.random = lambda _: crops
+    run.encoder.backbone.eval()
+    found = first_losses(run)
+    for name, reached in (("loss", False), ("denoising_loss", True)):
+        (gradient,) = torch.autograd.grad(found[name][1], crops, retain_graph=True)
+        assert gradient.any() == reached
+
+
+@pytest.mark.parametrize(("crops", "epochs"), [(10**6, 16), (1, 2), (5 * 48, 5)])
+def test_the_default_epochs_follow_the_amount_of_data(dataset, crops, epochs, monkeypatch):
+    size = training(dataset).data.epoch_size
+    monkeypatch.setattr(training_module, "USUAL_CROPS", crops * size / 48)
+    assert training(dataset, epochs=None).epochs == epochs
+
+
+def test_the_default_has_its_diffusion_on():
+    assert DiffusionEncoder().diffusion_weight > 0
+    assert DiffusionEncoder().noise_fraction > 0
+    assert DiffusionEncoder(diffusion_weight=0).noise_fraction == 0
 
 
 def test_a_weight_of_zero_turns_the_denoiser_off(dataset):
@@ -76,22 +119,6 @@ def test_a_weight_of_zero_turns_the_denoiser_off(dataset):
 def test_each_part_changes_what_is_learnt(dataset, change):
     plain, changed = (training(dataset, **each).run() for each in ({}, change))
     assert not torch.equal(plain.classify.weight, changed.classify.weight)
-
-
-def test_latents_are_encoded_once(dataset, tmp_path, monkeypatch):
-    from diffusers import AutoencoderKL
-
-    blocks = {
-        "down_block_types": ["DownEncoderBlock2D"] * 3,
-        "up_block_types": ["UpDecoderBlock2D"] * 3,
-    }
-    AutoencoderKL(block_out_channels=[8] * 3, norm_num_groups=4, **blocks).save_pretrained(tmp_path)
-    files = {"vae": next(tmp_path.glob("*.safetensors")), "vae_config": tmp_path / "config.json"}
-    run = training(dataset, files, generated=0.1)
-    monkeypatch.setattr(AutoencoderKL, "encode", lambda *_: pytest.fail("encoded again"))
-    run.run()
-    assert run.diffusion.denoiser.unet.config.in_channels == 4
-    assert run.diffusion.generate(run.encoder, *[torch.arange(2)] * 2).shape == (2, 1, 32, 64)
 
 
 def test_an_interrupted_fit_continues_to_the_same_model(dataset):
@@ -143,7 +170,7 @@ def test_other_designs_learn_too(dataset, change):
 )
 def test_convolutional_and_transformer_backbones_pool_their_channels(backbone):
     network = Encoder(encoder(backbone=backbone, precision="float32"), bins=0, writers=3)
-    pooled = network.pool(torch.rand(2, 1, 32, 64))
+    pooled = network.pool(network.maps(torch.rand(2, 1, 32, 64)))
     assert network.embed(pooled, torch.zeros(2, 0)).shape == (2, 256)
     pooled.sum().backward()
     assert all(each.grad is not None for each in network.pools.parameters())
@@ -156,8 +183,8 @@ def test_convolutional_and_transformer_backbones_pool_their_channels(backbone):
         ({"backbone": "resnet18.a1_1k"}, r"Did you mean 'resnet18\.a1_in1k'"),
         ({"backbone": "inception_v3"}, "gives no features of a 32 x 64 image"),
         ({"stages": [9]}, "stages 0 to 4"),
-        ({"generated": 1, "diffusion_weight": 0}, "needs the denoiser"),
-        ({"generated": 1, "epochs": 1}, "must train first"),
+        ({"noise": 0}, "needs noise"),
+        ({"frozen": ["hinge"]}, "magnified"),
         ({"vae": "/some/folder"}, "name on the hub"),
     ],
 )

@@ -17,6 +17,7 @@ from writerid_bench.execution.doctor import device as doctor
 from writerid_bench.methods import trainer as shared_trainer
 from writerid_bench.methods.base import Fitting
 from writerid_bench.methods.diffusion_encoder import crops, losses
+from writerid_bench.methods.diffusion_encoder.generator import GeneratorTrainer
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 from writerid_bench.methods.probe.method import Probe
 from writerid_bench.nn import checkpoints, device
@@ -93,11 +94,22 @@ def test_latents_and_generated_images_stay_on_the_gpu(dataset, gpu, tmp_path):
     files = {"vae": next(tmp_path.glob("*.safetensors")), "vae_config": tmp_path / "config.json"}
     method = DiffusionEncoder(**ENCODER | RAW | {"generated": 0.5, "batch_size": 8})
     train = trainer_of(method, dataset).fitting.train
-    trainer = method.model_copy(update={"vae": "a/vae"}).trainer(Fitting(train, files=files))
+    shared = method.fold_stage().run(files, train, 0)
+    trainer = method.trainer(Fitting(train, shared=shared, files=files))
     trainer.run()
-    assert trainer.extra_state
+    assert len(trainer.data) > len(train.batch)
     assert "host conv2d" not in gpu.stalls
     assert stalls_in_steady_steps(trainer, gpu) == []
+
+
+def test_the_generator_s_and_the_unlabelled_steps_never_touch_the_host(dataset, gpu):
+    method = DiffusionEncoder(**ENCODER | RAW | {"unlabelled": True, "batch_size": 8})
+    train = trainer_of(method, dataset).fitting.train
+    assert not stalls_in_steady_steps(method.trainer(Fitting(train, unlabelled=train.batch)), gpu)
+    codes = torch.randn(len(train.batch), 4, 8, 8)
+    assert not stalls_in_steady_steps(
+        GeneratorTrainer(Fitting(train), codes, train.texts, 3, 8), gpu
+    )
 
 
 @pytest.mark.parametrize("backbone", ["test_resnet", "test_vit"])
@@ -122,9 +134,9 @@ def test_doctor_compares_a_network_with_the_cpu(method, dataset, gpu):
 
 def test_doctor_fails_a_gpu_that_computes_something_else(dataset, gpu, monkeypatch):
     probe = Probe(backbone="test_resnet", pretrained=False, normalise=False)
-    batch, maps = batch_of(list(dataset.images)[:4]), Backbone.maps
+    batch, maps = batch_of(list(dataset.images)[:4]), Backbone.forward
     assert doctor._check_features(probe, batch)[1]
-    monkeypatch.setattr(Backbone, "maps", lambda self, ink: maps(self, ink * (1 + ink.is_cuda)))
+    monkeypatch.setattr(Backbone, "forward", lambda self, ink: maps(self, ink * (1 + ink.is_cuda)))
     assert not doctor._check_features(probe, batch)[1]
 
 

@@ -13,9 +13,10 @@ from writerid_bench.planning.plan import record_of
 ENCODER = TINY_ENCODER | {"epochs": 1}
 FUSION = {"backbone": "test_resnet", "magnified": 0, "levelled": 0, "texture": 0}
 SQUARE = {"channels": 2, "height": 16, "width": 16, "fragment": 16, "epochs": 1}
-DENOISER = {"style_from": "same_image", "text_condition": False, "vae": "no/such"}
+DENOISER = {"style_from": "same_image", "unlabelled": True}
 DENOISER |= {"denoiser_width": 16, "denoiser_batch": 2}
-GENERATING = {"generated_noise": 0.9, "generated_words": "any"}
+GENERATING = {"generated_noise": 0.9, "generated_words": "any", "generator_steps": 9}
+GENERATING |= {"text_condition": False, "vae": "no/such"}
 SUBCLASSES = """
 from writerid_bench.methods.style_svm.method import StyleSvm
 class Silent(StyleSvm): pass
@@ -27,6 +28,7 @@ WITHOUT_EFFECT = [
     ("style_svm", {"styles": "none"}, {"topics": 3, "with_features": False}),
     ("diffusion_encoder", ENCODER | {"diffusion_weight": 0}, DENOISER | GENERATING),
     ("diffusion_encoder", ENCODER | {"framing": "box"}, GENERATING | {"scale": 2}),
+    ("diffusion_encoder", ENCODER | {"gallery": False}, {"frozen": ["native"], "tuned_share": 0.9}),
     ("diffusion_encoder", ENCODER | {"stages": [0, 1]}, {"stages": [1, 0, 1]}),
     ("fragnet", SQUARE, {"stride": 8}),
     ("fusion", FUSION, {"native": 3}),

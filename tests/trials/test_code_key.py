@@ -102,7 +102,7 @@ def all_keys():
         (SVM, "trials/stages.py"),
         (SVM, "trials/tasks.py"),
         (SVM, "trials/trial_data.py"),
-        (ENCODER, "methods/diffusion_encoder/diffusion.py"),
+        (ENCODER, "methods/diffusion_encoder/denoiser.py"),
         (ENCODER, "methods/trainer.py"),
     ],
 )

@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 import timm
 import torch
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, mse_loss
 from torch.utils.data import DataLoader, Dataset
 
 from benchmarks.speed.by_hand.features import warped
 
-# A diffusers UNet and its scheduler, so that both sides pay for the same one.
-from writerid_bench.methods.diffusion_encoder.diffusion import Denoiser, PixelSpace, tokens_of
+# A decoder and a diffusers scheduler, so that both sides pay for the same ones.
+from writerid_bench.methods.diffusion_encoder.denoiser import Decoder, Noising, standardised
 
-BACKBONE, EPOCHS, BATCH, DENOISED, WARP = "mobilenetv2_100", 10, 32, 8, (36, 7)
+BACKBONE, EPOCHS, BATCH, DENOISED, WARP = "resnet18", 10, 32, 16, (36, 7)
 HEIGHT, WIDTH = 64, 128
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
@@ -29,7 +29,6 @@ class Words(Dataset):
     def __init__(self, rows, augmented):
         self.images = [cv2.imread(file, cv2.IMREAD_GRAYSCALE) for file in rows["path"]]
         self.writers, self.augmented = rows["writer"].cat.codes.tolist(), augmented
-        self.tokens = tokens_of(rows["text"].fillna("").tolist())
 
     def __len__(self):
         return len(self.images)
@@ -43,7 +42,7 @@ class Words(Dataset):
         ink = np.zeros((1, HEIGHT, WIDTH), np.float32)
         fitted = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
         ink[0, :height, :width] = 1 - fitted / 255
-        return ink, self.writers[row], self.tokens[row]
+        return ink, self.writers[row]
 
 
 def loader(table, part, batch=BATCH):
@@ -79,24 +78,28 @@ def main(file):
     train, validation, test = (loader(table, part) for part in ("train", "validation", "test"))
     writers = len(table["writer"].cat.categories)
     model = timm.create_model(BACKBONE, pretrained=True, in_chans=1, num_classes=writers)
-    denoiser = Denoiser(PixelSpace.channels, 32, model.num_features)
+    denoiser = Decoder([stage["num_chs"] for stage in model.feature_info], 32, model.num_features)
+    noising = Noising(0.5, (1, HEIGHT, WIDTH), torch.device(DEVICE))
     both = torch.nn.ModuleList([model, denoiser]).to(DEVICE, memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(both.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 2e-3, EPOCHS * len(train))
 
-    def styles_of(ink):
-        grey = ((0.55 - ink) / 0.225).contiguous(memory_format=torch.channels_last)
-        return model.forward_head(model.forward_features(grey), pre_logits=True)
+    def grey_of(ink):
+        return ((0.55 - ink) / 0.225).contiguous(memory_format=torch.channels_last)
 
-    def loss_of(ink, writers, tokens):
-        styles, few = styles_of(ink), slice(DENOISED)
-        denoising = denoiser.loss(PixelSpace().encode(ink[few]), styles[few], tokens[few], None)
-        return cross_entropy(model.classifier(styles), writers, label_smoothing=0.1) + denoising
+    def loss_of(ink, writers):
+        (levels, noise), few = noising.draw(DENOISED), slice(DENOISED)
+        last, maps = model.forward_intermediates(
+            grey_of(noising.applied_to_first(ink, levels, noise))
+        )
+        styles, maps = model.forward_head(last, True), [m[few].permute(0, 2, 3, 1) for m in maps]
+        error = mse_loss(denoiser(maps, levels, styles[few], ink.shape[2:]), standardised(ink[few]))
+        return cross_entropy(model.get_classifier()(styles), writers, label_smoothing=0.1) + error
 
     @torch.no_grad()
     def top1(batches):
         both.eval()
-        named = (model.classifier(styles_of(ink.to(DEVICE))).argmax(1) for ink, _, _ in batches)
+        named = (model(grey_of(ink.to(DEVICE))).argmax(1) for ink, _ in batches)
         return np.mean(torch.cat(list(named)).cpu().numpy() == batches.dataset.writers)
 
     for epoch in range(EPOCHS):

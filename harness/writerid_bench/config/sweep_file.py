@@ -108,6 +108,8 @@ class Entry(Settings):
     kind: SkipJsonSchema[type[Method]]
     name: Name
     parameters: dict[str, Any]
+    folder: SkipJsonSchema[Path] = Path()
+    """The folder from which relative paths among the parameters start."""
 
     @property
     def method(self) -> str:
@@ -125,7 +127,8 @@ class Entry(Settings):
 
     def method_at(self, point: dict[str, Any]) -> Method:
         """Return the method with the point's values, and defaults for those without effect."""
-        method, fields = self.kind.model_validate(point), self.kind.model_fields
+        method = self.kind.model_validate(point, context={"folder": self.folder})
+        fields = self.kind.model_fields
         defaults = {
             name: fields[name].get_default(call_default_factory=True)
             for name in _unused(method)
@@ -167,7 +170,8 @@ def _entry(given: Any, info: ValidationInfo) -> Entry:
     if space.size(draws=1) > MAX_TRIALS:
         raise BadSetting(f"its grids make too many trials; the limit is {MAX_TRIALS:,}")
     space.check(method.model_validate)
-    return Entry(kind=method, name=given.get("name", method.name), parameters=parameters)
+    name = given.get("name", method.name)
+    return Entry(kind=method, name=name, parameters=parameters, folder=sweep_folder(info))
 
 
 def _condition(given: Any) -> str | Capture:

@@ -99,8 +99,7 @@ def stored_method(
     if kind.name != name:
         raise InputError(f"--method {own} is the method '{kind.name}', and '{name}' is needed.")
     if issubclass(kind, CaptureBlind):
-        # Version 0.1.0 had no such parameter, and normalised nothing.
-        params = {"normalise": False} | params
+        params = {**kind.unstored_parameters, **params}
     try:
         # Version 0.1.0 stored no precision, and took the one that suited the machine.
         return kind.model_validate(params).for_machine([params])

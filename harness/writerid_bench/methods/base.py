@@ -123,6 +123,9 @@ class Stage:
     copies: int = 0
     """If above 0, an image stage serves only training. It gets this many re-captured pieces in
     place of each image. Its output `x` becomes `x copies`, of the shape (samples, copies, ...)."""
+    labelled: bool = False
+    """Whether a fold stage gets the training part as `Labelled`, in place of a batch. It then gets
+    no image stage's output, so trials with different image stages share it."""
 
     def __post_init__(self) -> None:
         if not isfunction(self.function) or "<" in self.function.__qualname__:
@@ -135,9 +138,12 @@ class Stage:
         """Select the files that this stage takes from a method's pretrained files."""
         return {name: path for name, path in files.items() if name in self.files}
 
-    def run(self, files: Mapping[str, Path], batch: Batch, *seed: int) -> Arrays:
+    def run(self, files: Mapping[str, Path], batch: Batch | Labelled, *seed: int) -> Arrays:
         """Call the function on a batch and return its checked output. A fold stage takes a seed."""
-        images: Iterable[Image] = replace(batch, normalised=True) if self.normalise else batch
+        labels, batch = (batch, batch.batch) if isinstance(batch, Labelled) else (None, batch)
+        images: Any = replace(batch, normalised=True) if self.normalise else batch
+        if labels and self.labelled:
+            images = replace(labels, batch=replace(images, described={}))
         if self.copies:
             images = (copy for image in images for copy in training_copies(image, self.copies))
         output = self.function(images, *seed, **self.arguments, **self.among(files))
@@ -225,10 +231,11 @@ class Method(Settings):
         return ()
 
     def fold_stage(self) -> Stage | None:
-        """Return a stage that learns from a fold's training samples without labels, or None.
+        """Return a stage that learns from a fold's training samples, or None.
 
         It is called as `function(batch, seed, **arguments)`, once for all the trials that declare
-        it alike. `fit` finds the named arrays that it returns in `fitting.shared`.
+        it alike, with no labels unless it asks for them. `fit` finds the named arrays that it
+        returns in `fitting.shared`.
         """
         return None
 
@@ -236,8 +243,8 @@ class Method(Settings):
         """Return the warps that augment the training part, which holds each sample under each."""
         return (NO_WARP,)
 
-    def pretrained_files(self) -> Mapping[str, HubFile]:
-        """Return the hub files that the method needs, each under a name of its choice.
+    def pretrained_files(self) -> Mapping[str, HubFile | Path]:
+        """Return the hub or local files that the method needs, each under a name of its choice.
 
         They are fetched before any trial starts, and their content is part of every result's key.
         `fit` finds their paths in `fitting.files`.

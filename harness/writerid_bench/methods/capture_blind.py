@@ -1,8 +1,8 @@
 """The base class of the methods that identify a writer through any scanner or camera."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field
 
@@ -14,6 +14,9 @@ MAX_COPIES = 16
 
 class CaptureBlind(Method):
     """A method that normalises its images, and also trains on re-captured copies of them."""
+
+    unstored_parameters: ClassVar[Mapping[str, Any]] = {"normalise": False}
+    """The values that describe a model or a result of version 0.1.0, which had no such settings."""
 
     normalise: bool = True
     """Remove the paper, light, skew and scale from each image. False keeps the raw grey levels."""

@@ -1,12 +1,14 @@
 """The `fusion` method, which averages the scores of several probes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from writerid_bench.arrays import Arrays, Matrix, nested, prefixed
+from writerid_bench.data.locations import SweepPath
 from writerid_bench.methods.base import Appetite, Batch, Fitting, Method, Stage
 from writerid_bench.methods.capture_blind import CaptureBlind
 from writerid_bench.methods.probe.method import Probe
@@ -33,6 +35,8 @@ class Fusion(CaptureBlind):
 
     backbone: str = "resnet18"
     """Any timm model with published weights and four or more stages."""
+    weights: SweepPath | None = None
+    """A safetensors file of the backbone's state dict, to use in place of its published weights."""
     magnified: Weight = 1.0
     """The weight of the early stages at twice the size, which see how strokes are made."""
     native: Weight = 0.5
@@ -54,7 +58,7 @@ class Fusion(CaptureBlind):
         yield from super().unused_parameters()
         parts = list(self._normalised_weights())
         if parts == ["texture"]:
-            yield from ("backbone", "precision")
+            yield from ("backbone", "weights", "precision")
         elif len(parts) == 1:
             # A lone probe has the whole score, whatever its weight.
             yield parts[0]
@@ -65,7 +69,7 @@ class Fusion(CaptureBlind):
             return self
         return self.model_copy(update={"precision": probe.for_machine(earlier).precision})
 
-    def pretrained_files(self) -> Mapping[str, HubFile]:
+    def pretrained_files(self) -> Mapping[str, HubFile | Path]:
         files = (part.pretrained_files() for part in self._parts().values())
         return {name: file for each in files for name, file in each.items()}
 
@@ -94,7 +98,7 @@ class Fusion(CaptureBlind):
 
     def _parts(self) -> dict[str, Method]:
         blind = self.model_dump(include={"normalise", "copies"})
-        shared = blind | self.model_dump(include={"backbone", "precision"})
+        shared = blind | self.model_dump(include={"backbone", "weights", "precision"})
         return {
             name: Probe(**shared, **VIEWS[name]) if name in VIEWS else Texture(**blind)
             for name in self._normalised_weights()

@@ -16,12 +16,18 @@ from writerid_bench.nn import checkpoints, distributed
 from writerid_bench.nn.cuda_graphs import GraphedStep
 from writerid_bench.nn.device import send_together, to_device, visible_device
 
+WARM_UP = 0.08
 VALIDATED_SAMPLES = 256
 """Each epoch is validated on at most this many samples, to keep that a small part of its time."""
 
 type Losses = dict[str, tuple[float, Tensor]]
 """The weight and value of each loss, by its curve's name. `loss` is the writers' cross-entropy."""
 type Step = Callable[..., dict[str, Tensor]]
+
+
+def warm_up_and_decay(progress: float) -> float:
+    """Return the fraction of the peak learning rate: it rises briefly, then falls linearly to 0."""
+    return min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
 
 
 class Trainer(ABC):
@@ -55,8 +61,6 @@ class Trainer(ABC):
             fused=True,
             capturable=self._graphed,
         )
-        self.extra_state: dict[str, Tensor] = {}
-        """Any other tensors that later epochs need, which are saved in each checkpoint."""
 
     @abstractmethod
     def plan_epoch(self, epoch: int, seed: int) -> Sequence[tuple[Tensor, ...]]:
@@ -70,9 +74,9 @@ class Trainer(ABC):
     def scheduled_learning_rate(self, progress: float) -> float:
         """Return the scheduled learning rate once this fraction of all steps is done."""
 
-    @abstractmethod
     def logits(self, batch: Batch) -> Tensor:
-        """Return the (samples, writers) logits of validation samples, on the CPU."""
+        """Return the (samples, writers) logits of any validation samples, on the CPU."""
+        raise NotImplementedError
 
     def step_noise(self, *indices: Tensor) -> tuple[Tensor, ...]:
         """Draw what a step takes from the trainer's own generators, which cannot be compiled."""
@@ -149,7 +153,6 @@ class Trainer(ABC):
         return prefixed(
             networks=checkpoints.to_arrays(self.networks.state_dict()),
             optimiser=checkpoints.optimiser_state(self._optimiser),
-            carried=checkpoints.to_arrays(self.extra_state),
             epochs={"done": np.array([epochs_done])},
         )
 
@@ -159,5 +162,4 @@ class Trainer(ABC):
             return 0
         self.networks.load_state_dict(checkpoints.to_tensors(nested(saved, "networks")))
         checkpoints.load_optimiser_state(self._optimiser, nested(saved, "optimiser"))
-        self.extra_state = checkpoints.to_tensors(nested(saved, "carried"))
         return int(nested(saved, "epochs")["done"][0])

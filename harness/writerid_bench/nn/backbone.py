@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import timm
 import torch
+from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
+from writerid_bench.errors import InputError
 from writerid_bench.nn.backbone_names import advice_on, backbone_names
 from writerid_bench.nn.weights import HubFile
 from writerid_bench.settings import BadSetting
@@ -44,10 +46,6 @@ class Backbone(nn.Module):
         self.mean, self.deviation = float(np.mean(settings.mean)), float(np.mean(settings.std))
 
     def forward(self, ink: Tensor) -> list[Tensor]:
-        """Return the activations of `maps` flattened, as (crops, positions, channels)."""
-        return [stage.flatten(1, -2) for stage in self.maps(ink)]
-
-    def maps(self, ink: Tensor) -> list[Tensor]:
         """Return each stage's activations, as (crops, rows, columns, channels).
 
         `ink` is (crops, 1, height, width), from 0 for paper to 1 for black ink.
@@ -74,6 +72,40 @@ def weights_of(name: str) -> HubFile | None:
     return HubFile(settings.hf_hub_id, settings.hf_hub_filename or "model.safetensors")
 
 
+def weights_name(backbone: str) -> str:
+    """Name a backbone's pretrained file apart from other backbones' in the same method."""
+    return f"weights of {backbone}"
+
+
+def backbone_files(name: str, local: Path | None) -> dict[str, HubFile | Path]:
+    """Return a backbone's weights as a method declares them: the local file, or else the hub's."""
+    if local:
+        _check_weights(name, local)
+    file = local or weights_of(name)
+    return {weights_name(name): file} if file else {}
+
+
+def _check_weights(name: str, file: Path) -> None:
+    """Refuse another model's weights, in place of which timm would leave random ones in silence."""
+    try:
+        with safe_open(file, "pt") as opened:
+            stored = set(opened.keys())
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"weights: {file} cannot be read as safetensors ({error}).") from error
+    model = _meta_model(name, fixed_size(name) or (224, 224))
+    head = set(model.get_classifier().parameters())
+    needed = [key for key, each in model.named_parameters() if each not in head]
+    if missing := [key for key in needed if key not in stored]:
+        raise InputError(
+            f"weights: {file} is not the state dict of timm's {name}, since it lacks {missing[0]}."
+        )
+
+
+def stage_count(name: str, size: Size) -> int:
+    """Return the number of stages that a backbone has."""
+    return len(_meta_model(name, size).feature_info)
+
+
 def fixed_size(name: str) -> Size | None:
     """Return the input size of a model that takes one size only, as transformers do, or None."""
     settings = _published(name.partition(".")[0])
@@ -90,7 +122,7 @@ def check_backbone(name: str, size: Size, stages: tuple[int, ...], pretrained: b
         message = f"{name} has no safetensors weights on the hub. Set pretrained: false"
         raise BadSetting(message, "backbone")
     try:
-        count = len(_meta_model(name, size).feature_info)
+        count = stage_count(name, size)
         if all(stage < count for stage in stages):
             with torch.device("meta"):
                 shapes_only(name, size, stages)(torch.zeros(2, 1, *size))

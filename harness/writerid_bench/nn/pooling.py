@@ -26,7 +26,7 @@ class Moments:
         self._grouping = one_hot(torch.arange(channels) % min(channels, groups)).float().to(device)
         self._counts = np.zeros(samples, np.float32)
         self._sums = torch.zeros(samples, channels, device=device)
-        self._products = torch.zeros(samples, channels, channels, device=device)
+        self._products = torch.zeros(samples, *[min(channels, groups)] * 2, device=device)
 
     def add(self, samples: Sequence[int], stage: Tensor, inks: Sequence[Image]) -> None:
         """Add the (tiles, rows, columns, channels) activations of tiles to their samples' sums."""
@@ -41,19 +41,25 @@ class Moments:
         rows = torch.tensor(samples).to(stage.device, non_blocking=True)
         np.add.at(self._counts, np.array(samples), near.sum((1, 2)))
         self._sums.index_add_(0, rows, activations.sum(1))
-        self._products.index_add_(0, rows, activations.mT @ activations)
+        grouped = self._grouped(activations)
+        self._products.index_add_(0, rows, grouped.mT @ grouped)
 
     def pooled(self) -> Tensor:
-        """Return a row per sample: the channels' means, then the log-covariance's upper half."""
+        """Return a row per sample, on the CPU: the means, then the log-covariance's upper half."""
         counts = torch.from_numpy(self._counts).clamp(min=1).to(self._sums.device)[:, None]
-        means = self._sums / counts
-        covariance = self._products / counts[:, None] - means[:, :, None] * means[:, None]
-        values, vectors = torch.linalg.eigh(self._grouping.T @ covariance @ self._grouping)
+        centres = self._grouped(means := self._sums / counts)
+        covariance = self._products / counts[:, None] - centres[:, :, None] * centres[:, None]
+        # A GPU decomposes small matrices one at a time, and more slowly than a CPU.
+        values, vectors = torch.linalg.eigh(covariance.cpu())
         values = values.clamp(min=0)
         floored = values + EIGENVALUE_FLOOR * values.mean(1, keepdim=True) + 1e-6
         logarithm = vectors * floored.log()[:, None] @ vectors.mT
-        upper = torch.triu_indices(*logarithm.shape[1:], device=logarithm.device)
-        return torch.cat([means, logarithm[:, *upper]], dim=1)
+        upper = torch.triu_indices(*logarithm.shape[1:])
+        return torch.cat([means.cpu(), logarithm[:, *upper]], dim=1)
+
+    def _grouped(self, activations: Tensor) -> Tensor:
+        channels, groups = self._grouping.shape
+        return activations if channels == groups else activations @ self._grouping
 
 
 def _near_ink(ink: Image, rows: int, columns: int) -> Mask:

@@ -1,4 +1,4 @@
-"""Finding pretrained weights, in the local cache or else on the model hub."""
+"""Finding pretrained weights, in a local file, in the cache or else on the model hub."""
 
 import hashlib
 from dataclasses import dataclass
@@ -16,18 +16,22 @@ class HubFile:
     name: str
 
 
-def cached(file: HubFile) -> Path | None:
-    """Return the file's path in the local cache, or None. This opens no connection."""
+def cached(file: HubFile | Path) -> Path | None:
+    """Return a local file's path, a hub file's in the cache, or None. This opens no connection."""
     from huggingface_hub import try_to_load_from_cache
 
+    if isinstance(file, Path):
+        return file
     path = try_to_load_from_cache(file.repository, file.name)
     return Path(path) if isinstance(path, str) else None
 
 
-def fetch(file: HubFile) -> Path:
+def fetch(file: HubFile | Path) -> Path:
     """Return the file's local path, downloading it from the hub if it is not cached."""
     from huggingface_hub import constants, hf_hub_download
 
+    if isinstance(file, Path):
+        return file
     try:
         return cached(file) or Path(hf_hub_download(file.repository, file.name))
     except (OSError, ValueError) as error:

@@ -77,6 +77,9 @@ class PendingWork:
             return []
         benchmark, module, keys = self.plan.benchmark, type(method).__module__, []
         fold, images = benchmark.split.folds[trial.fold], benchmark.dataset.images_key
+        if stage.labelled:
+            training = {warp: [] for warp in training}
+            images = key_of(images, benchmark.dataset.fingerprint)
         for rows in fitted_rows(fold, refit=method.refit):
             job = FoldJob(stage, stage.among(files), module, rows, trial.seed, training)
             keys.append(

@@ -168,8 +168,10 @@ class TrialRunner:
             unlabelled=fold.unlabelled[~np.isin(writers[fold.unlabelled], writers[rows])],
             unlabelled_images=fold.unlabelled_images,
         )
-        stage, batch = method.fold_stage(), self.parts.batch(train, method.training_warps())
-        shared = [stage.run(self.files, batch, self.seed)] if stage else []
+        labelled = self.parts.labelled(train, warps=method.training_warps())
+        shared = (
+            [stage.run(self.files, labelled, self.seed)] if (stage := method.fold_stage()) else []
+        )
         trial = TrialRunner(method, self.parts, less, self.seed, shared, self.files, self.source)
         return trial, *trial.fit_once(0)[:2]
 

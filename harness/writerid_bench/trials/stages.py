@@ -53,7 +53,7 @@ class StageJob:
     def key(self, *inputs: object) -> str:
         """Return the key of the stage's output for these inputs. Its device is not part of it."""
         stage, files = self.stage, {n: weights.content_key(path) for n, path in self.files.items()}
-        given = stage.normalise, stage.copies, *inputs
+        given = stage.normalise, stage.copies, stage.labelled, *inputs
         return key_of(self.code.key, stage.function.__qualname__, stage.arguments, files, given)
 
 
@@ -133,7 +133,7 @@ def trial_on(
 ) -> TrialRunner:
     """Return a trial on described data, with its fold stages computed in this process."""
     shared = [
-        stage.run(files, parts.batch(rows, method.training_warps()), seed)
+        stage.run(files, parts.labelled(rows, warps=method.training_warps()), seed)
         for rows in fitted_rows(fold, refit=method.refit)
         if (stage := method.fold_stage())
     ]

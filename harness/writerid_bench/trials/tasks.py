@@ -11,7 +11,7 @@ from typing import Any
 
 from writerid_bench.arrays import Arrays, Indices
 from writerid_bench.imaging.warp import Warp
-from writerid_bench.methods.base import Batch, Stage
+from writerid_bench.methods.base import Batch, Labelled, Stage
 from writerid_bench.nn.parameters import trained_precisions
 from writerid_bench.trials.fit import Fit
 from writerid_bench.trials.ranking import Scored
@@ -58,7 +58,8 @@ def run_fold_stage(
     seed: int,
 ) -> StageOutput:
     """Run a fold stage on the training rows of one fit."""
-    return _timed(stage, files, _trial_data(corpus, described).batch(rows, list(described)), seed)
+    train = _trial_data(corpus, described).labelled(rows, warps=list(described))
+    return _timed(stage, files, train, seed)
 
 
 def run_trial(
@@ -81,7 +82,9 @@ def _trial_data(corpus: Corpus, described: Described) -> TrialData:
     return TrialData(corpus, {warp: merged(outputs) for warp, outputs in described.items()})
 
 
-def _timed(stage: Stage, files: Mapping[str, Path], batch: Batch, *seed: int) -> StageOutput:
+def _timed(
+    stage: Stage, files: Mapping[str, Path], batch: Batch | Labelled, *seed: int
+) -> StageOutput:
     start = time.perf_counter()
     return StageOutput(stage.run(files, batch, *seed), time.perf_counter() - start)
 

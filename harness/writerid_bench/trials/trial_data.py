@@ -62,10 +62,14 @@ class TrialData:
         return Batch(self.corpus.images.take(rows), described, warps)
 
     def labelled(
-        self, rows: Indices, columns: Indices, warps: Sequence[Warp] = (NO_WARP,)
+        self, rows: Indices, columns: Indices | None = None, warps: Sequence[Warp] = (NO_WARP,)
     ) -> Labelled:
-        """Return some rows with labels. A writer's label is their index in the sorted `columns`."""
+        """Return some rows with labels.
+
+        A writer's label is their index in the sorted `columns`, which default to the rows' writers.
+        """
         corpus, copies = self.corpus, np.tile(rows, len(warps))
+        columns = np.unique(corpus.writers[rows]) if columns is None else columns
         writers = np.searchsorted(columns, corpus.writers[copies])
         texts = corpus.vocabulary[corpus.texts[copies]].tolist()
         return Labelled(self.batch(rows, warps), writers, texts)

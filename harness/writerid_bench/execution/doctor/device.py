@@ -51,7 +51,7 @@ def check_networks() -> Iterator[Finding]:
     kind = visible_device().type
     # The images are raw and have no handcrafted features, since no GPU takes part in those.
     encoder = DiffusionEncoder(
-        pretrained=False, normalise=False, handcrafted=(), diffusion_weight=30, epochs=EPOCHS[kind]
+        pretrained=False, normalise=False, handcrafted=(), epochs=EPOCHS[kind]
     )
     fragnet = FragNet(epochs=EPOCHS[kind], channels=FRAGNET_CHANNELS[kind])
     probe = Probe(pretrained=False, normalise=False, precision="float32")
@@ -76,7 +76,7 @@ def check_networks() -> Iterator[Finding]:
 def _check_training(method: Network, train: Labelled) -> tuple[str, bool]:
     trainer = method.trainer(Fitting(train))
     step, losses, seconds = trainer.step_function(), [], []
-    for epoch in range(method.epochs):
+    for epoch in range(trainer.epochs):
         start = time.perf_counter()
         losses.append(trainer.train_epoch(epoch, step)["loss"])
         seconds.append(time.perf_counter() - start)

@@ -1,12 +1,14 @@
 """The encoder's training set, and its batches of pairs of different words by one writer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from writerid_bench.arrays import Indices
+from writerid_bench.arrays import Image, Indices
 from writerid_bench.classifiers.templates import word_ids
 from writerid_bench.methods.base import Labelled
 from writerid_bench.methods.diffusion_encoder.crops import Crops
@@ -41,30 +43,40 @@ class StepData:
     writers: Tensor
     prior: Tensor
 
-    def __add__(self, other: "StepData") -> "StepData":
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return StepData(*map(torch.cat, pairs))
+
+@dataclass(frozen=True)
+class Generated:
+    """Generated images, each with the training rows whose writer and whose text it has."""
+
+    images: Sequence[Image]
+    styles: Indices
+    contents: Indices
 
 
 class TrainingSet:
     """The labelled training items, on the device. A word is one item, and a line several."""
 
     def __init__(
-        self, train: Labelled, params: EncoderParameters, seed: int, device: torch.device
+        self,
+        train: Labelled,
+        generated: Generated,
+        params: EncoderParameters,
+        seed: int,
+        device: torch.device,
     ) -> None:
-        self._batch_size, self._device = params.batch_size, device
+        self._batch_size = params.batch_size
         inputs = training_inputs(train, params)
-        self.crops = Crops(inputs, params, seed, device)
-        images = self.crops.samples
-        samples, is_original = inputs.samples[images], images % (1 + inputs.copies) == 0
-        self.epoch_size = int(is_original.sum())
-        """The items that an epoch takes. Copies replace some of them, and do not lengthen it."""
-        one_item = np.bincount(samples[is_original]) == 1
-        self.texts = [train.texts[sample] if one_item[sample] else "" for sample in samples]
-        """Each item's text. A sample of several items has none, since a crop shows little of it."""
+        self.crops = Crops(chain(inputs, generated.images), params, seed, device)
+        images, real, stride = self.crops.samples, len(inputs.samples), 1 + inputs.copies
+        self.epoch_size = int(np.sum((images < real) & (images % stride == 0)))
+        """The items that an epoch takes. Copies and generated images only replace some of them."""
         histograms = inputs.histograms()
-        self.histograms = DeviceTensor(histograms[images], device)
+        # A generated image borrows those of a real one by its writer.
+        sources = np.r_[:real, stride * generated.styles][images]
+        self.histograms = DeviceTensor(histograms[sources], device)
         self.bins, self.writer_count = histograms.shape[1], int(train.writers.max()) + 1
+        writers = train.writers[inputs.samples[sources]]
+        samples = np.r_[inputs.samples, generated.contents][images]
 
         words = word_ids(train.texts)
         # A text that occurs once says nothing, and most lines' do. Those share the row of no text.
@@ -76,12 +88,12 @@ class TrainingSet:
             np.add.at(counts, (repeated, train.writers), 1)
             counts[0] = 0
         self._counts = DeviceTensor(torch.from_numpy(counts), device)
-        self._labels = train.writers[samples], words[samples]
-        self._writers = torch.from_numpy(train.writers[samples]).to(device)
-        self._repeated = torch.from_numpy(repeated[samples]).to(device)
+        self._labels = writers, words[samples]
+        self._writers = torch.from_numpy(writers).to(device)
+        self._repeated = torch.from_numpy(repeated[samples] * (images < real)).to(device)
 
     def __len__(self) -> int:
-        return len(self.texts)
+        return len(self._writers)
 
     def batches(self, rng: np.random.Generator) -> list[Tensor]:
         """Return the items of each of an epoch's batches, on the CPU."""
@@ -94,8 +106,3 @@ class TrainingSet:
         writers = self._writers[items]
         prior = text_prior(self._counts[self._repeated[items]], writers)
         return StepData(self.crops.random(items), self.histograms[items], writers, prior)
-
-    def generated_step(self, ink: Tensor, styles: Tensor) -> StepData:
-        """Return generated crops, given as bytes, labelled as the items whose style they have."""
-        prior = torch.zeros(len(styles), self.writer_count, device=self._device)
-        return StepData(ink / 255, self.histograms[styles], self._writers[styles], prior)

@@ -37,12 +37,12 @@ class Canvas:
     scale: float
     """The canvas's pixels per pixel of the source image."""
 
-    def tiles(self, size: tuple[int, int]) -> list[tuple[Image, int]]:
-        """Return tiles of that size which cover the ink, each with its number of inked pixels."""
+    def tiles(self, size: tuple[int, int]) -> list[tuple[Image, Mask]]:
+        """Return tiles of that size which cover the ink, each with its mask of inked pixels."""
         (height, width), (tops, lefts) = size, map(_starts, self.ink.shape, size)
         windows = [np.s_[top : top + height, left : left + width] for top in tops for left in lefts]
-        tiles = [(self.ink[window], np.count_nonzero(self.inked[window])) for window in windows]
-        return [(tile, int(amount)) for tile, amount in tiles if amount] or [(tiles[0][0], 1)]
+        inked = [window for window in windows if self.inked[window].any()] or windows[:1]
+        return [(self.ink[window], self.inked[window]) for window in inked]
 
 
 def canvas_of(image: Image, params: EncoderParameters) -> Canvas:
@@ -136,10 +136,6 @@ class Crops:
                     moved, self._field, scales, origins[first - unwarped : end - unwarped]
                 )
             yield interpolate(windows, points, "border")
-
-    def middle(self, items: Tensor) -> Tensor:
-        """Return each item's fixed crop: all of a boxed sample, or the middle of a tiled one."""
-        return self._cut(items, (self._boxes[items, 1:] - self._frame) // 2, self._size)
 
     def _cut(self, items: Tensor, corners: Tensor, size: tuple[int, ...]) -> Tensor:
         where = self._pixels.stored_on

@@ -47,14 +47,18 @@ class Encoder(nn.Module):
         Pooled statistics vary so little that the head magnifies any lag in the backbone's own.
         """
         self.train().backbone.eval()
-        pooled = torch.cat([self.pool(chunk) for chunk in chunks])
+        pooled = torch.cat([self.pool(self.maps(chunk)) for chunk in chunks])
         self.embed(pooled, histograms)
 
-    def pool(self, ink: Tensor) -> Tensor:
-        """Return the backbone's statistics of (crops, 1, height, width) ink, a row per crop."""
+    def maps(self, ink: Tensor) -> list[Tensor]:
+        """Return the backbone's maps of (crops, 1, height, width) ink, in float32."""
         with self.precision.autocast(ink):
-            stages = self.backbone(ink)
-        return torch.cat([pool(s.float()) for pool, s in zip(self.pools, stages, strict=True)], 1)
+            return [each.float() for each in self.backbone(ink)]
+
+    def pool(self, maps: Iterable[Tensor]) -> Tensor:
+        """Return the statistics of the backbone's maps, with a row per crop."""
+        pairs = zip(self.pools, maps, strict=True)
+        return torch.cat([pool(each.flatten(1, -2)) for pool, each in pairs], dim=1)
 
     def embed(self, pooled: Tensor, histograms: Tensor) -> Tensor:
         """Return the style embeddings of pooled statistics and their samples' histograms."""

@@ -2,27 +2,36 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import batched
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
 
-from writerid_bench.arrays import Arrays, Image, Indices, Matrix, nested, prefixed
-from writerid_bench.classifiers.templates import word_ids
+from writerid_bench.arrays import Arrays, Image, Indices, Mask, Matrix, nested, prefixed
+from writerid_bench.classifiers.templates import (
+    fit_with_copies,
+    template_similarity,
+    whitened_embedding,
+)
 from writerid_bench.features.histograms import root_frequencies
 from writerid_bench.imaging.normalisation import training_copies
+from writerid_bench.imaging.tiling import some_pieces
 from writerid_bench.methods.base import Batch, Labelled
 from writerid_bench.methods.diffusion_encoder.crops import canvas_of
-from writerid_bench.methods.diffusion_encoder.encoder import Encoder, Histograms
-from writerid_bench.methods.diffusion_encoder.gallery import blend, fit_gallery
+from writerid_bench.methods.diffusion_encoder.encoder import Encoder
 from writerid_bench.methods.diffusion_encoder.method import EncoderParameters
+from writerid_bench.methods.diffusion_encoder.released_gallery import blend, centre_products
 from writerid_bench.methods.handcrafted import NORMALISED
 from writerid_bench.nn.checkpoints import to_arrays, to_tensors
 from writerid_bench.nn.device import to_device
+from writerid_bench.nn.pooling import Moments
 
-TILES_AT_ONCE = {"cpu": 32, "cuda": 512}
+AT_ONCE = {"cpu": 32, "cuda": 512}
+"""How many samples are pooled, and how many tiles go through the backbone, at a time."""
+COVARIANCE_CHANNELS = 48
+SHRINKAGE = 0.5
 
 
 @dataclass(frozen=True)
@@ -61,71 +70,104 @@ def training_inputs(train: Labelled, params: EncoderParameters) -> Inputs:
     return Inputs(train.batch, params, params.copies_per_sample)
 
 
+@dataclass(frozen=True)
+class Description:
+    """What the encoder makes of whole samples, with a row for each, on the CPU."""
+
+    logits: Tensor
+    styles: Tensor
+    """The style embeddings."""
+    inputs: Tensor
+    """What the embeddings are made from: the pooled statistics, and then the histograms."""
+    moments: Tensor
+    """The probes' second-order statistics of the maps at the ink, if they were asked for."""
+
+    @property
+    def features(self) -> Matrix:
+        """The features that templates are made of."""
+        return torch.cat([self.inputs.half(), self.moments], dim=1).numpy()
+
+
 @torch.no_grad()
-def describe(encoder: Encoder, inputs: Inputs) -> tuple[Tensor, Tensor]:
-    """Return each sample's logits and features, from its tiles' mean weighted by their ink."""
-    encoder.eval()
-    device = encoder.classify.weight.device
-    pooled = torch.zeros(len(inputs.samples), encoder.pooled_size)
-    tiles = _tiles(inputs, inputs.params)
-    while chunk := list(islice(tiles, TILES_AT_ONCE[device.type])):
-        samples, ink, weights = zip(*chunk, strict=True)
-        statistics = encoder.pool(torch.from_numpy(np.stack(ink)).to(device)[:, None] / 255).cpu()
-        pooled.index_add_(0, torch.tensor(samples), statistics * torch.tensor(weights)[:, None])
-    histograms = inputs.histograms()
-    logits = encoder.classify(encoder.embed(pooled.to(device), histograms.to(device)))
-    return logits.cpu(), torch.cat([pooled, histograms], dim=1)
+def describe(encoder: Encoder, inputs: Inputs, *, moments: bool = False) -> Description:
+    """Describe samples by their tiles, in one pass of the backbone."""
+    device = encoder.eval().classify.weight.device
+    at_once, channels = AT_ONCE[device.type], encoder.backbone.channels
+    pooled, second_order = [], []
+    for chunk in batched(inputs, at_once):
+        means = torch.zeros(len(chunk), encoder.pooled_size, device=device)
+        sums = [
+            Moments(len(chunk), each, COVARIANCE_CHANNELS, device) for each in channels if moments
+        ]
+        for tiles in batched(_tiles(chunk, inputs.params), at_once):
+            rows, darkness, inked, weights = map(np.stack, zip(*tiles, strict=True))
+            # Choosing kernels for a new shape would take a GPU longer than running blank tiles.
+            blank = (at_once - len(tiles)) * (device.type == "cuda")
+            ink = pad(torch.from_numpy(darkness).to(device)[:, None] / 255, (0,) * 7 + (blank,))
+            maps = [each[: len(tiles)] for each in encoder.maps(ink)]
+            weighted = encoder.pool(maps) * torch.from_numpy(weights).to(device).float()[:, None]
+            means.index_add_(0, torch.from_numpy(rows).to(device), weighted)
+            for each, stage in zip(sums, maps, strict=False):
+                each.add(rows, stage, inked)
+        pooled.append(means)
+        second_order.append(
+            torch.cat([torch.zeros(len(chunk), 0), *(s.pooled() for s in sums)], 1).half()
+        )
+    both = torch.cat(pooled), inputs.histograms().to(device)
+    styles = encoder.embed(*both)
+    on_device = encoder.classify(styles), styles, torch.cat(both, dim=1), torch.cat(second_order)
+    return Description(*(each.cpu() for each in on_device))
 
 
 def _tiles(
     images: Iterable[Image], params: EncoderParameters
-) -> Iterator[tuple[int, Image, float]]:
+) -> Iterator[tuple[int, Image, Mask, float]]:
+    """Yield each tile's sample, darkness and ink, and its share of its sample's ink."""
     for sample, image in enumerate(images):
-        tiles = canvas_of(image, params).tiles(params.size)
-        total = sum(amount for _, amount in tiles)
-        yield from ((sample, tile, amount / total) for tile, amount in tiles)
+        pieces = some_pieces(image) if params.normalise and params.framing == "tiles" else [image]
+        tiles = [tile for each in pieces for tile in canvas_of(each, params).tiles(params.size)]
+        amounts = np.array([max(1, np.count_nonzero(inked)) for _, inked in tiles])
+        for tile, share in zip(tiles, amounts / amounts.sum(), strict=True):
+            yield sample, *tile, share
 
 
 def model_of(encoder: Encoder, train: Labelled, params: EncoderParameters) -> Arrays:
-    """Return the model to store: the trained encoder's weights and its gallery."""
-    gallery = {}
-    # Two scores standardise to the same pair whatever their gap, so a blend of them could tie.
-    if params.gallery and encoder.classify.out_features > 2:
-        _, features = describe(encoder, inputs := training_inputs(train, params))
-        scale = torch.ones(features.shape[1])
-        scale[encoder.pooled_size :] = Histograms.WEIGHT
-        words = word_ids(train.texts if params.discount_text else [""] * len(train.texts))
-        labels = (torch.from_numpy(each[inputs.samples]) for each in (train.writers, words))
-        gallery = fit_gallery(features, scale, *labels)
-    return prefixed(encoder=to_arrays(encoder.state_dict()), gallery=to_arrays(gallery))
+    """Return the model to store: the trained encoder's weights, and templates of its features."""
+    templates: Arrays = {}
+    if params.gallery:
+        features = describe(encoder, training_inputs(train, params), moments=True).features
+        by_sample = features.reshape(len(train.batch), -1, features.shape[1])
+        copies = {"tuned copies": by_sample[:, 1:]} if params.copies_per_sample else {}
+        texts = train.texts if params.discount_text else [""] * len(train.texts)
+        described = {"tuned": by_sample[:, 0], **copies}
+        templates = fit_with_copies(
+            described, "tuned", train.writers, texts, SHRINKAGE, standardise=True
+        )
+    return prefixed(encoder=to_arrays(encoder.state_dict()), templates=templates)
 
 
 def score_with(model: Arrays, batch: Batch, params: EncoderParameters) -> Matrix:
-    """Return a stored model's (samples, writers) scores."""
-    scores, features = describe(_restored(model, batch, params), Inputs(batch, params))
-    if gallery := nested(model, "gallery"):
-        scores = blend(scores, features, to_tensors(gallery))
-    return np.asarray(scores)
+    """Return the (samples, writers) scores of a stored model's tuned network."""
+    found = _description(model, batch, params)
+    if templates := nested(model, "templates"):
+        return template_similarity(templates, found.features)
+    gallery = to_tensors(nested(model, "gallery"))
+    return np.asarray(blend(found.logits, found.inputs, gallery) if gallery else found.logits)
 
 
-@torch.no_grad()
 def embed_with(model: Arrays, batch: Batch, params: EncoderParameters) -> Matrix:
-    """Return the style embedding, joined to the whitened features' products with writers' centres.
-
-    Either alone matches new writers' samples less well.
-    """
-    encoder = _restored(model, batch, params)
-    _, features = describe(encoder, Inputs(batch, params))
-    inputs = features.to(encoder.classify.weight.device).tensor_split([encoder.pooled_size], dim=1)
-    halves = [encoder.embed(*inputs).cpu()]
+    """Return the tuned network's whitened features or, without templates, its style embedding."""
+    found = _description(model, batch, params)
+    if templates := nested(model, "templates"):
+        return whitened_embedding(templates, found.features)
+    halves = [found.styles]
     if gallery := to_tensors(nested(model, "gallery")):
-        halves.append((features - gallery["mean"]) * gallery["scale"] @ gallery["centres"].T)
+        halves.append(centre_products(found.inputs, gallery))
     return np.hstack([normalize(half).numpy() for half in halves])
 
 
-def _restored(model: Arrays, batch: Batch, params: EncoderParameters) -> Encoder:
-    state = to_tensors(nested(model, "encoder"))
-    bins = Inputs(batch, params).histograms().shape[1]
-    encoder = Encoder(params, bins, writers=len(state["classify.weight"]))
+def _description(model: Arrays, batch: Batch, params: EncoderParameters) -> Description:
+    state, inputs = to_tensors(nested(model, "encoder")), Inputs(batch, params)
+    encoder = Encoder(params, inputs.histograms().shape[1], writers=len(state["classify.weight"]))
     encoder.load_state_dict(state)
-    return to_device(encoder)
+    return describe(to_device(encoder), inputs, moments=bool(nested(model, "templates")))

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from writerid_bench.arrays import Arrays, Image
 from writerid_bench.imaging.tiling import SIDE_MULTIPLE, some_pieces, tiles_of
-from writerid_bench.nn.backbone import Backbone, fixed_size
+from writerid_bench.nn.backbone import Backbone, fixed_size, weights_name
 from writerid_bench.nn.device import visible_device
 from writerid_bench.nn.pooling import Moments
 
@@ -19,14 +19,9 @@ SOLE_WEIGHTS = "weights"
 
 GPU_BATCH_PIXELS, GPU_BATCH_TILES = 2**20, 32
 """A batch of tiles on a GPU stays within both of these limits."""
-GPU_COVARIANCE_ENTRIES = 2**25
-"""A GPU pools as many samples at once as keep the widest stage's covariances within this size."""
+GPU_SAMPLES = 512
+"""A GPU pools this many samples at once."""
 CHUNK_PIXELS = 2**26
-
-
-def weights_name(backbone: str) -> str:
-    """Name a backbone's pretrained file apart from other backbones' in the same method."""
-    return f"weights of {backbone}"
 
 
 @torch.inference_mode()
@@ -57,7 +52,7 @@ def describe(
     precision = torch.bfloat16 if bfloat16 else torch.float32
     network.to(device, precision, memory_format=torch.channels_last)  # type: ignore[call-overload]
     on_gpu = device.type == "cuda"
-    at_once = max(1, GPU_COVARIANCE_ENTRIES // max(network.channels) ** 2) if on_gpu else 1
+    at_once = GPU_SAMPLES if on_gpu else 1
 
     def statistics(chunk: Sequence[Image]) -> Tensor:
         moments = [Moments(len(chunk), each, channels, device) for each in network.channels]
@@ -67,10 +62,10 @@ def describe(
         )
         for samples, darkness, inks in _batches(tiles, on_gpu):
             pixels = torch.from_numpy(darkness).to(device, non_blocking=True)
-            maps = network.maps((pixels[:, None] / 255).to(precision))
+            maps = network((pixels[:, None] / 255).to(precision))
             for each, stage in zip(moments, maps, strict=True):
                 each.add(samples, stage[: len(samples)], inks)
-        return torch.cat([each.pooled() for each in moments], dim=1).half().cpu()
+        return torch.cat([each.pooled() for each in moments], dim=1).half()
 
     # cuDNN would otherwise round float32 to ten bits, and differ from a CPU.
     with torch.backends.cudnn.flags(enabled=torch.backends.cudnn.enabled, allow_tf32=False):

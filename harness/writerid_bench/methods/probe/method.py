@@ -1,7 +1,8 @@
 """The `probe` method. Torch is imported only when a network is needed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
@@ -13,6 +14,7 @@ from writerid_bench.classifiers.templates import (
     template_similarity,
     whitened_embedding,
 )
+from writerid_bench.data.locations import SweepPath
 from writerid_bench.imaging.tiling import SIDE_MULTIPLE
 from writerid_bench.keys import key_of
 from writerid_bench.methods.base import Appetite, Batch, Fitting, Stage
@@ -31,6 +33,8 @@ class Probe(CaptureBlind):
     """Any timm model, convolutional or transformer."""
     pretrained: bool = True
     """Use the backbone's published weights, rather than random ones."""
+    weights: SweepPath | None = None
+    """A safetensors file of the backbone's state dict, to use in place of its published weights."""
     stages: Stages = ()
     """The backbone's stages to pool, from 0. Default: up to four, down to a stride of 16."""
     channels: int = Field(48, ge=1, le=128)
@@ -48,8 +52,13 @@ class Probe(CaptureBlind):
     def _can_be_built(self) -> Self:
         from writerid_bench.nn.backbone import check_backbone
 
-        check_backbone(self.backbone, self._size, self.stages, self.pretrained)
+        check_backbone(self.backbone, self._size, self.stages, self.pretrained and not self.weights)
         return self
+
+    def unused_parameters(self) -> Iterator[str]:
+        yield from super().unused_parameters()
+        if not self.pretrained:
+            yield "weights"
 
     def for_machine(self, earlier: Sequence[Mapping[str, Any]] = ()) -> Self:
         from writerid_bench.nn.backbone import shapes_only
@@ -63,15 +72,14 @@ class Probe(CaptureBlind):
         kept = [each for each in (faster, "float32", "bfloat16") if each in used]
         return self.model_copy(update={"precision": kept[0] if kept else faster})
 
-    def pretrained_files(self) -> Mapping[str, HubFile]:
-        from writerid_bench.methods.probe.description import weights_name
-        from writerid_bench.nn.backbone import weights_of
+    def pretrained_files(self) -> Mapping[str, HubFile | Path]:
+        from writerid_bench.nn.backbone import backbone_files
 
-        weights = weights_of(self.backbone)
-        return {weights_name(self.backbone): weights} if weights and self.pretrained else {}
+        return backbone_files(self.backbone, self.weights) if self.pretrained else {}
 
     def image_stages(self) -> Sequence[Stage]:
-        from writerid_bench.methods.probe.description import SOLE_WEIGHTS, describe, weights_name
+        from writerid_bench.methods.probe.description import SOLE_WEIGHTS, describe
+        from writerid_bench.nn.backbone import weights_name
 
         files = [weights_name(self.backbone), SOLE_WEIGHTS] if self.pretrained else []
         arguments = {"label": self._label, **self._arguments}

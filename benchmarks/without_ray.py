@@ -8,7 +8,6 @@ test warp, and the paired difference from the sweep's first configuration, with 
 """
 
 import sys
-import time
 from functools import cache
 from itertools import product
 from multiprocessing import get_context
@@ -19,6 +18,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from writerid_bench.config.loading import find_sweep, load_sweep
+from writerid_bench.evaluation.statistics import Tally, paired_difference
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.keys import key_of
 from writerid_bench.protocols.benchmark import load_benchmark
@@ -43,7 +43,6 @@ class Work:
                 sized = method.sized(*self.benchmark.largest_fit).for_machine()
                 self.methods[entry.name + f" {number}" * bool(number)] = sized
 
-    @cache
     def jobs(self, name, warp):
         method = self.methods[name]
         return image_jobs(method, fetched_files(method), self.dataset.images_key, warp)
@@ -106,26 +105,26 @@ def start_trials(pool, source):
     return {name: pool.starmap_async(call, own, 1) for name, own in calls.items()}
 
 
+def tally_of(writers, hits):
+    """`hits` is (seeds, samples)."""
+    by_writer = np.bincount(writers, hits.sum(axis=0)).astype(int)
+    return Tally(by_writer, np.bincount(writers), len(hits), tuple(hits.mean(axis=1).tolist()))
+
+
 def report(source, started):
-    work = work_of(*source)
-    writers = Corpus.of(work.dataset.images, work.dataset.samples).writers
-    writers = np.concatenate([writers[fold.test] for fold in work.folds])
+    work, first = work_of(*source), {}
+    tested = np.concatenate([fold.test for fold in work.folds])
+    writers = np.unique([work.dataset.samples[r].writer for r in tested], return_inverse=True)[1]
     for name, pending in started.items():
         trials = pending.get()
         ranks = {part: np.concatenate([each[part] for each in trials]) for part in trials[0]}
-        np.savez_compressed(
-            work.folder / f"ranks-{key_of(source[1:], name)}.npz",
-            writers=writers,
-            title=f"{source[1:]} {name}",
-            **ranks,
-        )
-        print(
-            source[1:],
-            name,
-            {part: f"{np.mean(r == 1):.2%}" for part, r in ranks.items()},
-            time.strftime("%T"),
-            flush=True,
-        )
+        np.savez_compressed(work.folder / f"ranks-{key_of(source[1:], name)}.npz", **ranks)
+        print(f"{work.sweep.name}/{name}: validation {np.mean(ranks.pop('validation') == 1):.2%}")
+        for warp, found in ranks.items():
+            tally = tally_of(writers, found.reshape(-1, len(tested)) == 1)
+            gain = paired_difference(tally, first.setdefault(warp, tally))
+            interval = f"{100 * gain.mean:+.2f} ({100 * gain.low:+.2f} to {100 * gain.high:+.2f})"
+            print(f"  {warp}: {tally.accuracy:.2%}, {interval}", flush=True)
 
 
 def main(folder, processes, *words):

@@ -1,10 +1,10 @@
-# What hinge features and diffusion each add on known words, with two repetitions of each.
+# What each part of the diffusion adds when a writer has not written every word of the vocabulary.
+# The tuned network stands alone, and every entry takes equally many steps.
 dataset: {format: ahawp, path: "${AHAWP}"}
-protocol: {split: closed_vocabulary, folds: 5, shots: 20}
+protocol: {split: closed_vocabulary, folds: 5, shots: 5}
 seeds: [0, 1, 2]
 methods:
-  - &plain {method: diffusion_encoder, normalise: false, name: hinge, epochs: 12, diffusion_weight: 0}
-  - {<<: *plain, name: backbone, handcrafted: []}
-  - {<<: *plain, name: same-image, diffusion_weight: 30, style_from: same_image}
-  - {<<: *plain, name: other-word, diffusion_weight: 30, style_from: other_word}
-  - {<<: *plain, name: generated, diffusion_weight: 30, generated: 0.5}
+  - &plain {method: diffusion_encoder, name: no-diffusion, frozen: [], diffusion_weight: 0}
+  - {<<: *plain, name: noise, noise: 0.5}
+  - &denoiser {method: diffusion_encoder, name: denoiser, frozen: []}
+  - {<<: *denoiser, name: generated, generated: 1, generated_noise: 1, generated_words: any}

@@ -7,8 +7,9 @@ resources: {cpus_per_trial: 1}
 methods:
   - method: diffusion_encoder
     normalise: false
+    frozen: []
+    diffusion_weight: 0
     epochs: 9
-    width: 64
     backbone: {grid: [mobilenetv2_100, mobilenetv3_small_100]}
     pooling: {grid: [mean, correlation]}
     learning_rate: {grid: [3e-4, 1e-3, 3e-3, 1e-2]}

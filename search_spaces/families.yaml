@@ -6,7 +6,5 @@ methods:
   - method: style_svm
     topics: {grid: [10, 20]}
   - method: diffusion_encoder
-    backbone: {grid: [mobilenetv2_100, mobilenetv3_small_100]}
+    backbone: {grid: [mobilenetv2_100, resnet18]}
     warp: {grid: [{alpha: 0}, {alpha: 36, sigma: 7}]}
-    diffusion_weight: 30
-    epochs: 10

@@ -3,6 +3,7 @@
 Each writer has a template for their mean, and one for each word that they wrote repeatedly.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -110,6 +111,15 @@ def fit_templates(
     }
 
 
+def wanted_copies(writers: Indices, copies: int) -> Indices:
+    """Return which copies are fitted to, by their numbers. Each sample has `copies` in a row.
+
+    Where writers have more than COPIES_PER_WRITER samples, only the copies of that many are used.
+    """
+    most = COPIES_PER_WRITER * (int(writers.max()) + 1) * copies
+    return evenly_spaced_rows(len(writers) * copies, most)
+
+
 def fit_with_copies(
     described: Arrays,
     name: str,
@@ -119,22 +129,19 @@ def fit_with_copies(
     *,
     standardise: bool,
 ) -> Arrays:
-    """Fit templates to the named features, and to those of their re-captured copies if any.
+    """Fit templates to the named features, and to those of their `wanted_copies` if there are any.
 
     The copies differ from their samples only by the capture, so whitening turns that down.
-    Where writers have more than COPIES_PER_WRITER samples, only that part of the copies is used,
-    and only for the whitening.
+    If not all are wanted, they serve only the whitening.
     """
     features = described[name]
     if (copies := described.get(f"{name} copies")) is None:
         return fit_templates(features, writers, texts, shrinkage, standardise=standardise)
-    sources = np.arange(len(features)).repeat(copies.shape[1])
-    most = COPIES_PER_WRITER * (int(writers.max()) + 1) * copies.shape[1]
-    used = evenly_spaced_rows(len(sources), most)
-    rows = np.r_[: len(features), sources[used]]
-    features = np.vstack([features, copies.reshape(-1, copies.shape[2])[used]])
+    sources, numbers = np.divmod(wanted_copies(writers, copies.shape[1]), copies.shape[1])
+    rows = np.r_[: len(features), sources]
+    features = np.vstack([features, copies[sources, numbers]])
     labels = writers[rows], [texts[row] for row in rows]
-    own = len(writers) if len(used) < len(sources) else None
+    own = len(writers) if len(sources) < math.prod(copies.shape[:2]) else None
     model = fit_templates(features, *labels, shrinkage, standardise=standardise, template_rows=own)
     margins = np.full(len(model["templates"]), WORD_MARGIN, np.float32)
     margins[model["starts"]] = 0

@@ -1,18 +1,19 @@
 """Applying an encoder to whole samples."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import batched
+from itertools import batched, compress
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize, pad
+from torch.nn.functional import normalize
 
 from writerid_bench.arrays import Arrays, Image, Indices, Mask, Matrix, nested, prefixed
 from writerid_bench.classifiers.templates import (
     fit_with_copies,
     template_similarity,
+    wanted_copies,
     whitened_embedding,
 )
 from writerid_bench.features.histograms import root_frequencies
@@ -89,34 +90,41 @@ class Description:
 
 
 @torch.no_grad()
-def describe(encoder: Encoder, inputs: Inputs, *, moments: bool = False) -> Description:
-    """Describe samples by their tiles, in one pass of the backbone."""
+def describe(
+    encoder: Encoder, inputs: Inputs, wanted: Mask | None = None, *, moments: bool = False
+) -> Description:
+    """Describe the images, or the wanted ones, by their tiles, in one pass of the backbone."""
     device = encoder.eval().classify.weight.device
-    at_once, channels = AT_ONCE[device.type], encoder.backbone.channels
-    pooled, second_order = [], []
-    for chunk in batched(inputs, at_once):
-        means = torch.zeros(len(chunk), encoder.pooled_size, device=device)
-        sums = [
-            Moments(len(chunk), each, COVARIANCE_CHANNELS, device) for each in channels if moments
-        ]
-        for tiles in batched(_tiles(chunk, inputs.params), at_once):
-            rows, darkness, inked, weights = map(np.stack, zip(*tiles, strict=True))
-            # Choosing kernels for a new shape would take a GPU longer than running blank tiles.
-            blank = (at_once - len(tiles)) * (device.type == "cuda")
-            ink = pad(torch.from_numpy(darkness).to(device)[:, None] / 255, (0,) * 7 + (blank,))
-            maps = [each[: len(tiles)] for each in encoder.maps(ink)]
-            weighted = encoder.pool(maps) * torch.from_numpy(weights).to(device).float()[:, None]
-            means.index_add_(0, torch.from_numpy(rows).to(device), weighted)
-            for each, stage in zip(sums, maps, strict=False):
-                each.add(rows, stage, inked)
-        pooled.append(means)
-        second_order.append(
-            torch.cat([torch.zeros(len(chunk), 0), *(s.pooled() for s in sums)], 1).half()
-        )
-    both = torch.cat(pooled), inputs.histograms().to(device)
+    wanted = np.ones(len(inputs.samples), bool) if wanted is None else wanted
+    chunks = batched(compress(inputs, wanted), AT_ONCE[device.type])
+    found = (_statistics(encoder, chunk, inputs.params, moments) for chunk in chunks)
+    pooled, second_order = map(torch.cat, zip(*found, strict=True))
+    both = pooled, inputs.histograms()[wanted].to(device)
     styles = encoder.embed(*both)
-    on_device = encoder.classify(styles), styles, torch.cat(both, dim=1), torch.cat(second_order)
-    return Description(*(each.cpu() for each in on_device))
+    outputs = encoder.classify(styles), styles, torch.cat(both, dim=1), second_order
+    return Description(*(each.cpu() for each in outputs))
+
+
+def _statistics(
+    encoder: Encoder, images: Sequence[Image], params: EncoderParameters, moments: bool
+) -> tuple[Tensor, Tensor]:
+    """Return the mean of the tiles' pooled statistics, weighted by their ink, and any moments."""
+    device = encoder.classify.weight.device
+    at_once, stages = AT_ONCE[device.type], encoder.backbone.channels if moments else []
+    means = torch.zeros(len(images), encoder.pooled_size, device=device)
+    sums = [Moments(len(images), channels, COVARIANCE_CHANNELS, device) for channels in stages]
+    for tiles in batched(_tiles(images, params), at_once):
+        rows, darkness, inked, shares = map(np.stack, zip(*tiles, strict=True))
+        if device.type == "cuda":
+            # Choosing kernels for a new shape would take longer than repeating some tiles.
+            darkness = np.resize(darkness, (at_once, *params.size))
+        ink = torch.from_numpy(darkness).to(device)[:, None] / 255
+        maps = [each[: len(tiles)] for each in encoder.maps(ink)]
+        weighted = encoder.pool(maps) * torch.from_numpy(shares).to(means)[:, None]
+        means.index_add_(0, torch.from_numpy(rows).to(device), weighted)
+        for each, stage in zip(sums, maps, strict=False):
+            each.add(rows.tolist(), stage, list(inked))
+    return means, torch.cat([torch.zeros(len(images), 0), *(s.pooled() for s in sums)], 1).half()
 
 
 def _tiles(
@@ -133,17 +141,21 @@ def _tiles(
 
 def model_of(encoder: Encoder, train: Labelled, params: EncoderParameters) -> Arrays:
     """Return the model to store: the trained encoder's weights, and templates of its features."""
-    templates: Arrays = {}
-    if params.gallery:
-        features = describe(encoder, training_inputs(train, params), moments=True).features
-        by_sample = features.reshape(len(train.batch), -1, features.shape[1])
-        copies = {"tuned copies": by_sample[:, 1:]} if params.copies_per_sample else {}
-        texts = train.texts if params.discount_text else [""] * len(train.texts)
-        described = {"tuned": by_sample[:, 0], **copies}
-        templates = fit_with_copies(
-            described, "tuned", train.writers, texts, SHRINKAGE, standardise=True
-        )
+    templates = _templates(encoder, train, params) if params.gallery else {}
     return prefixed(encoder=to_arrays(encoder.state_dict()), templates=templates)
+
+
+def _templates(encoder: Encoder, train: Labelled, params: EncoderParameters) -> Arrays:
+    copies = params.copies_per_sample
+    wanted = np.zeros((len(train.batch), 1 + copies), bool)
+    wanted[:, 0] = True
+    wanted[:, 1:].flat[wanted_copies(train.writers, copies)] = True
+    found = describe(encoder, training_inputs(train, params), wanted.ravel(), moments=True).features
+    features = np.zeros((*wanted.shape, found.shape[1]), found.dtype)
+    features[wanted] = found
+    described = {"tuned": features[:, 0]} | ({"tuned copies": features[:, 1:]} if copies else {})
+    texts = train.texts if params.discount_text else [""] * len(train.texts)
+    return fit_with_copies(described, "tuned", train.writers, texts, SHRINKAGE, standardise=True)
 
 
 def score_with(model: Arrays, batch: Batch, params: EncoderParameters) -> Matrix:

@@ -34,7 +34,7 @@ def last_crop(**changes):
 def test_tiles_keep_stroke_size_and_cover_the_ink():
     tiles = canvas_of(line(), params()).tiles((32, 64))
     assert {tile.shape for tile, _ in tiles} == {(32, 64)}
-    assert sum(inked.sum() for _, inked in tiles) >= 0.99 * np.sum(line() < 255)
+    assert sum(amount for _, amount in tiles) >= 0.99 * np.sum(line() < 255)
     assert all(set(np.unique(tile)) == {0, 200} for tile, _ in tiles)
 
 

@@ -8,9 +8,8 @@ import torch
 from tests.fitting import batch_of
 from tests.nn.networks import NETWORKS, trainer_of
 from writerid_bench import gpu_check
-from writerid_bench.methods.probe import description
 from writerid_bench.methods.probe.method import Probe
-from writerid_bench.nn import device
+from writerid_bench.nn import description, device
 
 
 @NETWORKS

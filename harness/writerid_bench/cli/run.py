@@ -180,7 +180,7 @@ def _print_pending_work(
         file.repository
         for configuration in (job.trial.configuration for job in jobs)
         for name, file in configuration.method.pretrained_files().items()
-        if name not in configuration.files
+        if name not in configuration.files and not isinstance(file, Path)
     }
     if missing:
         print(f"weights to fetch: {', '.join(sorted(missing))}")

@@ -37,12 +37,12 @@ class Canvas:
     scale: float
     """The canvas's pixels per pixel of the source image."""
 
-    def tiles(self, size: tuple[int, int]) -> list[tuple[Image, Mask]]:
-        """Return tiles of that size which cover the ink, each with its mask of inked pixels."""
+    def tiles(self, size: tuple[int, int]) -> list[tuple[Image, int]]:
+        """Return tiles of that size which cover the ink, each with its number of inked pixels."""
         (height, width), (tops, lefts) = size, map(_starts, self.ink.shape, size)
         windows = [np.s_[top : top + height, left : left + width] for top in tops for left in lefts]
-        inked = [window for window in windows if self.inked[window].any()] or windows[:1]
-        return [(self.ink[window], self.inked[window]) for window in inked]
+        tiles = [(self.ink[window], np.count_nonzero(self.inked[window])) for window in windows]
+        return [(tile, int(amount)) for tile, amount in tiles if amount] or [(tiles[0][0], 1)]
 
 
 def canvas_of(image: Image, params: EncoderParameters) -> Canvas:

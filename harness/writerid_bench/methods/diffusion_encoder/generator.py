@@ -164,7 +164,7 @@ class Scribe:
         """
         pairs = torch.from_numpy(np.column_stack([writers, words]))
         chunks = pairs.split(AT_ONCE[self._random.device.type])
-        codes = torch.cat([self._sample(*each.T, noise) for each in chunks])
+        codes = torch.cat([self._sample(each[:, 0], each[:, 1], noise) for each in chunks])
         return Words.images(self._space.decode(codes), self._scale)
 
     def real(self, words: Indices) -> list[Image]:

@@ -250,17 +250,17 @@ class DiffusionEncoder(EncoderParameters):
         return {**model, **prefixed(frozen=frozen)}
 
     def score(self, model: Arrays, batch: Batch) -> Matrix:
-        from writerid_bench.methods.diffusion_encoder.scoring import score_with
+        from writerid_bench.methods.diffusion_encoder.scoring import Inputs, score_with
 
-        tuned, share = score_with(model, batch, self), self.tuned_share
+        tuned, share = score_with(model, Inputs(batch, self)), self.tuned_share
         if not (fusion := self._fusion()):
             return tuned
         return share * tuned + (1 - share) * fusion.score(nested(model, "frozen"), batch)
 
     def embed(self, model: Arrays, batch: Batch) -> Matrix:
-        from writerid_bench.methods.diffusion_encoder.scoring import embed_with
+        from writerid_bench.methods.diffusion_encoder.scoring import Inputs, embed_with
 
-        tuned, share = embed_with(model, batch, self), self.tuned_share
+        tuned, share = embed_with(model, Inputs(batch, self)), self.tuned_share
         if not (fusion := self._fusion()):
             return tuned
         frozen = fusion.embed(nested(model, "frozen"), batch)

@@ -1,6 +1,7 @@
 """Applying an encoder to whole samples."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import batched, compress
 
@@ -17,21 +18,23 @@ from writerid_bench.classifiers.templates import (
     whitened_embedding,
 )
 from writerid_bench.features.histograms import root_frequencies
+from writerid_bench.imaging.ink import binarised
 from writerid_bench.imaging.normalisation import training_copies
-from writerid_bench.imaging.tiling import some_pieces
+from writerid_bench.imaging.tiling import some_pieces, tiles_of
 from writerid_bench.methods.base import Batch, Labelled
 from writerid_bench.methods.diffusion_encoder.crops import canvas_of
 from writerid_bench.methods.diffusion_encoder.encoder import Encoder
 from writerid_bench.methods.diffusion_encoder.method import EncoderParameters
 from writerid_bench.methods.diffusion_encoder.released_gallery import blend, centre_products
 from writerid_bench.methods.handcrafted import NORMALISED
+from writerid_bench.nn.backbone import fixed_size
 from writerid_bench.nn.checkpoints import to_arrays, to_tensors
+from writerid_bench.nn.description import pooled_activations
 from writerid_bench.nn.device import to_device
-from writerid_bench.nn.pooling import Moments
 
-AT_ONCE = {"cpu": 32, "cuda": 512}
-"""How many samples are pooled, and how many tiles go through the backbone, at a time."""
-COVARIANCE_CHANNELS = 48
+TILES_AT_ONCE = {"cpu": 32, "cuda": 512}
+CHANNELS = 48
+"""A wider stage's channels are summed into this many, as by the default probe."""
 SHRINKAGE = 0.5
 
 
@@ -71,72 +74,56 @@ def training_inputs(train: Labelled, params: EncoderParameters) -> Inputs:
     return Inputs(train.batch, params, params.copies_per_sample)
 
 
-@dataclass(frozen=True)
-class Description:
-    """What the encoder makes of whole samples, with a row for each, on the CPU."""
+@torch.no_grad()
+def head_inputs(encoder: Encoder, inputs: Inputs) -> tuple[Tensor, Tensor]:
+    """Return the samples' pooled statistics and their histograms, on the encoder's device.
 
-    logits: Tensor
-    styles: Tensor
-    """The style embeddings."""
-    inputs: Tensor
-    """What the embeddings are made from: the pooled statistics, and then the histograms."""
-    moments: Tensor
-    """The probes' second-order statistics of the maps at the ink, if they were asked for."""
-
-    @property
-    def features(self) -> Matrix:
-        """The features that templates are made of."""
-        return torch.cat([self.inputs.half(), self.moments], dim=1).numpy()
+    The statistics are the mean of a sample's tiles, weighted by their ink.
+    """
+    device = encoder.eval().classify.weight.device
+    pooled = torch.zeros(len(inputs.samples), encoder.pooled_size)
+    for chunk in batched(_weighted_tiles(inputs), TILES_AT_ONCE[device.type]):
+        samples, ink, weights = zip(*chunk, strict=True)
+        maps = encoder.maps(torch.from_numpy(np.stack(ink)).to(device)[:, None] / 255)
+        weighted = encoder.pool(maps).cpu() * torch.tensor(weights)[:, None]
+        pooled.index_add_(0, torch.tensor(samples), weighted)
+    return pooled.to(device), inputs.histograms().to(device)
 
 
 @torch.no_grad()
-def describe(
-    encoder: Encoder, inputs: Inputs, wanted: Mask | None = None, *, moments: bool = False
-) -> Description:
-    """Describe the images, or the wanted ones, by their tiles, in one pass of the backbone."""
-    device = encoder.eval().classify.weight.device
+def logits_of(encoder: Encoder, given: tuple[Tensor, Tensor]) -> Tensor:
+    """Return the classifier's logits of what `head_inputs` has returned, on the CPU."""
+    logits: Tensor = encoder.classify(encoder.embed(*given))
+    return logits.cpu()
+
+
+def _weighted_tiles(inputs: Inputs) -> Iterator[tuple[int, Image, float]]:
+    for sample, image in enumerate(inputs):
+        tiles = canvas_of(image, inputs.params).tiles(inputs.params.size)
+        total = sum(amount for _, amount in tiles)
+        yield from ((sample, tile, amount / total) for tile, amount in tiles)
+
+
+def tuned_features(encoder: Encoder, inputs: Inputs, wanted: Mask | None = None) -> Matrix:
+    """Describe the images, or the wanted ones, as a probe of the tuned backbone would.
+
+    Each row ends with the image's histograms.
+    """
+    params = inputs.params
     wanted = np.ones(len(inputs.samples), bool) if wanted is None else wanted
-    chunks = batched(compress(inputs, wanted), AT_ONCE[device.type])
-    found = (_statistics(encoder, chunk, inputs.params, moments) for chunk in chunks)
-    pooled, second_order = map(torch.cat, zip(*found, strict=True))
-    both = pooled, inputs.histograms()[wanted].to(device)
-    styles = encoder.embed(*both)
-    outputs = encoder.classify(styles), styles, torch.cat(both, dim=1), second_order
-    return Description(*(each.cpu() for each in outputs))
+    size = params.size if fixed_size(params.backbone) else None
 
+    def tiles(image: Image) -> list[Image]:
+        if params.framing == "box":
+            canvas = canvas_of(image, params)
+            return [np.stack([canvas.ink, canvas.inked])]
+        pieces = some_pieces(image) if params.normalise else [image]
+        shown = map(binarised, pieces) if params.ink == "binary" else pieces
+        return [tile for each in shown for tile in tiles_of(each, params.scale, None, size)]
 
-def _statistics(
-    encoder: Encoder, images: Sequence[Image], params: EncoderParameters, moments: bool
-) -> tuple[Tensor, Tensor]:
-    """Return the mean of the tiles' pooled statistics, weighted by their ink, and any moments."""
-    device = encoder.classify.weight.device
-    at_once, stages = AT_ONCE[device.type], encoder.backbone.channels if moments else []
-    means = torch.zeros(len(images), encoder.pooled_size, device=device)
-    sums = [Moments(len(images), channels, COVARIANCE_CHANNELS, device) for channels in stages]
-    for tiles in batched(_tiles(images, params), at_once):
-        rows, darkness, inked, shares = map(np.stack, zip(*tiles, strict=True))
-        if device.type == "cuda":
-            # Choosing kernels for a new shape would take longer than repeating some tiles.
-            darkness = np.resize(darkness, (at_once, *params.size))
-        ink = torch.from_numpy(darkness).to(device)[:, None] / 255
-        maps = [each[: len(tiles)] for each in encoder.maps(ink)]
-        weighted = encoder.pool(maps) * torch.from_numpy(shares).to(means)[:, None]
-        means.index_add_(0, torch.from_numpy(rows).to(device), weighted)
-        for each, stage in zip(sums, maps, strict=False):
-            each.add(rows.tolist(), stage, list(inked))
-    return means, torch.cat([torch.zeros(len(images), 0), *(s.pooled() for s in sums)], 1).half()
-
-
-def _tiles(
-    images: Iterable[Image], params: EncoderParameters
-) -> Iterator[tuple[int, Image, Mask, float]]:
-    """Yield each tile's sample, darkness and ink, and its share of its sample's ink."""
-    for sample, image in enumerate(images):
-        pieces = some_pieces(image) if params.normalise and params.framing == "tiles" else [image]
-        tiles = [tile for each in pieces for tile in canvas_of(each, params).tiles(params.size)]
-        amounts = np.array([max(1, np.count_nonzero(inked)) for _, inked in tiles])
-        for tile, share in zip(tiles, amounts / amounts.sum(), strict=True):
-            yield sample, *tile, share
+    samples, bfloat16 = map(tiles, compress(inputs, wanted)), encoder.precision.use_bf16
+    pooled = pooled_activations(deepcopy(encoder.backbone), samples, CHANNELS, bfloat16=bfloat16)
+    return np.hstack([pooled, inputs.histograms().half().numpy()[wanted]])
 
 
 def model_of(encoder: Encoder, train: Labelled, params: EncoderParameters) -> Arrays:
@@ -150,7 +137,7 @@ def _templates(encoder: Encoder, train: Labelled, params: EncoderParameters) -> 
     wanted = np.zeros((len(train.batch), 1 + copies), bool)
     wanted[:, 0] = True
     wanted[:, 1:].flat[wanted_copies(train.writers, copies)] = True
-    found = describe(encoder, training_inputs(train, params), wanted.ravel(), moments=True).features
+    found = tuned_features(encoder, training_inputs(train, params), wanted.ravel())
     features = np.zeros((*wanted.shape, found.shape[1]), found.dtype)
     features[wanted] = found
     described = {"tuned": features[:, 0]} | ({"tuned copies": features[:, 1:]} if copies else {})
@@ -158,28 +145,31 @@ def _templates(encoder: Encoder, train: Labelled, params: EncoderParameters) -> 
     return fit_with_copies(described, "tuned", train.writers, texts, SHRINKAGE, standardise=True)
 
 
-def score_with(model: Arrays, batch: Batch, params: EncoderParameters) -> Matrix:
+def score_with(model: Arrays, inputs: Inputs) -> Matrix:
     """Return the (samples, writers) scores of a stored model's tuned network."""
-    found = _description(model, batch, params)
+    encoder = _restored(model, inputs)
     if templates := nested(model, "templates"):
-        return template_similarity(templates, found.features)
-    gallery = to_tensors(nested(model, "gallery"))
-    return np.asarray(blend(found.logits, found.inputs, gallery) if gallery else found.logits)
-
-
-def embed_with(model: Arrays, batch: Batch, params: EncoderParameters) -> Matrix:
-    """Return the tuned network's whitened features or, without templates, its style embedding."""
-    found = _description(model, batch, params)
-    if templates := nested(model, "templates"):
-        return whitened_embedding(templates, found.features)
-    halves = [found.styles]
+        return template_similarity(templates, tuned_features(encoder, inputs))
+    scores = logits_of(encoder, given := head_inputs(encoder, inputs))
     if gallery := to_tensors(nested(model, "gallery")):
-        halves.append(centre_products(found.inputs, gallery))
+        scores = blend(scores, torch.cat(given, dim=1).cpu(), gallery)
+    return np.asarray(scores)
+
+
+@torch.no_grad()
+def embed_with(model: Arrays, inputs: Inputs) -> Matrix:
+    """Return the tuned network's whitened features or, without templates, its style embedding."""
+    encoder = _restored(model, inputs)
+    if templates := nested(model, "templates"):
+        return whitened_embedding(templates, tuned_features(encoder, inputs))
+    halves = [encoder.embed(*(given := head_inputs(encoder, inputs))).cpu()]
+    if gallery := to_tensors(nested(model, "gallery")):
+        halves.append(centre_products(torch.cat(given, dim=1).cpu(), gallery))
     return np.hstack([normalize(half).numpy() for half in halves])
 
 
-def _description(model: Arrays, batch: Batch, params: EncoderParameters) -> Description:
-    state, inputs = to_tensors(nested(model, "encoder")), Inputs(batch, params)
-    encoder = Encoder(params, inputs.histograms().shape[1], writers=len(state["classify.weight"]))
+def _restored(model: Arrays, inputs: Inputs) -> Encoder:
+    state, bins = to_tensors(nested(model, "encoder")), inputs.histograms().shape[1]
+    encoder = Encoder(inputs.params, bins, writers=len(state["classify.weight"]))
     encoder.load_state_dict(state)
-    return describe(to_device(encoder), inputs, moments=bool(nested(model, "templates")))
+    return to_device(encoder)

@@ -15,7 +15,7 @@ from writerid_bench.methods.diffusion_encoder.crops import Crops
 from writerid_bench.methods.diffusion_encoder.denoiser import Decoder, Noising, as_ink, standardised
 from writerid_bench.methods.diffusion_encoder.encoder import Encoder
 from writerid_bench.methods.diffusion_encoder.method import EncoderParameters
-from writerid_bench.methods.diffusion_encoder.scoring import Inputs, describe
+from writerid_bench.methods.diffusion_encoder.scoring import Inputs, head_inputs, logits_of
 from writerid_bench.methods.diffusion_encoder.sheets import sheet_of
 from writerid_bench.methods.trainer import Losses, Trainer, warm_up_and_decay
 from writerid_bench.nn import checkpoints, distributed
@@ -120,7 +120,7 @@ class EncoderTrainer(Trainer):
         """Return the embedding that conditions each crop's denoising: its own or its partner's."""
         if self._params.style_from == "same_image":
             return embeddings
-        return embeddings.unflatten(0, (-1, 2)).flip(1).flatten(0, 1)
+        return embeddings.view(-1, 2, embeddings.shape[1]).flip(1).flatten(0, 1)
 
     def scheduled_learning_rate(self, progress: float) -> float:
         """Return the learning rate of a schedule with a linear warm-up and a linear decay to 0."""
@@ -134,7 +134,7 @@ class EncoderTrainer(Trainer):
 
     def logits(self, batch: Batch) -> Tensor:
         """Return the classifier's logits of whole samples."""
-        return describe(self.encoder, Inputs(batch, self._params)).logits
+        return logits_of(self.encoder, head_inputs(self.encoder, Inputs(batch, self._params)))
 
     @torch.no_grad()
     def _denoised_sheet(self, decoder: Decoder) -> Image:

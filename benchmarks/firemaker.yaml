@@ -13,7 +13,7 @@ published:
     top1: 0.690
     source: He and Schomaker, IEEE TIFS, 2020; quoted second-hand
     protocol: words, the authors' train and test folders
-  - method: GR-RNN
+  - method: GR-RNN, horizontal
     top1: 0.769
     source: He and Schomaker, Pattern Recognition, 2021; quoted second-hand
     protocol: words, the authors' train and test folders

@@ -11,7 +11,7 @@ published:
     top1: 0.851
     source: He and Schomaker, IEEE TIFS, 2020; quoted second-hand
     protocol: words, the authors' train and test lists
-  - method: GR-RNN
+  - method: GR-RNN, horizontal
     top1: 0.861
     source: He and Schomaker, Pattern Recognition, 2021; quoted second-hand
     protocol: words, the authors' train and test lists

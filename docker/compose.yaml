@@ -1,4 +1,4 @@
-# A Ray cluster, MLflow on PostgreSQL, and the nightly job. docs/compose.md explains it.
+# A Ray cluster, MLflow on PostgreSQL, and the nightly job. docs/clusters.md explains it.
 name: writerid-bench
 
 x-cpu-image: &cpu-image

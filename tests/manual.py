@@ -5,13 +5,21 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+OWN_METHODS = "docs/python.md#Adding a method"
+
+
+def text_of(page):
+    """Return a page, or for `PAGE#Heading` only its section under that second-level heading."""
+    file, _, heading = page.partition("#")
+    text = (ROOT / file).read_text()
+    return text.split(f"\n## {heading}\n")[1].split("\n## ")[0] if heading else text
 
 
 def blocks(language, *pages):
-    """Return the code blocks in a language from the named pages, or from all pages."""
-    files = [ROOT / page for page in pages] or PAGES
+    """Return the code blocks in a language from the named pages or sections, or from all pages."""
+    texts = [text_of(page) for page in pages] or [page.read_text() for page in PAGES]
     fence = re.compile(rf"(?ms)^```{language}\n(.*?)^```")
-    return [block for file in files for block in fence.findall(file.read_text())]
+    return [block for text in texts for block in fence.findall(text)]
 
 
 def commands(program):

@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 from typer.main import get_command
 
-from tests.manual import PAGES, ROOT, blocks, commands
+from tests.manual import OWN_METHODS, PAGES, ROOT, blocks, commands, text_of
 from writerid_bench.cli.app import app
 from writerid_bench.config.loading import load_sweep, ready_sweeps
 from writerid_bench.protocols.benchmark import named_benchmarks
@@ -18,7 +18,7 @@ SWEEPS = blocks("yaml")
 def test_every_sweep_file_in_the_docs_loads(text, tmp_path, monkeypatch):
     monkeypatch.setenv("IAM", str(tmp_path))
     (tmp_path / "scans").mkdir()
-    (tmp_path / "slant.py").write_text(*blocks("python", "docs/own-methods.md"))
+    (tmp_path / "slant.py").write_text(*blocks("python", OWN_METHODS))
     (tmp_path / "sweep.yaml").write_text(text)
     assert load_sweep(tmp_path / "sweep.yaml").methods
 
@@ -45,7 +45,7 @@ def filled_in(overrides):
     """With each DATASET and PROTOCOL of the reference methods' table."""
     if "dataset=DATASET" not in overrides:
         return [overrides]
-    page = (ROOT / "docs/references.md").read_text()
+    page = text_of("docs/benchmarks.md#Measured")
     datasets, protocols = (re.findall(f"`({{{key}: .*?}})`", page) for key in ("format", "split"))
     assert datasets
     assert protocols

@@ -1,4 +1,4 @@
-# Runs what is new in a folder of sweeps, and regenerates the leaderboard. See docs/nightly.md.
+# Runs what is new in a folder of sweeps, and regenerates the leaderboard. See docs/leaderboard.md.
 name: nightly
 
 on:

@@ -5,7 +5,7 @@ import numpy as np
 from pydantic import TypeAdapter
 from ruamel.yaml import YAML
 
-from tests.manual import ROOT
+from tests.manual import text_of
 from writerid_bench.imaging.captures import NAMED_CAPTURES, STANDARD_CAPTURES, Capture
 from writerid_bench.imaging.conditions import (
     NAMED_CONDITIONS,
@@ -55,7 +55,7 @@ def test_warps_and_conditions_are_told_apart_in_one_order():
 
 
 def test_the_manual_lists_every_named_condition_and_setting():
-    page = (ROOT / "docs/conditions.md").read_text()
+    page = text_of("docs/protocols.md#Test conditions")
     listed = dict(re.findall(r"(?m)^\| `(\w+)` \| (.*?) \|", page))
     assert list(listed)[: len(STANDARD_CAPTURES)] == list(STANDARD_CAPTURES)
     assert listed.keys() >= {*NAMED_CAPTURES, *Capture.model_fields}

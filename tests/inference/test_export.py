@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from tests.fitting import SMALL, TINY_ENCODER, fill, plan_of
 from tests.folders import write_manifest
 from tests.inference.exporting import FORMAT_1, TINY, export, new_page
-from tests.manual import blocks
+from tests.manual import OWN_METHODS, blocks
 from tests.methods.test_contract import QUICK
 from tests.pages import write_line
 from writerid_bench import InputError, load_model
@@ -184,7 +184,7 @@ def test_nothing_is_written_among_the_writers_folders(command, workspace, tmp_pa
 
 
 def test_a_method_in_a_user_s_file_runs_only_when_they_name_it(workspace, tmp_path):
-    (tmp_path / "slant.py").write_text(*blocks("python", "docs/own-methods.md"))
+    (tmp_path / "slant.py").write_text(*blocks("python", OWN_METHODS))
     own = f"{tmp_path}/slant.py:Slant"
     folder = export(workspace, tmp_path / "model", own, methods=[{"method": own}])
     assert load_model(folder, method=own).identify(new_page(1)[0])[0].candidates

@@ -3,14 +3,14 @@ import shutil
 import pytest
 
 from tests.fitting import SMALL, trial_of
-from tests.manual import blocks
+from tests.manual import OWN_METHODS, blocks
 from writerid_bench.config.loading import load_sweep
 from writerid_bench.errors import InputError
 from writerid_bench.methods.importer import importers
 from writerid_bench.methods.plugins import find_method, method_names
 from writerid_bench.planning.plan import make_plan
 
-(EXAMPLE,) = blocks("python", "docs/own-methods.md")
+(EXAMPLE,) = blocks("python", OWN_METHODS)
 
 
 @pytest.fixture

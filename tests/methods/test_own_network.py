@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.fitting import fill_plan, trial_of
-from tests.manual import blocks
+from tests.manual import OWN_METHODS, blocks
 from tests.tracking.mirrors import client_of, runs, update
 from writerid_bench.config.loading import load_sweep
 from writerid_bench.methods.plugins import find_method
@@ -17,7 +17,7 @@ from writerid_bench.planning.plan import make_plan
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cnn")
     for language, name in (("python", "small_cnn.py"), ("yaml", "cnn.yaml")):
-        (folder / name).write_text(*blocks(f'{language} title="{name}"', "docs/own-methods.md"))
+        (folder / name).write_text(*blocks(f'{language} title="{name}"', OWN_METHODS))
     return folder
 
 

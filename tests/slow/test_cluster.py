@@ -7,7 +7,7 @@ import pytest
 
 from tests.end_to_end.program import Study
 from tests.fitting import SMALL, TINY_ENCODER
-from tests.manual import blocks
+from tests.manual import OWN_METHODS, blocks
 from tests.slow.nodes import cluster, free_port, kill_node, lines, wait_until
 from writerid_bench import source
 
@@ -45,7 +45,7 @@ def test_gpu_trials_take_all_four_slots_beside_a_classical_one(site, study):
 
 
 def test_a_grid_gives_the_ranks_that_it_gives_on_one_machine(site, study):
-    (study.folder / "slant.py").write_text(*blocks("python", "docs/own-methods.md"))
+    (study.folder / "slant.py").write_text(*blocks("python", OWN_METHODS))
     entries = [
         {"method": "diffusion_encoder", **ENCODER, "learning_rate": {"grid": [1e-3, 3e-3]}},
         {"method": "style_svm", "topics": {"grid": [3, 6]}},

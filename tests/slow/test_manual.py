@@ -47,10 +47,10 @@ def study(tmp_path_factory):
     for writer, page in product(range(3), range(3)):
         words = new_page(writers=7, words=16, page=page)[0][16 * (4 + writer) :][:16]
         cv2.imwrite(str(study.folder / f"unsorted/{writer}-{page}.png"), joined(words))
-    running, reading, _ = blocks("python", "docs/python.md")
+    running, reading, _ = blocks("python", "docs/python.md#The Python API")
     unchanged = "assert state() == before, (state(), before); print('and then')"
     assert python(study, STATE, running, unchanged, reading).startswith("and then\n")
-    for block in blocks("sh", "docs/models.md", "docs/report.md"):
+    for block in blocks("sh", "docs/models.md", "docs/reports.md#`report`"):
         for line in block.splitlines():
             study.call(*shlex.split(line, comments=True)[1:])
     return study

@@ -53,7 +53,9 @@ for command in (leaderboard, retire, table, compare, report, export, identify, v
 data_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 for command in (data_check.check, data.split, data.locate, data.benchmarks):
     data_app.command()(command)
-app.add_typer(data_app, name="data", help="Check, split and locate datasets.")
+app.add_typer(
+    data_app, name="data", help="Check a dataset, export its folds, or save its location."
+)
 
 
 def _print_version(asked: bool) -> None:
@@ -65,10 +67,14 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def _global_options(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+        bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
     ] = False,
 ) -> None:
-    """Benchmark offline writer identification. Try `writerid-bench run demo`."""
+    """Train and compare methods that identify the writer of a handwritten image.
+
+    A sweep file names a dataset and the methods to try, and each method in it is called an entry.
+    Try `writerid-bench run demo`, or write your own sweep file with `writerid-bench init`.
+    """
 
 
 def main() -> None:

@@ -22,20 +22,41 @@ PARTS = {
 
 def cache(
     prune: Annotated[
-        bool, typer.Option("--prune", help="Delete decoded images, stages and servers' copies.")
+        bool,
+        typer.Option(
+            "--prune",
+            help="Delete decoded images, features, topic models and results downloaded from "
+            "MLflow servers.",
+        ),
     ] = False,
     checkpoints: Annotated[
-        bool, typer.Option("--prune-checkpoints", help="Unfinished trials then start afresh.")
+        bool,
+        typer.Option(
+            "--prune-checkpoints",
+            help="Delete the checkpoints of unfinished trials, which then start from their "
+            "first epoch.",
+        ),
     ] = False,
     models: Annotated[
-        bool, typer.Option("--prune-models", help="A new test warp then fits the losers again.")
+        bool,
+        typer.Option(
+            "--prune-models",
+            help="Delete the models that neither won a fold nor are recommended. A new test "
+            "warp then has to fit them again.",
+        ),
     ] = False,
     unlisted: Annotated[
-        bool, typer.Option("--prune-unlisted", help="Delete the models that no sweep lists.")
+        bool,
+        typer.Option(
+            "--prune-unlisted", help="Delete the models of trials that are no longer in any sweep."
+        ),
     ] = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Show the size of what can be computed again, or delete it. Results always stay."""
+    """Show the size of the workspace's caches, or delete them.
+
+    Everything that these options delete can be computed again. No option deletes a result.
+    """
     from writerid_bench.evaluation.selection import models_in_use
     from writerid_bench.workspace.cache_pruning import prunable_files
     from writerid_bench.workspace.locks import pruning, using

@@ -17,22 +17,35 @@ GAP = "A - B (95% interval)"
 
 
 def compare(
-    a: Annotated[str, typer.Argument(metavar="A", help="An entry, sweep/entry, or entry@shots.")],
-    b: Annotated[str, typer.Argument(metavar="B", help="Another, with the same test samples.")],
+    a: Annotated[
+        str,
+        typer.Argument(
+            metavar="A",
+            help="An entry's name, SWEEP/ENTRY, or ENTRY@SHOTS for a point of a learning curve.",
+        ),
+    ],
+    b: Annotated[
+        str,
+        typer.Argument(metavar="B", help="A second entry, which was tested on the same samples."),
+    ],
     under: Annotated[
         str | None,
         typer.Option(
             "--test-warp",
             "--condition",
             metavar="NAME",
-            help="A warp such as 30/5, a test condition such as photo, or standard for the mean "
-            "over that set. Default: the weakest warp that both were tested under.",
+            help="Compare under a test warp such as 30/5, a test condition such as photo, or "
+            "`standard` for the mean over the standard conditions. Default: the weakest "
+            "warp that both entries were tested under.",
         ),
     ] = None,
     format: TableOrJson = "table",
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Compare two entries on the same test samples."""
+    """Test whether two entries differ in accuracy.
+
+    The output is A's top-1 minus B's on the same test samples, with a 95% interval and a p-value.
+    """
     from pydantic_core import to_jsonable_python
 
     from writerid_bench.evaluation.selection import find_entry

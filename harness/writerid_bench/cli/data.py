@@ -21,7 +21,10 @@ if TYPE_CHECKING:
     from writerid_bench.workspace.workspace import Workspace
 
 SweepArgument = Annotated[
-    str, typer.Argument(metavar="SWEEP", help="A sweep file, a ready sweep or a named benchmark.")
+    str,
+    typer.Argument(
+        metavar="SWEEP", help="A sweep file, or the name of a ready sweep or a named benchmark."
+    ),
 ]
 LOCATE_EXAMPLE = "`writerid-bench data locate iam ~/data/iam`"
 
@@ -31,7 +34,10 @@ def split(
     overrides: Overrides = None,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Print the folds as CSV, which loads back as a `given` split."""
+    """Print a sweep's folds as CSV.
+
+    To reuse the folds, save them and set `protocol: {split: given, file: FILE}` in a sweep file.
+    """
     from writerid_bench.data.manifest import LABELS
     from writerid_bench.data.samples import Part
     from writerid_bench.protocols.benchmark import load_benchmark
@@ -71,11 +77,18 @@ def split(
 
 
 def locate(
-    name: Annotated[str | None, typer.Argument(help="Such as iam, for ${IAM} in a path.")] = None,
-    folder: Annotated[Path | None, typer.Argument(help="Where the dataset lies.")] = None,
+    name: Annotated[
+        str | None, typer.Argument(help="The dataset's name. For example, iam defines ${IAM}.")
+    ] = None,
+    folder: Annotated[
+        Path | None, typer.Argument(help="The folder that holds the dataset.")
+    ] = None,
     workspace: UnusedWorkspace = DEFAULT_WORKSPACE,
 ) -> None:
-    """Say once where a dataset lies. Without arguments, list the saved places."""
+    """Save a dataset's location for sweep files to use.
+
+    Without arguments, the command lists the saved locations.
+    """
     from writerid_bench.data.locations import locations_file, save_location, saved_locations
 
     if name is not None:
@@ -99,7 +112,10 @@ def _status(variable: str, path: str) -> str:
 def benchmarks(
     format: TableOrJson = "table", workspace: UnusedWorkspace = DEFAULT_WORKSPACE
 ) -> None:
-    """List the named benchmarks, with their sources, terms and published figures."""
+    """List the named benchmarks.
+
+    Each is shown with where to get its data, its terms of use and its published accuracies.
+    """
     from writerid_bench.protocols.benchmark import named_benchmarks
 
     named = named_benchmarks().values()

@@ -32,12 +32,20 @@ def check(
     format: TableOrJson = "table",
     sheet: Annotated[
         Path | None,
-        typer.Option(metavar="PNG", help="The contact sheet. Default: in the workspace."),
+        typer.Option(
+            metavar="PNG",
+            help="Where to save a contact sheet of sample images. Default: checks/ in the "
+            "workspace.",
+        ),
     ] = None,
     overrides: Overrides = None,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Describe a sweep's data, captures and split, and list what is left out."""
+    """Check a sweep's dataset and split before you run it.
+
+    The command counts writers and pages, lists unusable images and copies, warns if the images
+    were scanned in different ways, and draws a contact sheet.
+    """
     from writerid_bench.data.dataset import examine_dataset
     from writerid_bench.data.joined import join_datasets
     from writerid_bench.protocols.benchmark import Benchmark, named_benchmarks

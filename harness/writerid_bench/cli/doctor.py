@@ -12,11 +12,19 @@ from writerid_bench.files import DEFAULT_WORKSPACE
 def doctor(
     address: Annotated[
         str | None,
-        typer.Option(metavar="RAY", help="Check every node of this Ray cluster instead."),
+        typer.Option(
+            metavar="RAY",
+            help="Check every node of the Ray cluster at HOST:PORT, or `auto`, instead of this "
+            "machine.",
+        ),
     ] = None,
     workspace: UnusedWorkspace = DEFAULT_WORKSPACE,
 ) -> None:
-    """Check this machine's libraries, memory and GPUs, and time each network on them."""
+    """Check that this machine or a cluster can run sweeps.
+
+    The command checks the libraries, the memory and the GPUs, and briefly trains and times each
+    network. It needs no data and no weights.
+    """
     from writerid_bench.execution.doctor.findings import report
 
     if address:

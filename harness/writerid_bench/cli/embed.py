@@ -15,11 +15,14 @@ from writerid_bench.files import DEFAULT_WORKSPACE, expanded_path
 def embed(
     model: ModelFolder,
     images: Images,
-    out: Annotated[Path, typer.Option(metavar="FILE.parquet", help="The file to write.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.parquet", help="The Parquet file to write.")],
     own_method: OwnMethod = None,
     workspace: UnusedWorkspace = DEFAULT_WORKSPACE,
 ) -> None:
-    """Write a vector for each image, to group or search unlabelled pages by hand."""
+    """Write an embedding of each image to a Parquet file.
+
+    Use the embeddings to group or search unlabelled pages by their writer.
+    """
     from writerid_bench.inference.embedding_file import refuse_unusable, write_embeddings
     from writerid_bench.inference.storage import read_model
 

@@ -14,11 +14,17 @@ from writerid_bench.reports.formatting import fine_percent
 
 def export(
     entry: Annotated[str, typer.Argument(metavar="ENTRY", help=ENTRY_HELP)],
-    out: Annotated[Path, typer.Option(metavar="MODEL_DIR", help="The folder to write.")],
+    out: Annotated[
+        Path, typer.Option(metavar="MODEL_DIR", help="The folder to save the model in.")
+    ],
     own_method: OwnMethod = None,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Train an entry on all its data, and save the model."""
+    """Train an entry on all its data, and save the model.
+
+    The configuration with the best validation score is used. The model is calibrated on held-out
+    writers, and can then be given to `identify`, `verify` and `embed`.
+    """
     from writerid_bench.evaluation.selection import find_entry
     from writerid_bench.inference.export import train_model
     from writerid_bench.inference.reloading import reader_of

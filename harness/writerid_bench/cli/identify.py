@@ -19,7 +19,9 @@ from writerid_bench.files import DEFAULT_WORKSPACE
 if TYPE_CHECKING:
     from writerid_bench.inference.identify import Embedding, Identification, Model
 
-ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL_DIR", help="What `export` wrote.")]
+ModelFolder = Annotated[
+    Path, typer.Argument(metavar="MODEL_DIR", help="The folder of a model that `export` saved.")
+]
 Images = Annotated[
     list[str], typer.Argument(metavar="IMAGE...", help="Image files, or folders of them.")
 ]
@@ -36,22 +38,28 @@ def identify(
     model: ModelFolder,
     images: Images,
     format: TableJsonOrCsv = "table",
-    top: Annotated[int, typer.Option(min=1, help="Candidates for each image.")] = 5,
-    nearest: Annotated[int, typer.Option(min=0, help="Known samples for each image.")] = 3,
+    top: Annotated[
+        int, typer.Option(min=1, help="How many candidate writers to list for each image.")
+    ] = 5,
+    nearest: Annotated[
+        int, typer.Option(min=0, help="How many similar known samples to list for each image.")
+    ] = 3,
     own_method: OwnMethod = None,
     stranger_rate: Annotated[
         float | None,
         typer.Option(
             metavar="RATE",
-            help="The most strangers to accept, as a share from 0.001 to 0.5. [default: 0.05]",
+            help="The largest share of unknown writers' images that may be attributed to a "
+            "known writer, from 0.001 to 0.5. [default: 0.05]",
         ),
     ] = None,
     workspace: UnusedWorkspace = DEFAULT_WORKSPACE,
 ) -> None:
-    """Name each image's writer, or answer that it is none of those known.
+    """Identify the writer of each image.
 
-    A score is the probability that a candidate wrote the image, if a stranger is as likely
-    beforehand as a known writer. A model from version 0.1.0 chooses among known writers only.
+    The answer is one of the model's known writers, or "none of these". A score is the probability
+    that a candidate wrote the image, assuming that known and unknown writers are equally likely
+    beforehand. A model from version 0.1.0 chooses among known writers only.
     """
     from writerid_bench.inference.inputs import named_pages
     from writerid_bench.inference.storage import read_model

@@ -16,13 +16,13 @@ from writerid_bench.files import DEFAULT_WORKSPACE
 
 
 def init(
-    file: Annotated[Path, typer.Argument(help="The file to write.")] = Path("sweep.yaml"),
+    file: Annotated[Path, typer.Argument(help="The sweep file to create.")] = Path("sweep.yaml"),
     source: Annotated[
-        str, typer.Option("--from", metavar="SWEEP", help="The ready sweep to copy.")
+        str, typer.Option("--from", metavar="SWEEP", help="The ready sweep to copy, such as demo.")
     ] = "starter",
     workspace: UnusedWorkspace = DEFAULT_WORKSPACE,
 ) -> None:
-    """Copy a ready sweep into a file that you can edit."""
+    """Create a sweep file by copying a ready sweep."""
     from writerid_bench.config.loading import find_sweep, ready_sweeps
 
     content = (original := find_sweep(source)).read_bytes()

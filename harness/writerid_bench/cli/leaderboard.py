@@ -27,27 +27,36 @@ def leaderboard(
     out: Annotated[
         Path | None,
         typer.Option(
-            metavar="DIR", help="The site's folder. Default: leaderboard/ in the workspace."
+            metavar="DIR",
+            help="The folder to write the site to. Default: leaderboard/ in the workspace.",
         ),
     ] = None,
     fail_on_regression: Annotated[
         bool,
         typer.Option(
             "--fail-on-regression",
-            help="Exit 1 if a sweep's last run failed, a score fell or an entry lost its results.",
+            help="Exit with status 1 if a sweep's last run failed, a score fell significantly "
+            "or an entry lost its results.",
         ),
     ] = False,
     accept: Annotated[
         list[str] | None,
-        typer.Option(metavar="SWEEP[/ENTRY]", help="Take its present scores as the baseline."),
+        typer.Option(
+            metavar="SWEEP[/ENTRY]",
+            help="Accept a drop, by making the present scores of this sweep or entry its baseline.",
+        ),
     ] = None,
     tracking_uri: TrackingUri = None,
     mlflow_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="Where the site's readers reach MLflow.")
+        str | None,
+        typer.Option(metavar="URL", help="The address that the site's links to MLflow should use."),
     ] = None,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Write the leaderboard: a page, tables, and what moved."""
+    """Write a static site that ranks every entry.
+
+    The site keeps a history, and the command prints which scores have moved since an earlier day.
+    """
     failed = write_leaderboard(workspace, out, tracking_uri, accept or [], mlflow_url)
     raise typer.Exit(int(failed and fail_on_regression))
 

@@ -16,7 +16,7 @@ BOUNDS |= {"multipleOf": "a multiple of"}
 
 def methods(
     format: Annotated[
-        Literal["table", "json", "markdown"], typer.Option(help="The output.")
+        Literal["table", "json", "markdown"], typer.Option(help="The output format.")
     ] = "table",
     workspace: UnusedWorkspace = DEFAULT_WORKSPACE,
 ) -> None:

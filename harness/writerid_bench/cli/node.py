@@ -7,7 +7,11 @@ from writerid_bench.files import DEFAULT_WORKSPACE
 
 
 def node(context: typer.Context, workspace: UnusedWorkspace = DEFAULT_WORKSPACE) -> None:
-    """Serve as a node of a Ray cluster until stopped. It takes the options of `ray start`."""
+    """Run this machine as a node of a Ray cluster.
+
+    The command takes the options of `ray start`, and runs until it is stopped. Give `--head` on
+    the first machine, and `--address HOST:PORT` on the others.
+    """
     from writerid_bench.execution.cluster import serve_node
 
     serve_node(context.args)

@@ -15,22 +15,33 @@ from writerid_bench.files import DEFAULT_WORKSPACE
 def report(
     entry: Annotated[
         str | None,
-        typer.Argument(metavar="[ENTRY]", help=f"{ENTRY_HELP} Default: the best by validation."),
+        typer.Argument(
+            metavar="[ENTRY]",
+            help=f"{ENTRY_HELP} Default: the entry with the best validation score.",
+        ),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The folder. Default: in the workspace.")
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="The folder to write the report to. Default: under reports/ in the workspace.",
+        ),
     ] = None,
     own_method: OwnMethod = None,
     tracking_uri: TrackingUri = None,
     send_handwriting: Annotated[
         bool,
         typer.Option(
-            "--send-handwriting", help="Let a shared server have the figures that show it."
+            "--send-handwriting",
+            help="Also upload the figures that show handwriting to a shared MLflow server.",
         ),
     ] = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Draw the papers' figures for an entry, on one page."""
+    """Draw an entry's mistakes, embeddings and features.
+
+    The figures are written as PNG files and as one web page.
+    """
     from writerid_bench.evaluation.selection import find_entry
     from writerid_bench.inference.reloading import reader_of
     from writerid_bench.output_folders import written_folder

@@ -29,26 +29,41 @@ def results(
     format: TableJsonOrCsv = "table",
     by: Annotated[
         Literal["result", "configuration"],
-        typer.Option(help="What a row is. A configuration's row pools its folds and seeds."),
+        typer.Option(
+            help="Print a row for each result, or for each configuration with its folds and "
+            "seeds pooled."
+        ),
     ] = "result",
     where: Annotated[
         list[str] | None,
-        typer.Option(metavar="FIELD=VALUE", help="Keep matching rows. Also !=, <, <=, > and >=."),
+        typer.Option(
+            metavar="FIELD=VALUE",
+            help="Keep only the rows that match. The comparison may also be !=, <, <=, > or "
+            ">=. Can be repeated.",
+        ),
     ] = None,
     sort: Annotated[
         list[str] | None,
-        typer.Option(metavar="FIELD", help="Sort by a field, or from the top with -FIELD."),
+        typer.Option(
+            metavar="FIELD",
+            help="Sort by this field, or in descending order with -FIELD. Can be repeated.",
+        ),
     ] = None,
-    samples: Annotated[bool, typer.Option("--samples", help="A row per test sample.")] = False,
+    samples: Annotated[
+        bool, typer.Option("--samples", help="Print a row for each test sample.")
+    ] = False,
     everything: Annotated[
-        bool, typer.Option("--all", help="Add the results that no sweep lists any more.")
+        bool, typer.Option("--all", help="Include the results that are no longer in any sweep.")
     ] = False,
     controls: Annotated[
-        bool, typer.Option("--controls", help="Add the pen-and-paper control's results.")
+        bool,
+        typer.Option(
+            "--controls", help="Include the pen-and-paper control, which sees only grey levels."
+        ),
     ] = False,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """List the results, by trial or by configuration."""
+    """List the scores of every trial or configuration."""
     from writerid_bench.evaluation.result_rows import (
         RESULT_FIELDS,
         SAMPLE_FIELDS,

@@ -20,7 +20,10 @@ def retire(
     tracking_uri: TrackingUri = None,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Take a sweep off the leaderboard. Its results stay."""
+    """Take a sweep off the leaderboard.
+
+    Its results are kept, and running the sweep again brings it back.
+    """
     from writerid_bench.workspace.workspace import Workspace
 
     opened = Workspace(workspace)

@@ -32,22 +32,37 @@ FAILURES_SHOWN = 5
 def run(
     sweeps: Annotated[
         list[str],
-        typer.Argument(metavar="SWEEP...", help="Sweep files, folders of them, or ready sweeps."),
+        typer.Argument(
+            metavar="SWEEP...",
+            help="Sweep files, folders of sweep files, or names of ready sweeps such as demo.",
+        ),
     ],
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show trials, what is cached and resources, and stop.")
+        bool,
+        typer.Option(
+            "--dry-run",
+            help="Show how many trials would run and their resources, without running them.",
+        ),
     ] = False,
     folds: Annotated[
-        str | None, typer.Option(metavar="0,1", help="Run only these folds for now.")
+        str | None,
+        typer.Option(metavar="0,1", help="Run only these folds, which are numbered from 0."),
     ] = None,
     overrides: Overrides = None,
     address: Annotated[
-        str | None, typer.Option(metavar="RAY", help="A Ray cluster to join: HOST:PORT, or auto.")
+        str | None,
+        typer.Option(
+            metavar="RAY",
+            help="Run on the Ray cluster at HOST:PORT, or `auto`. Default: this machine.",
+        ),
     ] = None,
     tracking_uri: TrackingUri = None,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Run sweeps. Running one again resumes or extends it."""
+    """Train and test the methods in one or more sweep files.
+
+    Finished trials are kept, so running a sweep again resumes it or computes only what is new.
+    """
     from writerid_bench.config.loading import requests_for
     from writerid_bench.runner import Runner
     from writerid_bench.tracking.address import Address

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from writerid_bench.cli.options import ENTRY_HELP, WorkspaceOption
+from writerid_bench.cli.options import WorkspaceOption
 from writerid_bench.cli.output import print_csv, print_line, print_message
 from writerid_bench.errors import InputError
 from writerid_bench.files import DEFAULT_WORKSPACE
@@ -13,34 +13,53 @@ from writerid_bench.files import DEFAULT_WORKSPACE
 def table(
     entries: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[ENTRY]...", help=f"The rows, in order. {ENTRY_HELP}"),
+        typer.Argument(
+            metavar="[ENTRY]...",
+            help="The entries to show as rows, in order. Each is a name or SWEEP/ENTRY. "
+            "Default: all.",
+        ),
     ] = None,
     sweep_names: Annotated[
         list[str] | None,
-        typer.Option("--sweep", metavar="NAME", help="A sweep whose benchmark gets columns."),
+        typer.Option(
+            "--sweep", metavar="NAME", help="Show the benchmark of this sweep. Can be repeated."
+        ),
     ] = None,
     score: Annotated[
         list[str] | None,
-        typer.Option(metavar="FIELD", help="A score, such as top5. Default: top1, and any map."),
+        typer.Option(
+            metavar="FIELD",
+            help="Show this score, such as top5. Can be repeated. Default: top1, and also map "
+            "in retrieval.",
+        ),
     ] = None,
     under: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A test warp or condition, or standard, or none."),
+        typer.Option(
+            metavar="NAME",
+            help="Show scores under this test warp or condition, or `standard` or `none`. Can "
+            "be repeated.",
+        ),
     ] = None,
     baseline: Annotated[
-        str | None, typer.Option(metavar="ENTRY", help="Add each row's difference from this one.")
+        str | None, typer.Option(metavar="ENTRY", help="Add each row's difference from this entry.")
     ] = None,
     rename: Annotated[
         list[str] | None,
-        typer.Option(metavar="OLD=NEW", help="Another name for an entry or a dataset's heading."),
+        typer.Option(metavar="OLD=NEW", help="Rename an entry or a dataset in the table."),
     ] = None,
     caption: Annotated[
-        str, typer.Option(metavar="TEXT", help="The caption.")
+        str, typer.Option(metavar="TEXT", help="The table's caption.")
     ] = "Writer identification.",
-    label: Annotated[str, typer.Option(metavar="KEY", help="A label, such as tab:main.")] = "",
+    label: Annotated[
+        str,
+        typer.Option(
+            metavar="KEY", help="The label for references to the table, such as tab:main."
+        ),
+    ] = "",
     intervals: Annotated[bool, typer.Option(help="Show the 95% intervals.")] = True,
     format: Annotated[
-        Literal["markdown", "latex", "csv"], typer.Option(help="The output.")
+        Literal["markdown", "latex", "csv"], typer.Option(help="The output format.")
     ] = "markdown",
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:

@@ -15,14 +15,17 @@ def ui(
     name: Annotated[
         str | None,
         typer.Argument(
-            metavar="[SWEEP[/ENTRY]]", help="Whose runs to open. Default: the latest sweep's."
+            metavar="[SWEEP[/ENTRY]]",
+            help="The sweep or entry whose runs to open. Default: the latest sweep.",
         ),
     ] = None,
-    port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 5000,
+    port: Annotated[
+        int, typer.Option(min=1, max=65535, help="The port to listen on, at 127.0.0.1.")
+    ] = 5000,
     browser: Annotated[bool, typer.Option(help="Open the runs table in a browser.")] = True,
     workspace: WorkspaceOption = DEFAULT_WORKSPACE,
 ) -> None:
-    """Start MLflow's UI and open a table of configurations."""
+    """Open the workspace's runs in MLflow's web interface."""
     from writerid_bench.tracking.links import last_port
     from writerid_bench.tracking.ui import serve
     from writerid_bench.workspace.workspace import Workspace

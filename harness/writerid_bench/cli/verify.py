@@ -16,7 +16,12 @@ if TYPE_CHECKING:
 
 def verify(
     model: ModelFolder,
-    one: Annotated[str, typer.Argument(metavar="A", help="An image, or a page like a.pdf#2.")],
+    one: Annotated[
+        str,
+        typer.Argument(
+            metavar="A", help="An image file, or one page of a file, as in letter.pdf#2."
+        ),
+    ],
     other: Annotated[str, typer.Argument(metavar="B", help="The image to compare it with.")],
     format: TableOrJson = "table",
     own_method: OwnMethod = None,

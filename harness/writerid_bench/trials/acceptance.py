@@ -1,7 +1,7 @@
 """The acceptance score, which decides whether the best-scoring writer is named or nobody is.
 
 It comes from embeddings, since votes and logits only say which known writer is the likeliest.
-docs/statistics.md compares it with other statistics.
+docs/statistics.md says how it was chosen.
 """
 
 import math

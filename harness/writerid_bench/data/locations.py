@@ -48,7 +48,8 @@ def save_location(name: str, location: Path) -> None:
             scratch.write_text(saved.model_dump_json(indent=2), "utf-8")
     except OSError as error:
         raise InputError(
-            f"Cannot write {locations_file()}: {error.strerror}. Export {name.upper()} instead."
+            f"Cannot write {locations_file()}: {error.strerror}. "
+            f"Set the environment variable {name.upper()} instead."
         ) from error
 
 

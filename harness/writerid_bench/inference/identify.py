@@ -153,7 +153,7 @@ class Model:
                 f"{stranger_rate}. For 1%, give 0.01."
             )
         if stranger_rate and not self.card.rejection:
-            raise InputError(f"{self.caveat()} Until then, give no share of strangers to accept.")
+            raise InputError(f"{self.caveat()} Until then, leave out the stranger rate.")
         batches = self._batches(list(named_pages(images)), progress or Progress())
         return (a for batch in batches for a in self._answers(batch, top, nearest, stranger_rate))
 

@@ -37,7 +37,10 @@ def find_source(source: Source, method: Method, benchmark: Benchmark, workspace:
     stored = type(method).model_validate(configuration.params).model_dump(mode="json")
     for name in source.alike:
         if params[name] != (theirs := stored[name]):
-            raise InputError(f"{where}: its {name} is {theirs}, not {params[name]}. Set the same.")
+            raise InputError(
+                f"{where}: its {name} is {theirs}, not {params[name]}. "
+                f"Give both entries the same {name}."
+            )
     if trial.key not in workspace.fits:
         raise InputError(
             f"{where}: its model has been deleted. To train it again, delete "

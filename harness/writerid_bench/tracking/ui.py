@@ -80,7 +80,9 @@ def landing_link(workspace: Workspace, links: Links, name: str | None = None) ->
     else:
         found = find_entry(workspace, name)
         if found.entry is found.record.control:
-            raise InputError(f"The control has no runs. Give its sweep, {found.record.name}.")
+            raise InputError(
+                f"The control has no runs. Open its sweep instead: {found.record.name}."
+            )
         link = links.entry(found.record.name, found.entry.name)
     if not link:
         raise InputError(

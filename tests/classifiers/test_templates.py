@@ -145,3 +145,23 @@ def test_copies_shape_no_template_of_writers_with_many_samples():
     model = fit_with_copies(described, "x", writers, [""] * 480, 0.5, standardise=False)
     means = np.stack([described["x"][writers == each].mean(axis=0) for each in range(2)])
     np.testing.assert_allclose(model["templates"], whitened_embedding(model, means), atol=2e-3)
+
+
+def test_writers_with_many_samples_score_half_by_their_mean_and_half_by_their_nearest_word():
+    rng, writers = np.random.default_rng(0), np.arange(160) % 2
+    # Each word has one writer, so no word's mean is taken out.
+    texts = np.char.add(writers.astype(str), np.repeat(["a", "b"], 80))
+    features, queries = rng.normal(size=(160, 5)), rng.normal(size=(7, 5))
+    described = {"x": features, "x copies": features[:, None]}
+    model = fit_with_copies(described, "x", writers, list(texts), 0.5, standardise=False)
+
+    def cosine(mean):
+        return whitened_embedding(model, queries) @ whitened_embedding(model, mean[None])[0]
+
+    for writer in range(2):
+        centre = features[writers == writer].mean(axis=0)
+        words = [(features[texts == f"{writer}{w}"].sum(axis=0) + 12 * centre) / 52 for w in "ab"]
+        expected = (cosine(centre) + np.max([cosine(each) for each in words], axis=0)) / 2
+        np.testing.assert_allclose(
+            template_similarity(model, queries)[:, writer], expected, atol=3e-3
+        )

@@ -82,7 +82,8 @@ def fit_templates(
 
     `features`, `writers` and `texts` each have a row per training sample. `shrinkage` is that of
     `fit_whitening`, and `standardise` first scales each feature by its deviation. Any rows after
-    the first `template_rows` shape the whitening, but no template.
+    the first `template_rows` shape the whitening, but no template. That is for writers with many
+    samples, whose score is then half by their mean and half by their nearest word.
     """
     words, points = word_ids(texts), features.astype(np.float32)
     points -= (mean := points.mean(axis=0))
@@ -102,12 +103,16 @@ def fit_templates(
         [centre, *(_word_template(centre, points[rows]) for rows in repeated)]
         for centre, repeated in zip(centres, repetitions, strict=True)
     ]
+    starts = np.cumsum([0, *map(len, templates[:-1])])
+    directions = l2_normalise(whiten(axes, np.vstack(templates)))
+    if template_rows:
+        starts, directions = _halfway_to_centres(starts, directions)
     return {
         "mean": mean,
         "scale": scale,
         "axes": axes.astype(np.float16),
-        "templates": l2_normalise(whiten(axes, np.vstack(templates))).astype(np.float16),
-        "starts": np.cumsum([0, *map(len, templates[:-1])]),
+        "templates": directions.astype(np.float16),
+        "starts": starts,
     }
 
 
@@ -143,6 +148,8 @@ def fit_with_copies(
     labels = writers[rows], [texts[row] for row in rows]
     own = len(writers) if len(sources) < math.prod(copies.shape[:2]) else None
     model = fit_templates(features, *labels, shrinkage, standardise=standardise, template_rows=own)
+    if own:
+        return model
     margins = np.full(len(model["templates"]), WORD_MARGIN, np.float32)
     margins[model["starts"]] = 0
     return {**model, "margins": margins}
@@ -172,6 +179,13 @@ def _subtract_word_means(points: Matrix, writers: Indices, words: Indices) -> No
 def _word_template(centre: Matrix, repetitions: Matrix) -> Matrix:
     total = repetitions.sum(axis=0) + WRITER_PRIOR * centre
     return np.asarray(total / (len(repetitions) + WRITER_PRIOR))
+
+
+def _halfway_to_centres(starts: Indices, directions: Matrix) -> tuple[Indices, Matrix]:
+    """Replace each writer's templates, so that a score averages their mean's and nearest word's."""
+    writers = np.split(directions, starts[1:])
+    halfway = [(own[0] + own[1:]) / 2 if len(own) > 1 else own for own in writers]
+    return np.cumsum([0, *map(len, halfway[:-1])]), np.vstack(halfway)
 
 
 def _repetitions(writers: Indices, words: Indices) -> list[list[Indices]]:

@@ -18,6 +18,7 @@ def bar(height, width, grey=0):
 def bars(monkeypatch):
     """Two words, a flat and an upright bar, in a black and a grey hand."""
     monkeypatch.setattr(codes, "FRAME", (16, 16))
+    monkeypatch.setattr(codes, "PATCH", 4)
     images = [bar(*shape, grey) for grey in (0, 150) for shape in ((4, 12), (12, 4))]
     return Labelled(batch_of(images), np.array([0, 0, 1, 1]), ["flat", "upright"] * 2)
 

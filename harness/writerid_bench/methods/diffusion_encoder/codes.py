@@ -22,7 +22,7 @@ FITTING_FRACTION = 0.7
 """All words are resized by one factor, at which this fraction of them fit the frame."""
 SMALLEST_SCALE = 0.3
 """A sample that would have to shrink further, as a line would, is shown only in part."""
-PATCH = 4
+PATCH = 8
 AT_ONCE = 32
 
 

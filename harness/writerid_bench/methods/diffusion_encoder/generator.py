@@ -24,7 +24,7 @@ from writerid_bench.nn.device import DeviceTensor, to_device, visible_device
 TEXT_BYTES = 32
 POSITION_CHANNELS = 16
 BATCH_SIZE = 32
-LEARNING_RATE = 3e-3
+LEARNING_RATE = 2e-3
 STEPS_PER_EPOCH = 250
 STYLE_DROPPED = 0.1
 """The fraction of training words shown without their writer, so that sampling can be guided."""

@@ -110,7 +110,7 @@ class EncoderParameters(CaptureBlind):
     denoiser_batch: int = Field(16, ge=1)
     """How many of each batch's crops are noised."""
     denoiser_width: int = Field(32, ge=8, multiple_of=8)
-    """The channels of the denoiser's decoder, and of the first level of the generator's UNet."""
+    """The channels of the denoiser's decoder. The generator's UNet starts with twice as many."""
     style_from: Literal["same_image", "other_word"] = "other_word"
     """Whose embedding conditions the denoiser: its target's, or another word's by that writer."""
     unlabelled: bool = False
@@ -118,7 +118,7 @@ class EncoderParameters(CaptureBlind):
 
     generated: float = Field(0.0, ge=0, le=10)
     """Images to sample from the generator per real one, and to train on. 0 trains no generator."""
-    generator_steps: int = Field(4000, ge=1)
+    generator_steps: int = Field(3000, ge=1)
     """The steps that the generator trains for, once for all the trials of a fold and seed."""
     text_condition: bool = True
     """Also condition the generator on the text, where there is one."""
@@ -216,7 +216,7 @@ class DiffusionEncoder(EncoderParameters):
 
         arguments = {
             "steps": self.generator_steps,
-            "width": self.denoiser_width,
+            "width": 2 * self.denoiser_width,
             "text_condition": self.text_condition,
         }
         files, normalise = tuple(VAE_FILES), self.normalise

@@ -1,5 +1,6 @@
 # Both method families on synthetic handwriting, sweeping warp, topic count and backbone.
-# It is sized for about two minutes on two cores, so its networks train only briefly.
+# It is sized for about two minutes on two cores, so its networks are shallow and train briefly,
+# and it keeps only the cheapest frozen part.
 name: demo
 dataset: {format: synthetic, writers: 12, pages: 4, words: 16}
 protocol: {split: page, folds: 2}
@@ -13,7 +14,7 @@ methods:
     name: encoder
     backbone: {grid: [mobilenetv2_100, mobilenetv3_small_100]}
     warp: {grid: [{alpha: 0}, {alpha: 36, sigma: 7}]}
-    diffusion_weight: 30
-    epochs: 12
-    batch_size: 16
-    denoiser_batch: 4
+    stages: [0, 1, 2]
+    frozen: [texture]
+    copies: 0
+    epochs: 3

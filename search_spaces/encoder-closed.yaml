@@ -2,4 +2,4 @@
 dataset: {format: ahawp, path: "${AHAWP}"}
 protocol: {split: closed_vocabulary, folds: 5}
 methods:
-  - {method: diffusion_encoder, normalise: false, name: encoder}
+  - {method: diffusion_encoder, name: encoder}

@@ -3,5 +3,5 @@
 dataset: {format: iam, path: "${IAM}", unit: words, punctuation: false, min_pages: 5}
 protocol: {split: page, folds: 5}
 methods:
-  - {method: diffusion_encoder, normalise: false, name: from ImageNet}
-  - {method: diffusion_encoder, normalise: false, name: from AHAWP, init_from: encoder-closed/encoder}
+  - {method: diffusion_encoder, name: from ImageNet}
+  - {method: diffusion_encoder, name: from AHAWP, init_from: encoder-closed/encoder}

@@ -4,5 +4,5 @@ dataset: {format: ahawp, path: "${AHAWP}"}
 protocol: {split: closed_vocabulary, folds: 5}
 test_warp: [{alpha: 0}, {alpha: 30, sigma: 5}, {alpha: 36, sigma: 7}, {alpha: 90, sigma: 5}, {alpha: 180, sigma: 5}]
 methods:
-  - {method: diffusion_encoder, normalise: false, name: trained clean}
-  - {method: diffusion_encoder, normalise: false, name: trained with 30/5, warp: {alpha: 30, sigma: 5}}
+  - {method: diffusion_encoder, name: trained clean}
+  - {method: diffusion_encoder, name: trained with 30/5, warp: {alpha: 30, sigma: 5}}

@@ -3,4 +3,4 @@
 dataset: {format: iam, path: "${IAM}", unit: words, punctuation: false, min_pages: 5}
 protocol: {split: page, folds: 5}
 methods:
-  - {method: diffusion_encoder, normalise: false, name: encoder}
+  - {method: diffusion_encoder, name: encoder}

@@ -67,7 +67,7 @@ class EncoderParameters(CaptureBlind):
     """Score by templates of the training samples. False scores by the classifier alone."""
     frozen: Annotated[tuple[FrozenPart, ...], AfterValidator(_in_order)] = FROZEN_PARTS
     """The parts of `fusion` that are kept beside the tuned network, with the same backbone."""
-    tuned_share: float = Field(0.25, gt=0, le=1)
+    tuned_share: float = Field(0.1, gt=0, le=1)
     """The tuned network's share of the score, if any parts are frozen."""
 
     ink: Literal["grey", "binary"] = "grey"

@@ -130,7 +130,7 @@ def test_runs_carry_series_provenance_and_artifacts(study):
     assert {"writerid.code", "writerid.fingerprint", "version.torch"} < set(tags)
     assert "1 of" in tags["writerid.hardware"]
     assert len(client.list_artifacts(net, "results")) == 3
-    assert client.list_artifacts(net, "pictures/fold_0/seed_0")[0].path.endswith("generated.png")
+    assert client.list_artifacts(net, "pictures/fold_0/seed_0")[0].path.endswith("denoised.png")
     assert client.list_artifacts(runs["both"].info.run_id)[0].path.endswith(".json")
 
 

@@ -93,7 +93,7 @@ def test_latents_and_generated_images_stay_on_the_gpu(dataset, gpu, tmp_path):
     AutoencoderKL(block_out_channels=[8] * 3, norm_num_groups=4, **blocks).save_pretrained(tmp_path)
     files = {"vae": next(tmp_path.glob("*.safetensors")), "vae_config": tmp_path / "config.json"}
     method = DiffusionEncoder(**ENCODER | RAW | {"generated": 0.5, "batch_size": 8})
-    train = trainer_of(method, dataset).fitting.train
+    train = trainer_of(EVERY_LOSS, dataset).fitting.train
     shared = method.fold_stage().run(files, train, 0)
     trainer = method.trainer(Fitting(train, shared=shared, files=files))
     trainer.run()

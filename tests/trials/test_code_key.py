@@ -138,7 +138,7 @@ def test_a_stage_outlives_an_edit_to_its_method_but_not_to_its_kernel(copy):
     ("old", "new", "stages_too"),
     [
         ("images.take(rows)", "images.take(rows[::-1])", True),
-        ("list(described)), seed)", "list(described)), 0)", True),
+        ("files, train, seed)", "files, train, 0)", True),
         ("merged(outputs)", "merged(outputs[:1])", True),
         ("trial.test(fit, warp)", "trial.test(fit, warps[0])", False),
     ],

@@ -39,7 +39,7 @@ def pooled_activations(
             maps = network((pixels[:, None] / 255).to(precision))
             for each, stage in zip(moments, maps, strict=True):
                 each.add(rows, stage[: len(rows)], inks)
-        return torch.cat([each.pooled() for each in moments], dim=1).half()
+        return torch.cat([each.pooled() for each in moments], dim=1)
 
     # cuDNN would otherwise round float32 to ten bits, and differ from a CPU.
     with torch.backends.cudnn.flags(enabled=torch.backends.cudnn.enabled, allow_tf32=False):

@@ -46,13 +46,13 @@ class Noising:
 
     def __init__(self, fraction: float, shape: Sequence[int], device: torch.device) -> None:
         self._levels, self._shape = max(1, round(fraction * NOISE_LEVELS)), tuple(shape)
-        self._scheduler = noise_scheduler()
+        self._scheduler, self._device = noise_scheduler(), device
         self.random = torch.Generator(device)
         """A generator of its own, so that the encoder gets the same crops without noise."""
 
     def draw(self, count: int) -> tuple[Tensor, Tensor]:
         """Draw a level and the noise for each of that many crops."""
-        options: dict[str, Any] = {"generator": self.random, "device": self.random.device}
+        options: dict[str, Any] = {"generator": self.random, "device": self._device}
         levels = torch.randint(self._levels, (count,), **options)
         return levels, torch.randn((count, *self._shape), **options)
 

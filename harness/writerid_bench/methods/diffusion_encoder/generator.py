@@ -163,7 +163,7 @@ class Scribe:
         fraction `noise` of the schedule. At 1 it starts from noise, and takes only their text.
         """
         pairs = torch.from_numpy(np.column_stack([writers, words]))
-        chunks = pairs.split(AT_ONCE[self._random.device.type])
+        chunks = pairs.split(AT_ONCE[visible_device().type])
         codes = torch.cat([self._sample(each[:, 0], each[:, 1], noise) for each in chunks])
         return Words.images(self._space.decode(codes), self._scale)
 
@@ -173,7 +173,7 @@ class Scribe:
 
     @torch.no_grad()
     def _sample(self, writers: Tensor, words: Tensor, noise: float) -> Tensor:
-        device, scheduler = self._random.device, noise_scheduler()
+        device, scheduler = visible_device(), noise_scheduler()
         scheduler.set_timesteps(SAMPLING_STEPS)
         levels = scheduler.timesteps[-max(1, round(noise * SAMPLING_STEPS)) :]
         start = self._codes[words].to(device).float()

@@ -196,7 +196,7 @@ class DiffusionEncoder(EncoderParameters):
     """A backbone tuned to name writers and to denoise their words, beside its frozen features."""
 
     name: ClassVar[str] = "diffusion_encoder"
-    appetite: ClassVar[Appetite] = Appetite(cpus=8, gpu=True, memory_gb=4, several_gpus=True)
+    appetite: ClassVar[Appetite] = Appetite(cpus=8, gpu=True, memory_gb=3, several_gpus=True)
     unstored_parameters: ClassVar[Mapping[str, Any]] = {"normalise": False, "frozen": ()}
 
     def for_machine(self, earlier: Sequence[Mapping[str, Any]] = ()) -> Self:

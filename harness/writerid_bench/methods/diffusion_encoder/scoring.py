@@ -123,7 +123,7 @@ def tuned_features(encoder: Encoder, inputs: Inputs, wanted: Mask | None = None)
 
     samples, bfloat16 = map(tiles, compress(inputs, wanted)), encoder.precision.use_bf16
     pooled = pooled_activations(deepcopy(encoder.backbone), samples, CHANNELS, bfloat16=bfloat16)
-    return np.hstack([pooled, inputs.histograms().half().numpy()[wanted]])
+    return np.hstack([pooled, inputs.histograms().numpy()[wanted]])
 
 
 def model_of(encoder: Encoder, train: Labelled, params: EncoderParameters) -> Arrays:
@@ -138,7 +138,7 @@ def _templates(encoder: Encoder, train: Labelled, params: EncoderParameters) -> 
     wanted[:, 0] = True
     wanted[:, 1:].flat[wanted_copies(train.writers, copies)] = True
     found = tuned_features(encoder, training_inputs(train, params), wanted.ravel())
-    features = np.zeros((*wanted.shape, found.shape[1]), found.dtype)
+    features = np.zeros((*wanted.shape, found.shape[1]), np.float16)
     features[wanted] = found
     described = {"tuned": features[:, 0]} | ({"tuned copies": features[:, 1:]} if copies else {})
     texts = train.texts if params.discount_text else [""] * len(train.texts)

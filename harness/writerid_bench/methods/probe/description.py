@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from writerid_bench.arrays import Arrays, Image
@@ -38,4 +39,5 @@ def describe(
         network = Backbone(backbone, size or (SIDE_MULTIPLE, SIDE_MULTIPLE), tuple(stages), weights)
     parts = (some_pieces(image) if in_pieces else [image] for image in images)
     tiles = ([t for part in each for t in tiles_of(part, scale, spread, size)] for each in parts)
-    return {label: pooled_activations(network, tiles, channels, bfloat16=bfloat16)}
+    pooled = pooled_activations(network, tiles, channels, bfloat16=bfloat16)
+    return {label: pooled.astype(np.float16)}

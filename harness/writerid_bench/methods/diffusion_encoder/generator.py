@@ -4,6 +4,7 @@ It is trained once for each fold, as a stage that trials share.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -177,7 +178,8 @@ class Scribe:
         scheduler.set_timesteps(SAMPLING_STEPS)
         levels = scheduler.timesteps[-max(1, round(noise * SAMPLING_STEPS)) :]
         start = self._codes[words].to(device).float()
-        codes = torch.randn(start.shape, generator=self._random, device=device)
+        draw = partial(torch.randn, start.shape, generator=self._random, device=device)
+        codes = draw()
         if noise < 1:
             codes = scheduler.add_noise(start, codes, levels[:1])
         styles = torch.cat([1 + writers, 0 * writers]).to(device)
@@ -185,6 +187,6 @@ class Scribe:
         for level in levels.tolist():
             own, plain = self._generator(torch.cat([codes] * 2), level, styles, tokens).chunk(2)
             clean = self._space.clamped(plain + GUIDANCE * (own - plain))
-            step = scheduler.step(clean, level, codes, FRESH_NOISE, generator=self._random)
+            step = scheduler.step(clean, level, codes, FRESH_NOISE, variance_noise=draw())
             codes = step.prev_sample
         return codes.cpu()

@@ -5,6 +5,8 @@ from safetensors.torch import load_file, save_file
 from scipy.stats import zscore
 
 from tests.fitting import TINY_ENCODER, plan_of, trial_of
+from tests.inference.exporting import TINY, export, new_page
+from writerid_bench import load_model
 from writerid_bench.arrays import nested
 from writerid_bench.config.loading import load_sweep
 from writerid_bench.data.dataset import load_dataset
@@ -113,3 +115,17 @@ def test_missing_weights_and_another_model_s_are_refused_before_any_work(
     for file, message in ((tmp_path / "none", "cannot be read"), (published, "not the state dict")):
         with pytest.raises(InputError, match=message):
             plan_of(workspace, methods=[{"method": "probe", "weights": str(file)}])
+
+
+def test_an_exported_encoder_carries_its_local_weights_but_not_their_folder(
+    workspace, published, tmp_path
+):
+    (tmp_path / "private").mkdir()
+    save_file(load_file(published), file := tmp_path / "private/own.safetensors")
+    entry = {"method": "diffusion_encoder", **TINY_ENCODER, "epochs": 1, "copies": 0}
+    entry |= {"frozen": ["native"], "weights": str(file)}
+    folder = export(workspace, tmp_path / "model", dataset=TINY, methods=[entry])
+    file.unlink()
+    assert "private" not in (folder / "model.json").read_text()
+    (answer,) = load_model(folder).identify(new_page(1, 1)[0])
+    assert len(answer.candidates) == 4

@@ -1,6 +1,7 @@
 """Training an entry's recommended configuration on all its data, to export it as a model."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -114,7 +115,7 @@ def train_on(
         model_format=MODEL_FORMAT,
         version=__version__,
         method=method.name,
-        params=method.model_dump(mode="json"),
+        params=_shareable_params(method),
         binarise=binarise,
         pretrained={n: f"pretrained-{i}{f.suffix}" for i, (n, f) in enumerate(needed.items())},
         training=TrainingSummary(
@@ -178,3 +179,10 @@ def _reference_outputs(model: Model) -> Arrays:
     images = [(binarised(word) if model.card.binarise else word)[:height, :width] for word in words]
     scores, embeddings = model.score_and_embed(list(map(Scan, images)))
     return {"images": np.stack(images), "scores": scores, "embeddings": embeddings}
+
+
+def _shareable_params(method: Method) -> dict[str, Any]:
+    """Return the parameters without the folder of any local weights, which the model carries."""
+    params, weights = method.model_dump(mode="json"), getattr(method, "weights", None)
+    carried = isinstance(weights, Path) and weights in method.pretrained_files().values()
+    return params | {"weights": weights.name} if weights and carried else params

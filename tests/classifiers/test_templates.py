@@ -94,9 +94,9 @@ def test_a_word_is_not_drawn_to_the_writers_who_wrote_it_in_training():
 
 
 def test_a_writer_has_a_bounded_number_of_templates():
-    writers, texts = np.repeat([0, 1], [200, 1]), [str(row % 50) for row in range(201)]
+    writers, texts = np.repeat([0, 1], [200, 1]), [str(row % 60) for row in range(201)]
     model = fitted(np.random.default_rng(0).normal(size=(201, 5)), writers, texts)
-    assert (model["starts"].tolist(), len(model["templates"])) == ([0, 17], 18)
+    assert (model["starts"].tolist(), len(model["templates"])) == ([0, 49], 50)
 
 
 def test_one_sample_a_writer_is_enough_and_equal_samples_score_finitely():
@@ -137,6 +137,15 @@ def test_writers_with_many_samples_use_only_some_of_their_copies():
     described = {"x": np.zeros((480, 3)), "x copies": np.ones((480, 1, 3))}
     model = fit_with_copies(described, "x", np.arange(480) % 2, [""] * 480, 0.5, standardise=False)
     np.testing.assert_allclose(model["mean"], 120 / 600)
+
+
+def test_the_rows_of_samples_without_a_copy_are_not_fitted_to():
+    rng, copied = np.random.default_rng(0), np.arange(40) % 4 == 0
+    described = {"x": rng.normal(size=(40, 5)), "x copies": rng.normal(size=(40, 1, 5))}
+    described["x copies"][~copied], described["copied"] = np.nan, copied
+    model = fit_with_copies(described, "x", np.arange(40) // 20, [""] * 40, 0.5, standardise=True)
+    used = np.vstack([described["x"], described["x copies"][copied, 0]])
+    np.testing.assert_allclose(model["mean"], used.mean(axis=0), atol=1e-6)
 
 
 def test_copies_shape_no_template_of_writers_with_many_samples():

@@ -17,6 +17,7 @@ from writerid_bench.methods.probe.method import Probe
 from writerid_bench.methods.registry import METHODS
 from writerid_bench.methods.texture import Texture
 from writerid_bench.planning.pending_work import pending_work_of
+from writerid_bench.trials.stages import describe
 from writerid_bench.workspace.workspace import Workspace
 
 BLIND = ["texture", "probe", "fusion", "diffusion_encoder"]
@@ -47,10 +48,37 @@ def test_parameters_that_were_stored_without_normalise_mean_raw_images(name):
     assert not any(stage.normalise or stage.copies for stage in stages)
 
 
-@pytest.mark.parametrize(("samples", "copies"), [(10, 16), (300, 2), (100_000, 1)])
+@pytest.mark.parametrize(
+    ("samples", "copies"), [(10, 16), (300, 2), (620, 1), (2000, 0.375), (100_000, 0.125)]
+)
 def test_writers_with_few_samples_get_more_copies(samples, copies):
     assert Texture().sized(samples, writers=10).copies == copies
     assert Texture(copies=0).sized(samples, writers=10).copies == 0
+
+
+def test_a_share_of_the_samples_get_the_copies_that_all_would_in_any_chunk(dataset):
+    def copies(share, rows):
+        return describe(Texture(copies=share).image_stages()[1:], dataset.images.take(rows), {})
+
+    whole, some = copies(1, np.arange(60)), copies(0.25, np.arange(60))
+    copied = some["copied"]
+    assert 5 < copied.sum() < 25
+    assert np.array_equal(some["texture copies"], whole["texture copies"] * copied[:, None, None])
+    for row in (copied.argmin(), copied.argmax()):
+        for name, alone in copies(0.25, np.array([row])).items():
+            assert np.array_equal(alone[0], some[name][row])
+
+
+@pytest.mark.parametrize("kind", [Texture, lambda **p: DiffusionEncoder(**TINY_ENCODER | p)])
+def test_a_method_fits_with_a_share_of_copies(kind, dataset):
+    frozen = {} if kind is Texture else {"frozen": ["texture"]}
+    trial = trial_of(kind(copies=0.25, **frozen), dataset)
+    assert np.mean(trial.test(trial.fit(), NO_WARP).ranking.ranks == 1) > 0.7
+
+
+def test_more_than_one_copy_must_be_a_whole_number():
+    with pytest.raises(ValueError, match="a whole number, or a share below 1"):
+        Texture(copies=1.5)
 
 
 def test_no_copies_are_made_under_a_test_condition(workspace):

@@ -13,6 +13,7 @@ from pydantic import Field
 from writerid_bench.arrays import (
     Arrays,
     Indices,
+    Mask,
     Matrix,
     batch_slices,
     evenly_spaced_rows,
@@ -34,7 +35,7 @@ WORD_MARGIN = 0.03
 repetitions. The best of many such templates would otherwise often win by chance."""
 COPIES_PER_WRITER = 60
 """This many copies teach the whitening the captures. More cost accuracy on images as scanned."""
-MAX_WORDS = 16
+MAX_WORDS = 48
 MAX_RESIDUALS = 20_000
 QUERIES_AT_ONCE = 2048
 
@@ -116,13 +117,15 @@ def fit_templates(
     }
 
 
-def wanted_copies(writers: Indices, copies: int) -> Indices:
+def wanted_copies(writers: Indices, copies: int, copied: Mask | None = None) -> Indices:
     """Return which copies are fitted to, by their numbers. Each sample has `copies` in a row.
 
     Where writers have more than COPIES_PER_WRITER samples, only the copies of that many are used.
+    `copied` marks the samples that have a copy, if not all do.
     """
     most = COPIES_PER_WRITER * (int(writers.max()) + 1) * copies
-    return evenly_spaced_rows(len(writers) * copies, most)
+    made = np.arange(len(writers) * copies) if copied is None else np.flatnonzero(copied)
+    return made[evenly_spaced_rows(len(made), most)]
 
 
 def fit_with_copies(
@@ -142,7 +145,8 @@ def fit_with_copies(
     features = described[name]
     if (copies := described.get(f"{name} copies")) is None:
         return fit_templates(features, writers, texts, shrinkage, standardise=standardise)
-    sources, numbers = np.divmod(wanted_copies(writers, copies.shape[1]), copies.shape[1])
+    wanted = wanted_copies(writers, copies.shape[1], described.get("copied"))
+    sources, numbers = np.divmod(wanted, copies.shape[1])
     rows = np.r_[: len(features), sources]
     features = np.vstack([features, copies[sources, numbers]])
     labels = writers[rows], [texts[row] for row in rows]

@@ -136,7 +136,7 @@ def resources_by_entry(
         trials[entry.kind] += configurations * len(sweep.seeds) * len(plan.folds)
         for method in entry.configurations(sweep.search):
             for stage in method.sized(*plan.benchmark.largest_fit).image_stages():
-                copies[entry.kind] = max(copies[entry.kind], stage.copies)
+                copies[entry.kind] = max(copies[entry.kind], math.ceil(stage.copies))
     # A re-captured copy's features take as much memory as its sample's.
     samples = {kind: len(plan.benchmark.dataset.samples) * (1 + copies[kind]) for kind in trials}
     mixed = not all(kind.appetite.gpu for kind in trials)

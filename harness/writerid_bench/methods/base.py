@@ -5,6 +5,8 @@ A method is its parameters and two pure functions: `fit` makes a model, which is
 the running, storing and ranking.
 """
 
+import math
+import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -120,9 +122,10 @@ class Stage:
     """Whether the function computes on a GPU when it is given one. Other stages see no GPU."""
     normalise: bool = False
     """Whether the function gets normalised images, which look alike whatever captured them."""
-    copies: int = 0
+    copies: float = 0
     """If above 0, an image stage serves only training. It gets this many re-captured pieces in
-    place of each image. Its output `x` becomes `x copies`, of the shape (samples, copies, ...)."""
+    place of each image. Its output `x` becomes `x copies`, of the shape (samples, copies, ...).
+    Below 1, only that share of the images get a piece, and the output `copied` marks them."""
     labelled: bool = False
     """Whether a fold stage gets the training part as `Labelled`, in place of a batch. It then gets
     no image stage's output, so trials with different image stages share it."""
@@ -142,17 +145,30 @@ class Stage:
         """Call the function on a batch and return its checked output. A fold stage takes a seed."""
         labels, batch = (batch, batch.batch) if isinstance(batch, Labelled) else (None, batch)
         images: Any = replace(batch, normalised=True) if self.normalise else batch
+        if self.copies:
+            return self._run_on_copies(files, images)
         if labels and self.labelled:
             images = replace(labels, batch=replace(images, described={}))
-        if self.copies:
-            images = (copy for image in images for copy in training_copies(image, self.copies))
+        return self._call(files, images, None if seed else len(batch), *seed)
+
+    def _call(self, files: Mapping[str, Path], images: Any, rows: int | None, *seed: int) -> Arrays:
         output = self.function(images, *seed, **self.arguments, **self.among(files))
-        rows = None if seed else len(batch) * max(1, self.copies)
-        arrays = checked_arrays(output, self.function.__name__, rows)
-        if not self.copies:
-            return arrays
-        shape = len(batch), self.copies
-        return {f"{name} copies": a.reshape(*shape, *a.shape[1:]) for name, a in arrays.items()}
+        return checked_arrays(output, self.function.__name__, rows)
+
+    def _run_on_copies(self, files: Mapping[str, Path], batch: Batch) -> Arrays:
+        # An image's own pixels decide whether it is copied, so that no fold or chunk does.
+        lots = np.array([zlib.crc32(np.ascontiguousarray(each).data) for each in batch.store])
+        copied, count = lots / 2**32 < self.copies, math.ceil(self.copies)
+        # Even if none is, one must be described to learn the outputs' shapes.
+        rows = np.flatnonzero(copied if copied.any() else lots == lots[0])
+        pieces = (copy for image in batch.take(rows) for copy in training_copies(image, count))
+        arrays = {} if self.copies >= 1 else {"copied": copied}
+        for name, array in self._call(files, pieces, len(rows) * count).items():
+            whole = np.zeros((len(batch), count, *array.shape[1:]), array.dtype)
+            whole[rows] = array.reshape(len(rows), *whole.shape[1:])
+            whole[~copied] = 0
+            arrays[f"{name} copies"] = whole
+        return arrays
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,27 @@
 """The base class of the methods that identify a writer through any scanner or camera."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from writerid_bench.classifiers.templates import COPIES_PER_WRITER
 from writerid_bench.methods.base import Method, Stage
 
 MAX_COPIES = 16
+SHARE_STEP = 1 / 8
+"""A default share is a multiple of this, so that protocols of like sizes share their stages."""
+
+
+def _whole_or_share(copies: float) -> float:
+    if copies > 1 and copies % 1:
+        raise ValueError("give a whole number, or a share below 1")
+    return copies if copies % 1 else int(copies)
+
+
+Copies = Annotated[int | float, Field(ge=0, le=64), AfterValidator(_whole_or_share)]
 
 
 class CaptureBlind(Method):
@@ -20,9 +32,10 @@ class CaptureBlind(Method):
 
     normalise: bool = True
     """Remove the paper, light, skew and scale from each image. False keeps the raw grey levels."""
-    copies: int | None = Field(None, ge=0, le=64)
-    """How many randomly re-captured pieces of each sample are trained on beside it. Default: from
-    1 to 16, so that a writer has about 60. Without `normalise` there are none."""
+    copies: Copies | None = None
+    """How many randomly re-captured pieces of each sample are trained on beside it. Below 1, that
+    share of the samples get one. Default: up to 16, so that a writer has about 60. Without
+    `normalise` there are none."""
 
     def unused_parameters(self) -> Iterator[str]:
         if not self.normalise:
@@ -31,18 +44,27 @@ class CaptureBlind(Method):
     def sized(self, samples: int, writers: int) -> Self:
         if self.copies is not None or not self.normalise:
             return self
-        copies = min(max(1, round(COPIES_PER_WRITER * writers / samples)), MAX_COPIES)
-        return self.model_copy(update={"copies": copies})
+        wanted = COPIES_PER_WRITER * writers / samples
+        copies = round(wanted) if wanted > 1 else math.ceil(wanted / SHARE_STEP) * SHARE_STEP
+        return self.model_copy(update={"copies": _whole_or_share(min(copies, MAX_COPIES))})
+
+    @property
+    def mean_copies(self) -> float:
+        """The value of `copies` in use. It is 1 if `sized` has not decided it."""
+        return self.normalise * (1 if self.copies is None else self.copies)
 
     @property
     def copies_per_sample(self) -> int:
-        """The number of copies in use. It is 1 if `sized` has not decided it."""
-        return self.normalise * (1 if self.copies is None else self.copies)
+        """The number of copies of a sample that has any."""
+        return math.ceil(self.mean_copies)
 
-    def with_copies(self, stages: Iterable[Stage]) -> list[Stage]:
-        """Return these image stages normalised if that is on, and the same again for the copies."""
+    def with_copies(self, stages: Iterable[Stage], *, of_all: bool = False) -> list[Stage]:
+        """Return these image stages normalised if that is on, and the same again for the copies.
+
+        With `of_all`, every sample gets a copy even if `copies` is below 1.
+        """
         stages = [replace(stage, normalise=self.normalise) for stage in stages]
-        copies = self.copies_per_sample
+        copies = self.copies_per_sample if of_all else self.mean_copies
         return stages + [replace(stage, copies=copies) for stage in stages if copies]
 
 

@@ -2,18 +2,22 @@
 
 import logging
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import timm
 import torch
 from safetensors import SafetensorError, safe_open
+from timm.models.resnet import BasicBlock, Bottleneck, ResNet
 from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from writerid_bench.errors import InputError
 from writerid_bench.nn.backbone_names import advice_on, backbone_names
 from writerid_bench.nn.weights import HubFile
+from writerid_bench.nn.winograd import use_winograd
 from writerid_bench.settings import BadSetting
 
 Size = tuple[int, int]
@@ -55,6 +59,42 @@ class Backbone(nn.Module):
         if getattr(self.model, "output_fmt", "NCHW") == "NCHW":
             return [stage.permute(0, 2, 3, 1) for stage in stages]
         return list(stages)
+
+    def freeze(self) -> Self:
+        """Make the network faster to apply, after which it can be neither trained nor saved."""
+        self.eval().requires_grad_(False)
+        for block in list(self.modules()):
+            # In these, a convolution is known to feed only the batch norm after it.
+            if isinstance(block, ResNet | BasicBlock | Bottleneck):
+                _fold_batch_norms(block)
+        use_winograd(self)
+        return self
+
+    def antialias(self) -> None:
+        """Average wherever the frozen network subsamples, so that a small shift changes little.
+
+        As in Zhang (2019), strided convolutions get blurred input. The first one keeps its own.
+        """
+        for name, layer in list(self.freeze().named_modules()):
+            if isinstance(layer, nn.MaxPool2d):
+                window = layer.kernel_size, layer.stride, layer.padding, layer.ceil_mode
+                self.set_submodule(name, nn.AvgPool2d(*window))
+            elif isinstance(layer, nn.Conv2d) and layer.stride == (2, 2) and layer.in_channels > 1:
+                self.set_submodule(name, nn.Sequential(_blur(layer.in_channels), layer))
+
+
+def _blur(channels: int) -> nn.Conv2d:
+    blur = nn.Conv2d(channels, channels, 3, padding=1, groups=channels, bias=False)
+    binomial = torch.tensor([0.25, 0.5, 0.25])
+    blur.requires_grad_(False).weight.copy_(binomial.outer(binomial))
+    return blur
+
+
+def _fold_batch_norms(block: nn.Module) -> None:
+    for (first, conv), (second, norm) in pairwise(list(block.named_children())):
+        if type(conv) is nn.Conv2d and type(norm) is nn.BatchNorm2d:
+            setattr(block, first, fuse_conv_bn_eval(conv, norm).requires_grad_(False))
+            setattr(block, second, nn.Identity())
 
 
 @cache

@@ -14,6 +14,7 @@ from writerid_bench.config.sweep_file import Sweep
 from writerid_bench.data.dataset import Dataset
 from writerid_bench.errors import InputError, RunError
 from writerid_bench.evaluation.selection import Scoreboard
+from writerid_bench.execution.fork_server import fork_server
 from writerid_bench.execution.resources import (
     Machine,
     advice_on_batches,
@@ -72,6 +73,7 @@ class Runner:
         """Holds Ray, once `machines` or a run has needed it."""
         self.skipped: list[Request] = []
         """The sweeps of folders that had a mistake."""
+        self._python: list[str] | None = None
         self._refusals = [r.error for r in self.requests if r.error and not r.in_folder]
         try:
             self._tracker = Tracker(self.workspace, self.tracking_uri)
@@ -161,6 +163,9 @@ class Runner:
         named, finished = self.named(log), list[Finished]()
         # From the first image on, so that the cache is not pruned under it.
         with driving(self.workspace), self.resources:
+            if not self.address:
+                with credentials_withheld():
+                    self._python = self.resources.enter_context(fork_server())
             plans = []
             for number, (request, sweep) in enumerate(named):
                 with self.skipping(request):
@@ -255,7 +260,8 @@ class Runner:
     def _cluster(self) -> "Cluster":
         from writerid_bench.execution.cluster import embedded, joined
 
-        cluster = joined(self.address) if self.address else embedded(self.machines()[0])
+        address = self.address
+        cluster = joined(address) if address else embedded(self.machines()[0], self._python)
         with credentials_withheld():
             return self.resources.enter_context(cluster)
 

@@ -15,7 +15,7 @@ from typer.main import get_command
 
 from tests.slow.compose import DOCKER
 from writerid_bench.cli.app import app
-from writerid_bench.execution.cluster import WORKER_VARIABLES
+from writerid_bench.execution.local_node import WORKER_VARIABLES
 from writerid_bench.execution.resources import AUTOSCALED_NODES, Machine, autoscaled_machines
 
 JOB = YAML(typ="safe").load(DOCKER / "kuberay.yaml")

@@ -2,13 +2,11 @@
 
 import gc
 import logging
-import os
 import signal
 import socket
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +18,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from writerid_bench.errors import InputError
 from writerid_bench.execution import ray_hooks
+from writerid_bench.execution.local_node import EMBEDDED_VARIABLES, WORKER_VARIABLES, private_folder
 from writerid_bench.execution.resources import Machine, autoscaled_machines
 from writerid_bench.execution.watchdog import watched
 from writerid_bench.process_state import environment, log_level_kept
@@ -28,15 +27,6 @@ NODE_LIST_SECONDS = 2
 """How long Ray's list of live nodes is used before it is asked for again."""
 CONNECT_SECONDS = 10
 ANSWER_SECONDS = 120
-
-WORKER_VARIABLES = {
-    # glibc otherwise returns every large array to the kernel and faults it in again, which costs
-    # a network on the CPU over a quarter of its speed.
-    "MALLOC_MMAP_THRESHOLD_": str(2**30),
-    "MALLOC_TRIM_THRESHOLD_": str(2**30),
-    # Each trial has a new thread, and each thread's arena would keep its own freed arrays.
-    "MALLOC_ARENA_MAX": "1",
-}
 
 
 @dataclass
@@ -78,11 +68,14 @@ def _machine(resources: dict[str, float]) -> Machine:
 
 
 @contextmanager
-def embedded(machine: Machine) -> Iterator[Cluster]:
-    """Run a Ray with the machine's CPUs and GPUs within the block. It listens only on loopback."""
+def embedded(machine: Machine, python: Sequence[str] | None = None) -> Iterator[Cluster]:
+    """Run a Ray with the machine's CPUs and GPUs within the block. It listens only on loopback.
+
+    `python` is the command of a fork server that is to start Ray's workers and agents.
+    """
     with (
-        # Ray's other processes read the switch of LOOPBACK_ONLY from this variable.
-        environment({"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", **WORKER_VARIABLES}),
+        environment(EMBEDDED_VARIABLES),
+        ray_hooks.workers_started_by(python) if python else nullcontext(),
         ray_hooks.applied(ray_hooks.LOOPBACK_ONLY, ray_hooks.NO_API_SERVER),
         ray_hooks.applied(ray_hooks.NO_AUTOSCALER, ray_hooks.NO_LOG_MONITOR),
         _connected() as scratch,
@@ -132,14 +125,9 @@ def _init(address: str, **options: Any) -> None:
 @contextmanager
 def _connected() -> Iterator[Path]:
     """Give a scratch folder, and end the connection before that is removed."""
-    # Ray's sockets lie in here, and their paths have too small a limit for a long TMPDIR.
-    base = "/tmp" if os.name == "posix" and len(tempfile.gettempdir()) > 20 else None
-    with (
-        tempfile.TemporaryDirectory(prefix="wid", dir=base, ignore_cleanup_errors=True) as scratch,
-        log_level_kept("ray"),
-    ):
+    with private_folder() as scratch, log_level_kept("ray"):
         try:
-            yield Path(scratch)
+            yield scratch
         finally:
             _shut_down()
 

@@ -4,6 +4,9 @@
 """
 
 import pkgutil
+import re
+import subprocess
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -146,6 +149,43 @@ def brief_tune_waits(needed: Callable[[], bool]) -> Iterator[None]:
     reason = "Speed: Tune waits 100 ms at a time, while a finished stage's worker would stand idle."
     with applied(Hook(owner, "next", brief_wait, reason)):
         yield
+
+
+@contextmanager
+def workers_started_by(python: Sequence[str]) -> Iterator[None]:
+    """Within the block, a new node starts its workers and agents with this command for `python`."""
+    owner = "ray._private.services"
+    start = pkgutil.resolve_name(owner).start_ray_process
+    usual, ours = subprocess.list2cmdline([sys.executable]), subprocess.list2cmdline(python)
+    # A fork can take none of Python's options, and only the agents' logs need `-u`.
+    script = re.compile(rf"^(--\w+_command=){re.escape(usual)}( -u)? (?!-)")
+
+    def start_process(command: list[str], *arguments: Any, **options: Any) -> object:
+        command = [script.sub(lambda found: f"{found[1]}{ours} ", word) for word in command]
+        return start(command, *arguments, **options)
+
+    reason = "Speed: Ray starts a new Python for each worker, which then imports for seconds."
+    with applied(Hook(owner, "start_ray_process", start_process, reason)):
+        yield
+
+
+def without_worker_setup(command: list[str]) -> list[str]:
+    """Set a worker's environment variables, and return its command without Ray's set-up script.
+
+    That script would start a new Python. It stays if the worker needs more than variables.
+    """
+    if not command[0].endswith("setup_worker.py"):
+        return command
+    from ray._private.runtime_env.context import RuntimeEnvContext
+    from ray._private.utils import update_envs
+    from ray._private.workers.setup_worker import parser
+
+    options, worker = parser.parse_known_args(command[1:])
+    context = RuntimeEnvContext.deserialize(options.serialized_runtime_env_context or "{}")
+    if vars(context) != vars(RuntimeEnvContext(env_vars=context.env_vars)) or worker[0][0] == "-":
+        return command
+    update_envs(context.env_vars)
+    return list(worker)
 
 
 def ray_start(options: Sequence[str], program: str) -> None:

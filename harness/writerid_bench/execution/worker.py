@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Self
 import cv2
 import ray
 from ray.exceptions import RayError
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from writerid_bench.errors import RunError
 from writerid_bench.execution.failures import CudaFailure, GpuMemoryFailure
@@ -131,15 +131,20 @@ def reserved_gpu(gpus: float) -> Iterator[None]:
         torch.cuda.empty_cache()
 
 
-@lru_cache(maxsize=1)
 def _limit_threads(threads: int) -> None:
+    # OpenMP keeps its limit for each thread, and each trial has a new thread.
+    _limit_process(threads).limit(limits=threads)
+
+
+@lru_cache(maxsize=1)
+def _limit_process(threads: int) -> ThreadpoolController:
     """Limit the libraries that are loaded, and through the environment those still to come."""
     for library in ("OMP", "OPENBLAS", "MKL"):
         os.environ[f"{library}_NUM_THREADS"] = str(threads)
-    threadpool_limits(threads)
     cv2.setNumThreads(threads)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(threads)
+    return ThreadpoolController()
 
 
 def _this_node() -> str:

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from writerid_bench.imaging.contours import trace
+from writerid_bench.imaging.ink import ink_mask
 
 
 def as_loops(contours):
@@ -35,3 +36,23 @@ def test_handwriting_has_opencv_s_contours(dataset):
 def test_any_speckle_has_opencv_s_contours(height, width, density, seed):
     paper = np.random.default_rng(seed).random((height, width)) > density
     assert_as_opencv(255 * paper.view(np.uint8))
+
+
+def test_handwriting_has_opencv_s_ink(dataset):
+    for image in dataset.images:
+        np.testing.assert_array_equal(trace(image).ink, ink_mask(image))
+
+
+@settings(deadline=None)
+@given(st.integers(1, 40), st.integers(1, 140), st.integers(0, 255), st.integers(0, 2**32))
+def test_no_threshold_parts_any_grey_levels_better(height, width, darkest, seed):
+    rng = np.random.default_rng(seed)
+    image = rng.integers(darkest, 256, (height, width), np.uint8)
+    image[: rng.integers(height)] = 255
+
+    def spread(ink):
+        return sum(part.size * part.var() for part in (image[ink], image[~ink]) if part.size)
+
+    least = min(spread(image <= level) for level in np.unique(image))
+    assert spread(trace(image).ink) <= least + 1e-6
+    assert_as_opencv(image.T)

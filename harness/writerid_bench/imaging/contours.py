@@ -4,14 +4,14 @@ The outlines are those of OpenCV's `findContours`, which takes three times as lo
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 from writerid_bench.arrays import Image, Indices, Mask
-from writerid_bench.imaging.ink import ink_mask
+from writerid_bench.imaging.otsu import otsu_threshold
 
 Bitmap = NDArray[np.uint64]
 """A padded binary image with its rows end to end. Pixel p is bit p % 64 of word p // 64."""
@@ -20,8 +20,8 @@ Points = NDArray[np.int32]
 Bins = NDArray[np.uint16]
 
 ONE = np.uint64(1)
-RIGHT = np.array([1, 1, 0, -1, -1, -1, 0, 1, 0])
-DOWN = np.array([0, -1, -1, -1, 0, 1, 1, 1, 0])
+RIGHT = (1, 1, 0, -1, -1, -1, 0, 1, 0)
+DOWN = (0, -1, -1, -1, 0, 1, 1, 1, 0)
 """The moves to a pixel's neighbours, anticlockwise from the east, and last a lone pixel's."""
 WEST, STAY = 4, 8
 
@@ -31,12 +31,15 @@ MARGIN = 4
 
 @njit(cache=True)
 def overlaps(bitmap: Bitmap, shifts: Indices) -> Indices:
-    """Count, for each shift, the set pixels that have another set pixel that far after them."""
-    counts = np.zeros(len(shifts), np.int64)
+    """Count, for each shift, the set pixels that have another set pixel that far after them.
+
+    No shift may be negative, or reach beyond the bitmap's margin.
+    """
+    counts, (words, pixels) = np.zeros(len(shifts), np.int64), _occupied(bitmap, 0)
     for number, shift in enumerate(shifts):
         count = 0
-        for word in range(len(bitmap) - shift // 64 - 1):
-            count += _popcount(bitmap[np.uint64(word)] & _window(bitmap, word, shift))
+        for at in range(len(words)):
+            count += _popcount(pixels[at] & _window(bitmap, words[at], shift))
         counts[number] = count
     return counts
 
@@ -47,61 +50,83 @@ def runs(bitmap: Bitmap, step: int, longest: int) -> Indices:
 
     Longer runs count as `longest`. The runs that start in one 64-bit word are followed together.
     """
-    counts = np.zeros(longest, np.int64)
-    for word in range(len(bitmap)):
-        if bitmap[word]:
-            running, length = bitmap[word] & ~_window(bitmap, word, -step), 1
-            while running and length < longest:
-                longer = running & _window(bitmap, word, length * step)
-                counts[length - 1] += _popcount(running ^ longer)
-                running, length = longer, length + 1
-            counts[longest - 1] += _popcount(running)
-    return counts
-
-
-def _turn(arrival: int, neighbours: int) -> tuple[int, bool]:
-    """Return the move to the next ink pixel anticlockwise, and whether it passes the west."""
-    sweep = [(arrival + 5 + step) % 8 for step in range(8)]
-    move = next((each for each in sweep if neighbours >> each & 1), STAY)
-    return move, move == STAY or WEST in sweep[: sweep.index(move)]
-
-
-TURNS = np.array([[_turn(move, each) for each in range(256)] for move in range(9)], np.uint8)
+    counts, (words, running) = np.zeros(longest + 1, np.int64), _occupied(bitmap, -step)
+    left = len(words)
+    for length in range(longest):
+        kept = reached = 0
+        for at in range(left):
+            word = words[at]
+            longer = running[at] & _window(bitmap, word, length * step)
+            # Words whose runs have all ended are dropped without a branch, which would mispredict.
+            words[np.uint64(kept)], running[np.uint64(kept)] = word, longer
+            kept, reached = kept + (longer != 0), reached + _popcount(longer)
+        counts[length], left = reached, kept
+    return counts[:-1] - counts[1:]
 
 
 @njit(cache=True)
-def outlines(
-    pixels: Image, inked: Bitmap, stride: int, margin: int
-) -> tuple[Points, Indices, Bitmap]:
+def _occupied(bitmap: Bitmap, unless: int) -> tuple[Indices, Bitmap]:
+    """Return the places and the pixels of the words that have any set pixel.
+
+    If `unless` is not 0, a pixel is left out where the one that far after it is set too.
+    """
+    words, pixels, kept = np.empty(len(bitmap), np.int64), np.empty_like(bitmap), 0
+    for word in range(-(unless >> 6), len(bitmap) - 1):
+        own = bitmap[np.uint64(word)]
+        if unless:
+            own &= ~_window(bitmap, word, unless)
+        words[np.uint64(kept)], pixels[np.uint64(kept)] = word, own
+        kept += own != 0
+    return words[:kept], pixels[:kept]
+
+
+def _turn(arrival: int, square: int) -> tuple[int, int, int, int]:
+    """Return the move to the next ink pixel anticlockwise, its offsets, and if it passes the west.
+
+    The bits of `square` are the 3 x 3 pixels around the current one, row by row.
+    """
+    sweep = [(arrival + 5 + step) % 8 for step in range(8)]
+    move = next((each for each in sweep if square >> 4 + 3 * DOWN[each] + RIGHT[each] & 1), STAY)
+    return move, RIGHT[move], DOWN[move], move == STAY or WEST in sweep[: sweep.index(move)]
+
+
+TURNS = np.array([[_turn(move, each) for each in range(512)] for move in range(9)], np.int8)
+
+
+@njit(cache=True)
+def outlines(inked: Bitmap, stride: int) -> tuple[Points, Indices, Bitmap]:
     """Trace the ink's contours, and return `Tracing`'s `points`, `bounds` and `outlined`.
 
-    `pixels` is the bitmap `inked` at a byte a pixel. Each side of a pixel that faces paper is on
-    one outline, and each outline has a west side.
+    Each side of a pixel that faces paper is on one outline, and each outline has a west side.
     """
     total = 0
     for each in inked:
         total += _popcount(each)
     points, bounds = np.empty((4 * total, 2), np.int32), np.empty(total + 1, np.int64)
     outlined, passed = np.zeros_like(inked), np.zeros_like(inked)
-    steps, found, contours = RIGHT + stride * DOWN, 0, 0
+    found = contours = 0
     for word in range(1, len(inked)):
         facing_west = inked[word] & ~_window(inked, word, -1)
         while facing_west & ~passed[word]:
             fresh = facing_west & ~passed[word]
             pixel = start = 64 * word + _popcount(~fresh & (fresh - ONE))
-            y, x = divmod(start - margin * (stride + 1), stride)
-            bounds[contours], move = found, np.uint8(0)
+            y, x = divmod(start - MARGIN * (stride + 1), stride)
+            first = bounds[contours] = found
+            move = np.uint8(0)
             while True:
-                neighbours = np.uint64(0)
-                for way in range(8):
-                    neighbours |= pixels[np.uint64(pixel + steps[way])] << np.uint64(way)
-                move, west = TURNS[move, neighbours, 0], TURNS[move, neighbours, 1]
+                square = np.uint64(0)
+                for row in range(3):
+                    three = _window(inked, (row - 1) * (stride >> 6), pixel - 1) & np.uint64(7)
+                    square |= three << np.uint64(3 * row)
+                west = TURNS[move, square, 3]
                 _set_bit(passed, pixel, west)
-                if pixel == start and west and found > bounds[contours]:
+                if pixel == start and west and found > first:
                     break
                 _set_bit(outlined, pixel)
-                points[found, 0], points[found, 1] = x, y
-                pixel, x, y, found = pixel + steps[move], x + RIGHT[move], y + DOWN[move], found + 1
+                points[np.uint64(found), 0], points[np.uint64(found), 1] = x, y
+                right, down = TURNS[move, square, 1], TURNS[move, square, 2]
+                move, pixel = np.uint8(TURNS[move, square, 0]), pixel + right + stride * down
+                x, y, found = x + right, y + down, found + 1
             contours += 1
     bounds[contours] = found
     return points[:found], bounds[: contours + 1], outlined
@@ -134,7 +159,9 @@ def _popcount(word: np.uint64) -> int:
 class Tracing:
     """An image's ink and its closed, 8-connected outlines, outer and inner, laid end to end."""
 
-    ink: Mask
+    image: Image
+    threshold: int
+    """The lightest grey level that counts as ink."""
     points: Points
     bounds: Indices
     """(contours + 1,): contour i is `points[bounds[i]:bounds[i + 1]]`."""
@@ -143,16 +170,36 @@ class Tracing:
     inked: Bitmap
     outlined: Bitmap
 
+    @cached_property
+    def ink(self) -> Mask:
+        """The mask of the image's ink."""
+        return self.image <= self.threshold
+
 
 def trace(image: Image) -> Tracing:
-    """Binarise an image, and return its ink with the contours around it."""
-    ink, (height, width) = ink_mask(image), image.shape
-    stride = (width + 2 * MARGIN + 63) // 64 * 64
-    padded = np.zeros((height + 2 * MARGIN + 1, stride), np.uint8)
-    padded[MARGIN : MARGIN + height, MARGIN : MARGIN + width] = ink.view(np.uint8)
+    """Binarise an image by Otsu's threshold, and return its ink with the contours around it."""
+    # One layout and one flag, so that the kernels are compiled only once.
+    image = np.ascontiguousarray(image).view()
+    image.flags.writeable = False
+    threshold = otsu_threshold(image.ravel())
+    stride = (image.shape[1] + 2 * MARGIN + 63) // 64 * 64
+    padded = _padded_ink(image, threshold, stride)
     inked = np.packbits(padded, bitorder="little").view(np.uint64)
-    points, bounds, outlined = outlines(padded.ravel(), inked, stride, MARGIN)
-    return Tracing(ink, points, bounds, stride, inked, outlined)
+    points, bounds, outlined = outlines(inked, stride)
+    return Tracing(image, threshold, points, bounds, stride, inked, outlined)
+
+
+@njit(cache=True)
+def _padded_ink(image: Image, threshold: int, stride: int) -> Image:
+    padded, lightest = (
+        np.zeros((len(image) + 2 * MARGIN + 1, stride), np.uint8),
+        np.uint8(threshold),
+    )
+    for y, row in enumerate(image):
+        ink = padded[MARGIN + y, MARGIN:]
+        for x in range(len(row)):
+            ink[x] = row[x] <= lightest
+    return padded
 
 
 def count_legs(tracing: Tracing, steps: int, ahead: int, behind: int) -> Indices:
@@ -189,11 +236,17 @@ def _direction_bins(steps: int, bins: int) -> Bins:
 def _count_legs(
     counts: Indices, points: Points, bounds: Indices, steps: int, ahead: Bins, behind: Bins
 ) -> None:
-    offsets = points[:, 1] * (2 * steps + 1) + points[:, 0]
+    offsets = np.empty(len(points) + 2 * steps, np.int64)
     for contour in range(len(bounds) - 1):
-        own = offsets[bounds[contour] : bounds[contour + 1]]
-        for at in range(len(own) if len(own) > 2 * steps else 0):
-            # Negative indices go round the contour.
-            corner = own[at] - len(ahead) // 2
-            forth, back = own[at + steps - len(own)] - corner, own[at - steps] - corner
+        own = points[bounds[contour] : bounds[contour + 1]]
+        if len(own) <= 2 * steps:
+            continue
+        # The contour's first points come again at its end, so that no leg has to wrap round.
+        for at in range(len(own)):
+            offsets[at] = own[at, 1] * (2 * steps + 1) + own[at, 0]
+        for at in range(2 * steps):
+            offsets[np.uint64(len(own) + at)] = offsets[at]
+        for at in range(len(own)):
+            corner = offsets[np.uint64(at + steps)] - len(ahead) // 2
+            forth, back = offsets[np.uint64(at + 2 * steps)] - corner, offsets[at] - corner
             counts[ahead[np.uint64(forth)], behind[np.uint64(back)]] += 1

@@ -7,7 +7,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from writerid_bench.methods.style_svm.lda import DenseLda
-from writerid_bench.methods.style_svm.variational import _weights
+from writerid_bench.methods.style_svm.styles import _topic_proportions
+from writerid_bench.methods.style_svm.variational import _weights, fit_topics, topic_proportions
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +69,33 @@ def test_a_document_s_mix_does_not_depend_on_the_others(counts):
 def test_the_compiled_weights_are_exp_digamma():
     x = np.geomspace(0.01, 1e6, 2000)[None]
     np.testing.assert_allclose(_weights(x, x, 0.0), np.exp(digamma(x)), rtol=3e-7)
+
+
+def test_single_precision_finds_the_topics_of_a_plain_loop_in_double(counts):
+    def weights(new, old, momentum):
+        return np.exp(digamma(np.maximum(new + momentum * (new - old), new / 2)))
+
+    start = np.random.default_rng(0).gamma(2.0, 0.5, (6, 36))
+    ours, passes = fit_topics(counts, start, (1.0, 1.0), 1e-6, 10_000)
+    topics = old_topics = 1 + start * counts.sum() / start.sum()
+    documents = old_documents = np.repeat(1 + counts.sum(axis=1)[:, None] / 6, 6, axis=1)
+    for done in range(passes):
+        momentum = min(0.95, done / (done + 3))
+        totals = (each.sum(axis=1)[:, None] for each in (topics, old_topics))
+        beta = weights(topics, old_topics, momentum) / weights(*totals, momentum)
+        theta = weights(documents, old_documents, momentum)
+        documents, old_documents = 1 + theta * (counts / (theta @ beta) @ beta.T), documents
+        theta = weights(documents, documents, 0)
+        topics, old_topics = 1 + beta * (theta.T @ (counts / (theta @ beta))), topics
+    np.testing.assert_allclose(ours, topics, rtol=5e-3)
+    mixes = (topic_proportions(counts, each, 1.0) for each in (ours, topics))
+    np.testing.assert_allclose(*mixes, atol=1e-4)
+
+
+def test_remembered_proportions_belong_to_their_own_counts_and_topics(counts):
+    topics = 1 + counts[:4]
+    for case in [(counts, topics), (counts[::-1], topics), (counts, topics[::-1])] * 2:
+        np.testing.assert_array_equal(_topic_proportions(*case), topic_proportions(*case, 1.0))
 
 
 @parametrize_with_checks([DenseLda(3)])

@@ -8,12 +8,17 @@ import numpy as np
 from writerid_bench.arrays import Arrays, Matrix, evenly_spaced_rows
 from writerid_bench.classifiers.svm import squared_distances
 from writerid_bench.features.histograms import root_frequencies
+from writerid_bench.keys import key_of_bytes
 from writerid_bench.methods.base import Batch
 
 MAX_SAMPLES = 16_000
 """The most samples to learn styles from. Ward clustering's memory grows with their square."""
+RECENT_BYTES = 30_000_000
+"""The memory in which a process keeps the topic proportions that it has computed."""
 
 StyleKind = Literal["lda", "kmeans", "hierarchical"]
+
+_recent: dict[object, Matrix] = {}
 
 
 def learn_styles(
@@ -47,11 +52,22 @@ def learn_styles(
 def style_vectors(batch: Batch, styles: Matrix, kind: StyleKind, features: Sequence[str]) -> Matrix:
     """Return (samples, topics): the roots of LDA topic proportions, or distances to clusters."""
     if kind == "lda":
-        from writerid_bench.methods.style_svm.variational import PRIOR, topic_proportions
-
-        return np.sqrt(topic_proportions(_counts(batch.described, features), styles, PRIOR))
+        return np.sqrt(_topic_proportions(_counts(batch.described, features), styles))
     points = root_frequencies(batch.described, features).astype(np.float64)
     return np.asarray(np.sqrt(squared_distances(points, styles).clip(0)))
+
+
+def _topic_proportions(counts: Matrix, topics: Matrix) -> Matrix:
+    """Recent proportions are kept, since trials that differ only in their SVM share them."""
+    from writerid_bench.methods.style_svm.variational import PRIOR, topic_proportions
+
+    key = tuple((each.shape, key_of_bytes(each.tobytes())) for each in (counts, topics))
+    if (proportions := _recent.get(key)) is None:
+        proportions = topic_proportions(counts, topics, PRIOR)
+        if sum(each.nbytes for each in [proportions, *_recent.values()]) > RECENT_BYTES:
+            _recent.clear()
+        _recent[key] = proportions
+    return proportions
 
 
 def _counts(described: Arrays, features: Sequence[str]) -> Matrix:

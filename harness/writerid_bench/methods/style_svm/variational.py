@@ -5,7 +5,9 @@ a row each. The word assignments (phi) are never formed: see Hoffman, Blei and B
 """
 
 import math
+from collections.abc import Callable
 from itertools import count
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -17,30 +19,39 @@ PRIOR = 1.0
 PASSES_PER_CHECK = 20
 SETTLED_MIX = 1e-5
 MAX_DOCUMENT_PASSES = 2_000
-TINY = 1e-100
+TINY = 1e-30
+
+Real = Callable[[float], Any]
+"""`np.float32` or `np.float64`."""
 
 
 def fit_topics(
     counts: Matrix, start: Matrix, priors: tuple[float, float], tolerance: float, most_passes: int
 ) -> tuple[Matrix, int]:
-    """Fit LDA topics from a positive `start`, and return them with the number of passes taken."""
+    """Fit LDA topics from a positive `start`, and return them with the number of passes taken.
+
+    The passes run in single precision, which is twice as fast, and the bound in double.
+    """
     document_prior, topic_prior = priors
     tokens = max(float(counts.sum()), 1.0)
-    topics: Matrix = topic_prior + start * tokens / start.sum()
-    old_topics: Matrix = topics
-    documents = old_documents = _uniform_start(counts, len(topics), document_prior)
-    best, by_word = -math.inf, np.ascontiguousarray(counts.T)
+    topics = old_topics = (topic_prior + start * tokens / start.sum()).astype(np.float32)
+    single = counts.astype(np.float32)
+    documents = old_documents = _uniform_start(single, len(topics), document_prior)
+    best, by_word = -math.inf, np.ascontiguousarray(single.T)
     for passes in range(1, most_passes + 1):
         beta = _topic_weights(topics, old_topics, _momentum(passes))
         theta = _weights(documents, old_documents, _momentum(passes))
-        documents, old_documents = _updated(counts, theta, beta, document_prior), documents
+        documents, old_documents = _updated(single, theta, beta, document_prior), documents
         theta = _weights(documents, documents, 0.0)
         topics, old_topics = _updated(by_word, beta.T, theta.T, topic_prior).T.copy(), topics
         if passes % PASSES_PER_CHECK == 0:
-            best, before = bound(counts, documents, topics, priors) / tokens, best
+            best, before = (
+                bound(counts, documents.astype(float), topics.astype(float), priors) / tokens,
+                best,
+            )
             if abs(best - before) < tolerance * PASSES_PER_CHECK:
                 break
-    return topics, passes
+    return topics.astype(float), passes
 
 
 def fit_documents(counts: Matrix, topics: Matrix, prior: float) -> Matrix:
@@ -107,24 +118,35 @@ def _topic_weights(topics: Matrix, old: Matrix, momentum: float) -> Matrix:
 @njit(cache=True, error_model="numpy")
 def _weights(new: Matrix, old: Matrix, momentum: float) -> Matrix:
     """Return exp(digamma(x)), for x a step beyond `new` and away from `old`."""
-    ahead = np.maximum(new + momentum * (new - old), 0.5 * new).ravel()
-    weights = np.empty_like(ahead)
-    for i in range(len(ahead)):
-        weights[i] = _exp_digamma_of_large(ahead[i])
-    for i, x in enumerate(ahead):
-        if x < 4:
-            shift = 1 / x + 1 / (x + 1) + 1 / (x + 2) + 1 / (x + 3)
-            weights[i] = _exp_digamma_of_large(x + 4) * math.exp(-shift)
+    # Constants of the arrays' own type keep single precision from being widened.
+    real, weights = new.dtype.type, np.empty(new.size, new.dtype)
+    flat, old_flat, small = new.ravel(), old.ravel(), 0
+    for i in range(len(flat)):
+        x = _ahead(flat[i], old_flat[i], momentum, real)
+        weights[i] = _exp_digamma_of_large(x, real)
+        small |= x < real(4)
+    for i in range(len(flat) if small else 0):
+        # A step never takes a parameter below half its value.
+        if flat[i] < 8:
+            x = _ahead(flat[i], old_flat[i], momentum, real)
+            if x < 4:
+                shift = 1 / x + 1 / (x + 1) + 1 / (x + 2) + 1 / (x + 3)
+                weights[i] = _exp_digamma_of_large(x + 4, np.float64) * math.exp(-shift)
     shaped: Matrix = weights.reshape(new.shape)
     return shaped
 
 
+@njit(cache=True)
+def _ahead(new: float, old: float, momentum: float, real: Real) -> float:
+    return max(new + real(momentum) * (new - old), real(0.5) * new)
+
+
 @njit(cache=True, error_model="numpy")
-def _exp_digamma_of_large(x: float) -> float:
+def _exp_digamma_of_large(x: float, real: Real) -> float:
     """Return exp(digamma(x)) by an asymptotic series, which is within 3e-7 from 4 up."""
-    y = x - 0.5
-    r = 1 / (y * y)
-    return y * (1 + r * (1 / 24 + r * (-37 / 5760 + r * 10313 / 2903040)))
+    y = x - real(0.5)
+    r = real(1) / (y * y)
+    return y * (real(1) + r * (real(1 / 24) + r * (real(-37 / 5760) + r * real(10313 / 2903040))))
 
 
 def _expected_log(dirichlets: Matrix) -> Matrix:

@@ -93,7 +93,9 @@ def main() -> None:
         signal.signal(number, stop)
     survive_closed_streams()
     # Nearly all that a command imports or reads lives to the end, so collect garbage rarely.
-    gc.set_threshold(100_000)
+    # The first collection waits until the imports are over, so a short command has none.
+    gc.set_threshold(2_000_000)
+    gc.callbacks.append(lambda phase, details: gc.set_threshold(100_000))
     try:
         with explain_permission_errors():
             app(prog_name="writerid-bench")

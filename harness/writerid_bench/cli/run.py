@@ -82,7 +82,8 @@ def run(
         print_message("Interrupted. Finished trials are kept; the same command resumes.")
         raise
 
-    _print_curves([each.board for each in finished])
+    if curves := [each.board for each in finished if each.board.record.curve]:
+        _print_curves(curves)
     if runner.skipped:
         files = "".join(dict.fromkeys(f"\n  {request.file}" for request in runner.skipped))
         print_message(f"\nSkipped for the mistakes above:{files}")

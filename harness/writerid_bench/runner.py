@@ -163,9 +163,9 @@ class Runner:
         named, finished = self.named(log), list[Finished]()
         # From the first image on, so that the cache is not pruned under it.
         with driving(self.workspace), self.resources:
-            if not self.address:
-                with credentials_withheld():
-                    self._python = self.resources.enter_context(fork_server())
+            # A new sweep nearly always has work, so its workers' imports overlap the reading.
+            if not all(self.workspace.record_path(sweep.name).exists() for _, sweep in named):
+                self._start_fork_server()
             plans = []
             for number, (request, sweep) in enumerate(named):
                 with self.skipping(request):
@@ -201,7 +201,13 @@ class Runner:
         plan = make_plan(sweep, self.workspace, self.folds, loaded=self.datasets)
         if pending_work_of(plan, self.workspace).trials:
             self.require_resources(plan)
+            self._start_fork_server()
         return plan
+
+    def _start_fork_server(self) -> None:
+        if not (self.address or self._python):
+            with credentials_withheld():
+                self._python = self.resources.enter_context(fork_server())
 
     def _run(self, plan: Plan, log: AttemptLog, *, last: bool) -> Finished:
         workspace, progress, run_status = self.workspace, self.progress, RunStatus()

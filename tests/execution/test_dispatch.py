@@ -1,10 +1,13 @@
 """Stages and trials on a real, embedded Ray, whose GPUs are only a count."""
 
 import gc
+import os
+import sys
 from dataclasses import replace
 from threading import Timer
 
 import numpy as np
+import psutil
 import pytest
 import ray
 
@@ -13,6 +16,7 @@ from tests.fitting import plan_of, trial_of
 from tests.slow.nodes import lines
 from writerid_bench.execution.cluster import _shut_down, embedded
 from writerid_bench.execution.dispatch import Dispatcher
+from writerid_bench.execution.fork_server import fork_server
 from writerid_bench.execution.resources import Machine
 from writerid_bench.execution.shipping import Packed, ShippedFile, ShippedImages
 from writerid_bench.execution.tune_adapter import run_on_tune
@@ -28,7 +32,7 @@ def site(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OBSERVED", str(observed))
         patch.setenv("WRITERID_PRETEND_GPUS", "1")
-        with embedded(Machine(2, 1, 16)) as cluster:
+        with fork_server() as python, embedded(Machine(2, 1, 16), python) as cluster:
             yield cluster, observed / "notes"
 
 
@@ -48,6 +52,15 @@ def run(site, workspace):
         return reasons, [tuple(line.split()) for line in lines(notes)]
 
     return run
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a fork server")
+@pytest.mark.parametrize("variables", [{}, {"GIVEN": "yes"}])
+def test_ray_s_workers_are_forks_and_have_their_variables(site, variables):
+    task = ray.remote(lambda: (psutil.Process().parent().cmdline(), os.environ.get("GIVEN")))
+    parent, given = ray.get(task.options(runtime_env={"env_vars": variables}).remote())
+    assert fork_server.__module__ in parent, "Update the fork server's hooks in ray_hooks.py."
+    assert given == variables.get("GIVEN")
 
 
 def test_the_limit_counts_running_time_and_not_time_in_the_queue(run):

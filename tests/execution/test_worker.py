@@ -2,6 +2,8 @@
 
 import os
 import socket
+import subprocess
+import sys
 
 import pytest
 import ray
@@ -19,6 +21,23 @@ from writerid_bench.nn import device
 def unusable_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(device, "gpu_problem", lambda: "The driver is too old. Update it.")
+
+
+def test_every_trial_s_thread_is_limited_in_libraries_that_were_already_loaded():
+    program = """
+import concurrent.futures, sklearn.svm, threadpoolctl
+from writerid_bench.execution.worker import _limit_threads
+
+def trial():
+    _limit_threads(2)
+    return {each["num_threads"] for each in threadpoolctl.threadpool_info()}
+
+for _ in range(2):
+    with concurrent.futures.ThreadPoolExecutor() as thread:
+        assert thread.submit(trial).result() == {2}
+"""
+    loaded_with = {"OMP_NUM_THREADS": "5", "OPENBLAS_NUM_THREADS": "1"}
+    subprocess.run([sys.executable, "-c", program], env=os.environ | loaded_with, check=True)
 
 
 def test_a_fraction_of_a_gpu_caps_torch_s_allocator(monkeypatch):

@@ -58,6 +58,12 @@ def test_a_client_and_its_script_end_together(python, script, killed):
         assert not psutil.wait_procs(pair, timeout=10)[1]
 
 
+def test_a_script_has_its_client_s_limit_on_open_files(python, script):
+    script.write_text("import os; print(os.sysconf('SC_OPEN_MAX'))")
+    limited = ["sh", "-c", 'ulimit -Sn 321 && exec "$@"', "sh", *python, script]
+    assert subprocess.check_output(limited) == b"321\n"
+
+
 def test_without_a_server_the_script_runs_in_a_new_python(python, script):
     _, loaded, told, _ = answer([*python[:-1], script.with_name("gone")], script)
     assert (loaded, told) == ([], ["__main__", ["a b"], "yes"])

@@ -68,8 +68,9 @@ def _serve(listener: socket.socket) -> socket.socket:
 
 
 def _take_over(client: socket.socket) -> list[str]:
-    """Take the client's streams and environment, share its fate, and return its command."""
+    """Take the client's streams, environment and limits, end with it, and return its command."""
     import fcntl
+    import resource
 
     for number, stream in enumerate(socket.recv_fds(client, 1, 3)[1]):
         os.dup2(stream, number)
@@ -78,6 +79,8 @@ def _take_over(client: socket.socket) -> list[str]:
         command, variables, pid = marshal.load(request)
     os.environ.clear()
     os.environ.update(variables)
+    # Ray raises this limit as it starts, which is after the server did.
+    resource.setrlimit(resource.RLIMIT_NOFILE, resource.prlimit(pid, resource.RLIMIT_NOFILE))
     # Ray kills a worker's whole group, and has the system kill workers first if memory runs out.
     os.setpgid(0, 0)
     with suppress(OSError):

@@ -21,7 +21,7 @@ SETTLED_MIX = 1e-5
 MAX_DOCUMENT_PASSES = 2_000
 TINY = 1e-30
 
-Real = Callable[[float], Any]
+Real = Callable[[float], float]
 """`np.float32` or `np.float64`."""
 
 
@@ -119,7 +119,8 @@ def _topic_weights(topics: Matrix, old: Matrix, momentum: float) -> Matrix:
 def _weights(new: Matrix, old: Matrix, momentum: float) -> Matrix:
     """Return exp(digamma(x)), for x a step beyond `new` and away from `old`."""
     # Constants of the arrays' own type keep single precision from being widened.
-    real, weights = new.dtype.type, np.empty(new.size, new.dtype)
+    real: Any = new.dtype.type
+    weights = np.empty(new.size, new.dtype)
     flat, old_flat, small = new.ravel(), old.ravel(), 0
     for i in range(len(flat)):
         x = _ahead(flat[i], old_flat[i], momentum, real)

@@ -12,9 +12,7 @@ from writerid_bench.imaging.tiling import tiles_of
 from writerid_bench.methods.fusion import Fusion
 from writerid_bench.methods.probe.method import Probe
 from writerid_bench.methods.texture import Texture
-from writerid_bench.nn.backbone import Backbone
 from writerid_bench.nn.pooling import Moments
-from writerid_bench.trials.stages import fetched_files
 
 
 def described(images, **parameters):
@@ -104,25 +102,3 @@ def test_fusion_s_scores_and_cosines_are_weighted_means_of_its_parts(dataset):
         scores_and_cosines, (fusion, Probe(backbone="test_resnet"), Texture())
     )
     np.testing.assert_allclose(fused, 0.75 * probe + 0.25 * texture, atol=1e-4)
-
-
-def test_antialiasing_makes_a_shifted_word_s_maps_more_alike(dataset):
-    weights = fetched_files(Probe(backbone="test_resnet"))["weights of test_resnet"]
-    (tile,) = tiles_of(next(iter(dataset.images)), 2, None, None)
-    ink = torch.from_numpy(np.stack([tile[0], np.roll(tile[0], (2, 3), (0, 1))]))[:, None] / 255
-
-    def change(network):
-        first, second = network(ink)[0].flatten(1, 2).square().mean(1)
-        return (first - second).norm() / first.norm()
-
-    plain, smooth = (Backbone("test_resnet", (32, 32), (2,), weights).freeze() for _ in range(2))
-    smooth.antialias()
-    assert change(smooth) < change(plain) / 2
-
-
-def test_fusion_describes_raw_images_without_antialiasing():
-    def antialiased(method):
-        return [s.arguments["scale"] for s in method.image_stages() if s.arguments.get("antialias")]
-
-    assert antialiased(Fusion(copies=0)) == [2]
-    assert antialiased(Fusion(normalise=False)) == []

@@ -99,9 +99,7 @@ class Fusion(CaptureBlind):
     def _parts(self) -> dict[str, Method]:
         blind = self.model_dump(include={"normalise", "copies"})
         shared = blind | self.model_dump(include={"backbone", "weights", "precision"})
-        # Raw images are described as version 0.1.0 did, whose models must answer as before.
-        views = VIEWS | {"magnified": VIEWS["magnified"] | {"antialias": self.normalise}}
         return {
-            name: Probe(**shared, **views[name]) if name in views else Texture(**blind)
+            name: Probe(**shared, **VIEWS[name]) if name in VIEWS else Texture(**blind)
             for name in self._normalised_weights()
         }

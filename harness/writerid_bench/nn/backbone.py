@@ -70,25 +70,6 @@ class Backbone(nn.Module):
         use_winograd(self)
         return self
 
-    def antialias(self) -> None:
-        """Average wherever the frozen network subsamples, so that a small shift changes little.
-
-        As in Zhang (2019), strided convolutions get blurred input. The first one keeps its own.
-        """
-        for name, layer in list(self.freeze().named_modules()):
-            if isinstance(layer, nn.MaxPool2d):
-                window = layer.kernel_size, layer.stride, layer.padding, layer.ceil_mode
-                self.set_submodule(name, nn.AvgPool2d(*window))
-            elif isinstance(layer, nn.Conv2d) and layer.stride == (2, 2) and layer.in_channels > 1:
-                self.set_submodule(name, nn.Sequential(_blur(layer.in_channels), layer))
-
-
-def _blur(channels: int) -> nn.Conv2d:
-    blur = nn.Conv2d(channels, channels, 3, padding=1, groups=channels, bias=False)
-    binomial = torch.tensor([0.25, 0.5, 0.25])
-    blur.requires_grad_(False).weight.copy_(binomial.outer(binomial))
-    return blur
-
 
 def _fold_batch_norms(block: nn.Module) -> None:
     for (first, conv), (second, norm) in pairwise(list(block.named_children())):

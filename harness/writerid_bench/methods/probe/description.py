@@ -25,7 +25,6 @@ def describe(
     channels: int,
     bfloat16: bool,
     in_pieces: bool,
-    antialias: bool,
     **files: Path,
 ) -> Arrays:
     """Return a row of pooled activations for each image, under the name `label`.
@@ -38,8 +37,6 @@ def describe(
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         network = Backbone(backbone, size or (SIDE_MULTIPLE, SIDE_MULTIPLE), tuple(stages), weights)
-        if antialias:
-            network.antialias()
     parts = (some_pieces(image) if in_pieces else [image] for image in images)
     tiles = ([t for part in each for t in tiles_of(part, scale, spread, size)] for each in parts)
     pooled = pooled_activations(network, tiles, channels, bfloat16=bfloat16)

@@ -43,8 +43,6 @@ class Probe(CaptureBlind):
     """Resizes images after they are normalised. Raw images suit the default at about 300 dpi."""
     spread: float | None = Field(None, ge=1, le=100)
     """First resize each sample, by 0.25 to 2, until its ink's rows deviate this many pixels."""
-    antialias: bool = False
-    """Average wherever the backbone subsamples. That suits images that `scale` magnifies."""
     shrinkage: Shrinkage = 0.5
     """How far the covariance within writers is shrunk. Near 1, nothing is whitened."""
     precision: Precision = "auto"
@@ -113,8 +111,7 @@ class Probe(CaptureBlind):
     @property
     def _arguments(self) -> dict[str, Any]:
         """The stage's arguments. An undecided `auto` is float32, which every CPU runs well."""
-        names = {"backbone", "stages", "channels", "scale", "spread", "antialias"}
-        arguments = self.model_dump(include=names)
+        arguments = self.model_dump(include={"backbone", "stages", "channels", "scale", "spread"})
         return arguments | {"bfloat16": self.precision == "bfloat16", "in_pieces": self.normalise}
 
     @property

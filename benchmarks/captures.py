@@ -1,30 +1,27 @@
-"""A method's top-1 under other captures, with few training pages, on the first fold of a sweep.
+"""An exported model's top-1 under other captures, with few training pages, on the first fold of a sweep.
 
     python -m benchmarks.captures SWEEP METHOD PAGES TESTED [CAPTURE...] [height=PIXELS]
 
 METHOD is JSON, such as '{"method": "fusion"}'. It trains on each writer's first PAGES training
 pages, and is tested on TESTED random test samples of each writer, as scanned and under each named
 CAPTURE. A sweep's `test_conditions` does the same for whole folds. `height` first rescales every
-image to that height.
+image to that height. An image that `identify` refuses counts as wrong.
 """
 
 import json
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.strangers import answers_of, captured, scans_of, trained
 from writerid_bench.config.loading import find_sweep, load_sweep
 from writerid_bench.data.image_store import ImagesInMemory
-from writerid_bench.imaging.captures import NAMED_CAPTURES
-from writerid_bench.imaging.conditions import Condition
 from writerid_bench.imaging.ink import scaled
-from writerid_bench.imaging.warp import NO_WARP
-from writerid_bench.methods.base import Batch, Fitting, Labelled
 from writerid_bench.methods.registry import METHODS
 from writerid_bench.protocols.benchmark import load_benchmark
-from writerid_bench.trials.stages import describe, fetched_files
 
 
 def chosen_rows(benchmark, writers, pages, tested):
@@ -39,27 +36,25 @@ def chosen_rows(benchmark, writers, pages, tested):
 
 def measure(benchmark, parameters, pages, tested, captures, height):
     samples = benchmark.dataset.samples
-    writers = np.unique([sample.writer for sample in samples], return_inverse=True)[1]
+    names, writers = np.unique([sample.writer for sample in samples], return_inverse=True)
     train, test = chosen_rows(benchmark, writers, pages, tested)
     method = METHODS[parameters.pop("method")](**parameters)
-    method = method.sized(len(train), writers.max() + 1).for_machine()
-    files = fetched_files(method)
-
-    def batch(rows, warp, *, training):
-        store = benchmark.dataset.images.take(rows)
-        if height:
-            store = ImagesInMemory.of([scaled(each, *[height / len(each)] * 2) for each in store])
-        stages = [stage for stage in method.image_stages() if training or not stage.copies]
-        return Batch(store, describe(stages, store, files, warp), [warp])
-
-    texts = [samples[row].text or "" for row in train]
-    labelled = Labelled(batch(train, NO_WARP, training=True), writers[train], texts)
-    model = method.fit(Fitting(labelled, files=files))
+    dataset = benchmark.dataset
+    if height:
+        images = [scaled(each, *[height / len(each)] * 2) for each in dataset.images]
+        dataset = replace(dataset, images=ImagesInMemory.of(images))
+    model = trained(method, dataset, np.isin(np.arange(len(samples)), train), show=False)
+    scans = scans_of(dataset, np.isin(np.arange(len(samples)), test))
     print(f"{len(train)} training and {len(test)} test samples")
     for name in ("as scanned", *captures):
-        warp = Condition(capture=NAMED_CAPTURES[name]) if name in captures else NO_WARP
-        named = method.score(model, batch(test, warp, training=False)).argmax(axis=1)
-        print(f"{name}: {np.mean(named == writers[test]):.1%}", flush=True)
+        shown = [captured(scan, name) for scan in scans] if name in captures else scans
+        _, first, scores = answers_of(model, shown)
+        wrong = first != names[writers[np.sort(test)]]
+        print(
+            f"{name}: {np.mean(~wrong):.1%}, with {wrong.sum()} wrong; {np.sum(first == '')} of "
+            f"those were refused, and {np.sum(wrong & (scores > 0.9))} scored above 0.9",
+            flush=True,
+        )
 
 
 def main(name, method, pages, tested, *options):

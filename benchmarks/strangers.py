@@ -12,6 +12,7 @@ the new strangers that models of 5, 20 and 200 synthetic writers accept.
 
 import sys
 import tempfile
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -75,8 +76,8 @@ def report(title, model, scans, writers, rates=(0.05, 0.01)):
     )
 
 
-def captured(scan, number):
-    capture = NAMED_CAPTURES[STANDARD_CAPTURES[number % len(STANDARD_CAPTURES)]]
+def captured(scan, name):
+    capture = NAMED_CAPTURES[name]
     return Scan(capture.apply(scan.image), tuple(capture.dpi(np.array(scan.dpi))))
 
 
@@ -88,7 +89,7 @@ def iam(method, dataset):
     known, later = np.isin(writers, names[::2]), numbers >= 3
     model = trained(method, dataset, known & ~later)
     report("lines", model, lines := scans_of(dataset, later), writers[later])
-    scans = [captured(scan, number) for number, scan in enumerate(lines[::4])]
+    scans = list(map(captured, lines[::4], cycle(STANDARD_CAPTURES)))
     report("lines under other captures", model, scans, writers[later][::4])
 
     chosen = np.where(known, numbers == 3, numbers >= 2)

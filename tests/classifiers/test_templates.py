@@ -156,7 +156,7 @@ def test_copies_shape_no_template_of_writers_with_many_samples():
     np.testing.assert_allclose(model["templates"], whitened_embedding(model, means), atol=2e-3)
 
 
-def test_writers_with_many_samples_score_half_by_their_mean_and_half_by_their_nearest_word():
+def test_writers_with_many_samples_score_by_their_mean_and_by_their_nearest_word():
     rng, writers = np.random.default_rng(0), np.arange(160) % 2
     # Each word has one writer, so no word's mean is taken out.
     texts = np.char.add(writers.astype(str), np.repeat(["a", "b"], 80))
@@ -170,7 +170,7 @@ def test_writers_with_many_samples_score_half_by_their_mean_and_half_by_their_ne
     for writer in range(2):
         centre = features[writers == writer].mean(axis=0)
         words = [(features[texts == f"{writer}{w}"].sum(axis=0) + 12 * centre) / 52 for w in "ab"]
-        expected = (cosine(centre) + np.max([cosine(each) for each in words], axis=0)) / 2
+        expected = 0.3 * cosine(centre) + 0.7 * np.max([cosine(each) for each in words], axis=0)
         np.testing.assert_allclose(
             template_similarity(model, queries)[:, writer], expected, atol=3e-3
         )

@@ -33,6 +33,8 @@ WRITER_PRIOR = 12
 WORD_MARGIN = 0.03
 """A word's template must beat the writer's mean by this much, if copies have counted as
 repetitions. The best of many such templates would otherwise often win by chance."""
+WORD_SHARE = 0.7
+"""Where writers have many samples, the nearest word's share of a score. The rest is the mean's."""
 COPIES_PER_WRITER = 60
 """This many copies teach the whitening the captures. More cost accuracy on images as scanned."""
 MAX_WORDS = 48
@@ -84,7 +86,7 @@ def fit_templates(
     `features`, `writers` and `texts` each have a row per training sample. `shrinkage` is that of
     `fit_whitening`, and `standardise` first scales each feature by its deviation. Any rows after
     the first `template_rows` shape the whitening, but no template. That is for writers with many
-    samples, whose score is then half by their mean and half by their nearest word.
+    samples, whose score is then partly by their mean and partly by their nearest word.
     """
     words, points = word_ids(texts), features.astype(np.float32)
     points -= (mean := points.mean(axis=0))
@@ -107,7 +109,7 @@ def fit_templates(
     starts = np.cumsum([0, *map(len, templates[:-1])])
     directions = l2_normalise(whiten(axes, np.vstack(templates)))
     if template_rows:
-        starts, directions = _halfway_to_centres(starts, directions)
+        starts, directions = _blended_with_centres(starts, directions)
     return {
         "mean": mean,
         "scale": scale,
@@ -185,11 +187,11 @@ def _word_template(centre: Matrix, repetitions: Matrix) -> Matrix:
     return np.asarray(total / (len(repetitions) + WRITER_PRIOR))
 
 
-def _halfway_to_centres(starts: Indices, directions: Matrix) -> tuple[Indices, Matrix]:
-    """Replace each writer's templates, so that a score averages their mean's and nearest word's."""
+def _blended_with_centres(starts: Indices, directions: Matrix) -> tuple[Indices, Matrix]:
+    """Replace each writer's templates, so that a score blends their mean's and nearest word's."""
     writers = np.split(directions, starts[1:])
-    halfway = [(own[0] + own[1:]) / 2 if len(own) > 1 else own for own in writers]
-    return np.cumsum([0, *map(len, halfway[:-1])]), np.vstack(halfway)
+    blended = [own[0] + WORD_SHARE * (own[1:] - own[0]) if len(own) > 1 else own for own in writers]
+    return np.cumsum([0, *map(len, blended[:-1])]), np.vstack(blended)
 
 
 def _repetitions(writers: Indices, words: Indices) -> list[list[Indices]]:

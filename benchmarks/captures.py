@@ -1,4 +1,4 @@
-"""An exported model's top-1 under other captures, with few training pages, on the first fold of a sweep.
+"""An exported model's top-1 under other captures, with few training pages, on one fold.
 
     python -m benchmarks.captures SWEEP METHOD PAGES TESTED [CAPTURE...] [height=PIXELS]
 

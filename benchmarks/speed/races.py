@@ -29,6 +29,7 @@ from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 from writerid_bench.methods.diffusion_encoder.training import EncoderTrainer
 from writerid_bench.methods.style_svm.lda import DenseLda
 from writerid_bench.methods.style_svm.variational import PRIOR
+from writerid_bench.nn.winograd import WinogradConv2d
 from writerid_bench.trials.stages import fetched_files
 from writerid_bench.trials.trial_data import Corpus, TrialData
 
@@ -138,6 +139,9 @@ def training_rates(data: BenchmarkData, **changes: object) -> tuple[float, float
     step = trainer.step_function()
     ours = len(rows) / fastest(lambda: trainer.train_epoch(0, step), 2)
 
+    for layer in trainer.networks.modules():
+        if isinstance(layer, WinogradConv2d):
+            layer.__class__ = torch.nn.Conv2d
     model, decoder, noising = trainer.encoder, trainer.decoder, trainer.noising
     batches = plain.loader(plain.read_table(data.table), "train", method.batch_size)
     optimiser = torch.optim.AdamW(trainer.networks.parameters(), fused=True)

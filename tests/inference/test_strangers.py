@@ -82,6 +82,18 @@ def test_known_writers_are_named_and_the_rate_moves_the_threshold_alone(model):
             model.identify(words, stranger_rate=wrong)
 
 
+def test_an_image_with_far_more_writing_than_was_calibrated_gets_a_caveat(folder, tmp_path, capsys):
+    images = [pages_of(1)[0], joined(new_page(1, 8 * WORDS)[0])]
+    files = [str(tmp_path / name) for name in ("a.png", "b.png")]
+    assert all(map(cv2.imwrite, files, images))
+    identify(folder, files, "json", stranger_rate=0.2)
+    printed = capsys.readouterr()
+    usual, long = (answer["caveat"] for answer in json.loads(printed.out))
+    assert usual is None
+    assert "much more or less writing" in long
+    assert f"b.png: {long}" in " ".join(printed.err.split())
+
+
 def test_the_card_has_rates_for_each_kind_of_query(model):
     rates = model.card.error_rates
     assert {"as scanned", "other captures", "more writing"} <= set(rates.identify)

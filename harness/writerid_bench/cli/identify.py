@@ -65,10 +65,13 @@ def identify(
     from writerid_bench.inference.storage import read_model
 
     opened, pages, unusable = read_model(model, own_method), list(named_pages(images)), []
+    caveat = opened.caveat(stranger_rate)
 
     def flushed(answers: Iterable["Identification"]) -> Iterator["Identification"]:
         for answer in answers:
             unusable.extend([answer] if answer.problem else [])
+            if answer.caveat and answer.caveat != caveat:
+                progress.say(printable(f"{answer.image}: {answer.caveat}"))
             yield answer
             sys.stdout.flush()
 
@@ -78,7 +81,7 @@ def identify(
                 pages, top=top, nearest=nearest, stranger_rate=stranger_rate, progress=progress
             )
         )
-        if caveat := opened.caveat(stranger_rate):
+        if caveat:
             progress.say(caveat)
         rows = (row for answer in answers for row in _rows(answer))
         if format == "json":

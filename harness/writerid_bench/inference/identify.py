@@ -31,6 +31,10 @@ from writerid_bench.trials.stages import describe
 PIXELS_AT_ONCE = 20_000_000
 """A batch is answered once it holds this many pixels, which is three pages or 100 lines."""
 IMAGES_AT_ONCE = 256
+UNMEASURED_AMOUNT = (
+    "This image holds much more or less writing than those that calibrated the model, so the rate "
+    "of accepted strangers may not hold for it."
+)
 
 
 @dataclass(frozen=True)
@@ -265,12 +269,13 @@ class Model:
         similarity, neighbours, cosines = self.known.compare(embeddings, nearest)
         chances = np.exp(self.card.calibration.log_probabilities(scores, similarity))
         order = np.argsort(-scores.astype(np.float64), axis=1, kind="stable")[:, :top]
-        known, accepted = np.ones(len(scores)), np.ones(len(scores), bool)
+        known, (accepted, measured) = np.ones(len(scores)), np.ones((2, len(scores)), bool)
         if rejection := self.card.rejection:
             acceptance = acceptance_scores(scores, embeddings, self.known.centres)
             amounts = np.array([batch[place].amount for place in scans])
             known[:] = rejection.chance_known(acceptance, amounts)
             accepted[:] = rejection.accepts(acceptance, amounts, rate or DEFAULT_RATE)
+            measured[:] = rejection.standardisation.covers(amounts)
         chances *= known[:, None]
         for row, place in enumerate(scans):
             answers[place] = Identification(
@@ -279,7 +284,7 @@ class Model:
                 float(1 - known[row]) if rejection else None,
                 [Candidate(self.writers[each], float(chances[row, each])) for each in order[row]],
                 list(map(self._neighbour, neighbours[row].tolist(), cosines[row].tolist())),
-                caveat=self.caveat(rate),
+                caveat=self.caveat(rate) if measured[row] else UNMEASURED_AMOUNT,
             )
         return answers
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyvander
 
 from writerid_bench.arrays import Indices, Mask, Matrix
+from writerid_bench.inference.screening import UNLIKE_AMOUNTS
 from writerid_bench.inference.variants import Kind
 from writerid_bench.stored import Frozen
 
@@ -67,6 +68,11 @@ class Standardisation(Frozen):
         """Return by how many deviations each score exceeds the mean of strangers."""
         terms = _powers(amounts, self.amounts)
         return np.asarray((acceptance - terms @ self.mean) / np.exp(terms @ self.log_deviation))
+
+    def covers(self, amounts: Matrix) -> Mask:
+        """Return which amounts of writing are near enough to those that were measured."""
+        nearest = np.clip(amounts, *self.amounts)
+        return np.asarray(np.abs(np.log(amounts / nearest)) <= UNLIKE_AMOUNTS)
 
     def terms(self, acceptance: Matrix, amounts: Matrix) -> Matrix:
         """Return the four terms of a line in the standardised score that varies with the amount."""

@@ -4,6 +4,7 @@ The tests look at the image alone, so they serve every method. Each errs towards
 because a model can still answer that none of its writers wrote an image that passes.
 """
 
+import math
 from typing import Any
 
 import cv2
@@ -24,6 +25,9 @@ from writerid_bench.imaging.normalisation import (
     writing_size,
 )
 from writerid_bench.imaging.segmentation import INK_LEVEL
+
+UNLIKE_AMOUNTS = math.log(3)
+"""A calibration says little of an amount of writing whose logarithm is this far from its own."""
 
 LARGEST_LETTER = 4 * USUAL_SIZE
 SMALLEST_OUTLINE = 12

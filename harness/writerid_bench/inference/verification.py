@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from writerid_bench.arrays import Indices, Mask, Matrix, l2_normalise, rows_by
+from writerid_bench.inference.screening import UNLIKE_AMOUNTS
 from writerid_bench.trials.likelihood_ratios import LikelihoodRatios
 
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ PAIRS_PER_CELL = 100
 """A fit keeps so many pairs of each class for each two amounts of writing, within a factor of 2."""
 LIKE_PAIRS = 150
 """Two images are weighed by so many pairs of each class, with the nearest amounts of writing."""
-UNLIKE_AMOUNTS = math.log(3)
 
 
 @dataclass(frozen=True)

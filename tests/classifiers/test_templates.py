@@ -142,7 +142,7 @@ def test_writers_with_many_samples_use_only_some_of_their_copies():
 def test_the_rows_of_samples_without_a_copy_are_not_fitted_to():
     rng, copied = np.random.default_rng(0), np.arange(40) % 4 == 0
     described = {"x": rng.normal(size=(40, 5)), "x copies": rng.normal(size=(40, 1, 5))}
-    described["x copies"][~copied], described["copied"] = np.nan, copied
+    described["x copies"][~copied], described["x copied"] = np.nan, copied
     model = fit_with_copies(described, "x", np.arange(40) // 20, [""] * 40, 0.5, standardise=True)
     used = np.vstack([described["x"], described["x copies"][copied, 0]])
     np.testing.assert_allclose(model["mean"], used.mean(axis=0), atol=1e-6)

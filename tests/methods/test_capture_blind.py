@@ -7,11 +7,12 @@ import torch
 from tests.fitting import TINY_ENCODER, plan_of, trial_of
 from tests.inference.exporting import export, new_page
 from writerid_bench import load_model
+from writerid_bench.features.texture import describe_texture
 from writerid_bench.imaging.captures import NAMED_CAPTURES
 from writerid_bench.imaging.conditions import Condition
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.inference.model_card import stored_method
-from writerid_bench.methods.base import Fitting
+from writerid_bench.methods.base import Fitting, Stage
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 from writerid_bench.methods.probe.method import Probe
 from writerid_bench.methods.registry import METHODS
@@ -61,7 +62,7 @@ def test_a_share_of_the_samples_get_the_copies_that_all_would_in_any_chunk(datas
         return describe(Texture(copies=share).image_stages()[1:], dataset.images.take(rows), {})
 
     whole, some = copies(1, np.arange(60)), copies(0.25, np.arange(60))
-    copied = some["copied"]
+    copied = some["texture copied"]
     assert 5 < copied.sum() < 25
     assert np.array_equal(some["texture copies"], whole["texture copies"] * copied[:, None, None])
     for row in (copied.argmin(), copied.argmax()):
@@ -74,6 +75,19 @@ def test_a_method_fits_with_a_share_of_copies(kind, dataset):
     frozen = {} if kind is Texture else {"frozen": ["texture"]}
     trial = trial_of(kind(copies=0.25, **frozen), dataset)
     assert np.mean(trial.test(trial.fit(), NO_WARP).ranking.ranks == 1) > 0.7
+
+
+def test_a_user_s_stage_gets_a_copy_of_every_sample_whatever_the_share():
+    _, copies = Texture(copies=0.25).with_copies([Stage(describe_texture, {})])
+    assert copies.copies == 1
+
+
+def test_parts_with_different_shares_keep_their_own(dataset):
+    parts = Texture(copies=0.5), Probe(copies=0.25, backbone="test_resnet", pretrained=False)
+    stages = [part.image_stages()[1] for part in parts]
+    described = describe(stages, dataset.images.take(np.arange(24)), {})
+    more, fewer = (rows.sum() for name, rows in described.items() if name.endswith(" copied"))
+    assert more > fewer > 0
 
 
 def test_more_than_one_copy_must_be_a_whole_number():

@@ -1,10 +1,12 @@
 from copy import deepcopy
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
 from writerid_bench.nn.backbone import Backbone
+from writerid_bench.nn.description import pooled_activations
 from writerid_bench.nn.winograd import WinogradConv2d, use_winograd
 
 
@@ -64,3 +66,10 @@ def test_a_frozen_backbone_gives_the_same_maps(name):
             each.running_mean.normal_(std=0.1)
     expected = backbone.eval()(ink)
     assert max(map(error, backbone.freeze()(ink), expected)) < 1e-4
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_batch_norms_are_folded_only_where_that_hardly_changes_the_rounding(bfloat16):
+    backbone = Backbone("test_resnet", (32, 32))
+    pooled_activations(backbone, [[np.full((2, 32, 32), 255, np.uint8)]], 8, bfloat16=bfloat16)
+    assert isinstance(backbone.model.model.bn1, nn.BatchNorm2d) == bfloat16

@@ -147,7 +147,7 @@ def fit_with_copies(
     features = described[name]
     if (copies := described.get(f"{name} copies")) is None:
         return fit_templates(features, writers, texts, shrinkage, standardise=standardise)
-    wanted = wanted_copies(writers, copies.shape[1], described.get("copied"))
+    wanted = wanted_copies(writers, copies.shape[1], described.get(f"{name} copied"))
     sources, numbers = np.divmod(wanted, copies.shape[1])
     rows = np.r_[: len(features), sources]
     features = np.vstack([features, copies[sources, numbers]])

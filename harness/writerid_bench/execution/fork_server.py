@@ -31,14 +31,19 @@ def fork_server() -> Iterator[list[str] | None]:
     if sys.platform != "linux":
         yield None
         return
+    variables = {
+        # The server must import the same copy of this package as the driver has.
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+        # Threads would not survive a fork, and each task sets their number itself.
+        "OPENBLAS_NUM_THREADS": "1",
+    }
     with private_folder() as folder:
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(address := str(folder / "fork"))
             listener.listen()
             server = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(listener.fileno())],
-                # Threads would not survive a fork, and each task sets their number itself.
-                env={**os.environ, **EMBEDDED_VARIABLES, "OPENBLAS_NUM_THREADS": "1"},
+                env={**os.environ, **EMBEDDED_VARIABLES, **variables},
                 pass_fds=[listener.fileno()],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,

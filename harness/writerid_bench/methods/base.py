@@ -125,7 +125,7 @@ class Stage:
     copies: float = 0
     """If above 0, an image stage serves only training. It gets this many re-captured pieces in
     place of each image. Its output `x` becomes `x copies`, of the shape (samples, copies, ...).
-    Below 1, only that share of the images get a piece, and the output `copied` marks them."""
+    Below 1, only that share of the images get a piece, and `x copied` marks them."""
     labelled: bool = False
     """Whether a fold stage gets the training part as `Labelled`, in place of a batch. It then gets
     no image stage's output, so trials with different image stages share it."""
@@ -162,12 +162,14 @@ class Stage:
         # Even if none is, one must be described to learn the outputs' shapes.
         rows = np.flatnonzero(copied if copied.any() else lots == lots[0])
         pieces = (copy for image in batch.take(rows) for copy in training_copies(image, count))
-        arrays = {} if self.copies >= 1 else {"copied": copied}
+        arrays = {}
         for name, array in self._call(files, pieces, len(rows) * count).items():
             whole = np.zeros((len(batch), count, *array.shape[1:]), array.dtype)
             whole[rows] = array.reshape(len(rows), *whole.shape[1:])
             whole[~copied] = 0
             arrays[f"{name} copies"] = whole
+            if self.copies < 1:
+                arrays[f"{name} copied"] = copied
         return arrays
 
 

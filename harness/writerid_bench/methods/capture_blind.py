@@ -21,7 +21,7 @@ def _whole_or_share(copies: float) -> float:
     return copies if copies % 1 else int(copies)
 
 
-Copies = Annotated[int | float, Field(ge=0, le=64), AfterValidator(_whole_or_share)]
+Copies = Annotated[float, Field(ge=0, le=64), AfterValidator(_whole_or_share)]
 
 
 class CaptureBlind(Method):
@@ -58,13 +58,13 @@ class CaptureBlind(Method):
         """The number of copies of a sample that has any."""
         return math.ceil(self.mean_copies)
 
-    def with_copies(self, stages: Iterable[Stage], *, of_all: bool = False) -> list[Stage]:
+    def with_copies(self, stages: Iterable[Stage], *, of_some: bool = False) -> list[Stage]:
         """Return these image stages normalised if that is on, and the same again for the copies.
 
-        With `of_all`, every sample gets a copy even if `copies` is below 1.
+        Every sample gets a copy even if `copies` is below 1, unless `of_some` allows a share.
         """
         stages = [replace(stage, normalise=self.normalise) for stage in stages]
-        copies = self.copies_per_sample if of_all else self.mean_copies
+        copies = self.mean_copies if of_some else self.copies_per_sample
         return stages + [replace(stage, copies=copies) for stage in stages if copies]
 
 

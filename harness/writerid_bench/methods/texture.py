@@ -27,7 +27,7 @@ class Texture(CaptureBlind):
 
     def image_stages(self) -> Sequence[Stage]:
         """Return the stage that computes each image's texture descriptor."""
-        return self.with_copies([Stage(describe_texture, {})])
+        return self.with_copies([Stage(describe_texture, {})], of_some=True)
 
     def fit(self, fitting: Fitting) -> Arrays:
         """Learn a whitening and each writer's templates from the texture descriptors."""

@@ -26,10 +26,13 @@ def pooled_activations(
 ) -> Matrix:
     """Return a row of `Moments` for each sample, which is given as its tiles from `tiles_of`.
 
-    The network is left frozen, on the visible device, and in that precision.
+    The network is left on the visible device and in that precision, and is of no other use then.
     """
     device, precision = visible_device(), torch.bfloat16 if bfloat16 else torch.float32
-    network.freeze().to(device, precision, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    # Freezing would change how bfloat16 rounds, and with that the answers of exported models.
+    (network.eval() if bfloat16 else network.freeze()).to(
+        device, precision, memory_format=torch.channels_last
+    )  # type: ignore[call-overload]
     on_gpu = device.type == "cuda"
 
     def statistics(chunk: Sequence[Sequence[Image]]) -> Tensor:

@@ -206,8 +206,7 @@ class DiffusionEncoder(EncoderParameters):
         return self.model_copy(update={"frozen_precision": fusion.for_machine(used).precision})
 
     def image_stages(self) -> Sequence[Stage]:
-        histograms = feature_stages(self.handcrafted, normalised=self.normalise)
-        own = self.with_copies(histograms, of_all=True)
+        own = self.with_copies(feature_stages(self.handcrafted, normalised=self.normalise))
         return [*own, *(fusion.image_stages() if (fusion := self._fusion()) else ())]
 
     def fold_stage(self) -> Stage | None:

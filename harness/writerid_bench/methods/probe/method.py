@@ -83,7 +83,7 @@ class Probe(CaptureBlind):
 
         files = [weights_name(self.backbone), SOLE_WEIGHTS] if self.pretrained else []
         arguments = {"label": self._label, **self._arguments}
-        return self.with_copies([Stage(describe, arguments, files, gpu=True)])
+        return self.with_copies([Stage(describe, arguments, files, gpu=True)], of_some=True)
 
     def fit(self, fitting: Fitting) -> Arrays:
         train = fitting.train

@@ -70,13 +70,15 @@ class WinogradConv2d(nn.Conv2d):
             return super().forward(maps)
         kernels = self._kernels() if self.weight.requires_grad else self._frozen_kernels
         maps = maps.permute(0, 2, 3, 1)
-        products = _ToTiles.apply(maps, INPUT) @ kernels  # type: ignore[no-untyped-call]
-        output: Tensor = _ToMaps.apply(products, OUTPUT, maps.shape[:3])  # type: ignore[no-untyped-call]
+        products = _ToTiles.apply(maps, INPUT) @ kernels
+        output: Tensor = _ToMaps.apply(products, OUTPUT, maps.shape[:3])
         return (output if self.bias is None else output + self.bias).permute(0, 3, 1, 2)
 
     def _kernels(self) -> Tensor:
         """Return the transformed weights, as (36, input channels, output channels)."""
-        return torch.tensordot(KERNEL_2D, self.weight.permute(2, 3, 1, 0).flatten(0, 1), 1)
+        weights = self.weight.permute(2, 3, 1, 0).flatten(0, 1)
+        kernels: Tensor = torch.tensordot(KERNEL_2D, weights, 1)
+        return kernels
 
     @cached_property
     def _frozen_kernels(self) -> Tensor:

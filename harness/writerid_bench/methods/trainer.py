@@ -15,7 +15,6 @@ from writerid_bench.methods.base import WATCHED_CURVE, Batch, Fitting
 from writerid_bench.nn import checkpoints, distributed
 from writerid_bench.nn.cuda_graphs import GraphedStep
 from writerid_bench.nn.device import send_together, to_device, visible_device
-from writerid_bench.nn.winograd import use_winograd
 
 WARM_UP = 0.08
 VALIDATED_SAMPLES = 256
@@ -54,7 +53,6 @@ class Trainer(ABC):
     ) -> None:
         self.fitting, self.epochs, self.device = fitting, epochs, visible_device()
         self.networks, self._generators = to_device(networks), generators
-        use_winograd(networks)
         self._graphed = self.device.type == "cuda" and distributed.world_size() == 1
         self._optimiser = optimiser(
             networks.parameters(),

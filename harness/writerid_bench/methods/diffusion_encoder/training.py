@@ -21,6 +21,7 @@ from writerid_bench.methods.trainer import Losses, Trainer, warm_up_and_decay
 from writerid_bench.nn import checkpoints, distributed
 from writerid_bench.nn.backbone import weights_name
 from writerid_bench.nn.device import visible_device
+from writerid_bench.nn.winograd import use_winograd
 
 USUAL_CROPS, EPOCH_LIMITS = 24_000, (2, 16)
 """By default, training takes about this many crops, in a number of epochs within these limits."""
@@ -58,6 +59,7 @@ class EncoderTrainer(Trainer):
             sizes = self.encoder.backbone.channels, params.denoiser_width, params.embedding
             self.decoder = networks["decoder"] = Decoder(*sizes)
         self.noising = Noising(params.noise_fraction, (1, *params.size), device)
+        use_winograd(networks)
         epochs = params.epochs or int(
             np.clip(round(USUAL_CROPS / self.data.epoch_size), *EPOCH_LIMITS)
         )

@@ -72,4 +72,4 @@ def test_a_frozen_backbone_gives_the_same_maps(name):
 def test_batch_norms_are_folded_only_where_that_hardly_changes_the_rounding(bfloat16):
     backbone = Backbone("test_resnet", (32, 32))
     pooled_activations(backbone, [[np.full((2, 32, 32), 255, np.uint8)]], 8, bfloat16=bfloat16)
-    assert isinstance(backbone.model.model.bn1, nn.BatchNorm2d) == bfloat16
+    assert isinstance(backbone.model.model.layer1[0].bn1, nn.BatchNorm2d) == bfloat16

@@ -23,15 +23,13 @@ def test_a_step_compiles_as_one_graph(method, dataset):
     torch.testing.assert_close(*first_losses)
 
 
-@pytest.mark.parametrize("on_gpu", [False, True])
-def test_batches_of_tiles_give_the_features_of_single_tiles(on_gpu, dataset, monkeypatch):
+def test_a_gpu_s_batches_of_tiles_give_the_features_of_single_tiles(dataset, monkeypatch):
     (stage,) = Probe(copies=0, backbone="test_resnet", pretrained=False).image_stages()
     images = list(dataset.images)[:12]
-    monkeypatch.setattr(description, "CHUNK_SAMPLES", 1)
     (single,) = stage.run({}, batch_of(images)).values()
-    monkeypatch.setattr(description, "CHUNK_SAMPLES", 7)
-    batches = description._batches
-    monkeypatch.setattr(description, "_batches", lambda tiles, _: batches(tiles, on_gpu))
+    batches, chunks = description._batches, description._chunks
+    monkeypatch.setattr(description, "_batches", lambda tiles, _: batches(tiles, True))
+    monkeypatch.setattr(description, "_chunks", lambda images, _: chunks(images, 7))
     (batched,) = stage.run({}, batch_of(images)).values()
     torch.testing.assert_close(batched, single, atol=0.01, rtol=0.002)
 

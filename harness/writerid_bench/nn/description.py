@@ -1,4 +1,4 @@
-"""Describing samples by the second-order statistics of a backbone."""
+"""Describing samples by the second-order statistics of a backbone, in batches on a GPU."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,12 +12,11 @@ from writerid_bench.nn.backbone import Backbone
 from writerid_bench.nn.device import visible_device
 from writerid_bench.nn.pooling import Moments
 
-BATCH_TILES = 32
-GPU_BATCH_PIXELS = 2**20
-CPU_BATCH_PIXELS = 2**17
-"""Larger batches overflow a CPU's cache, and smaller ones read the weights too often."""
-CHUNK_SAMPLES, CHUNK_PIXELS = 512, 2**26
-"""Samples are pooled in chunks of about this size."""
+GPU_BATCH_PIXELS, GPU_BATCH_TILES = 2**20, 32
+"""A batch of tiles on a GPU stays within both of these limits."""
+GPU_SAMPLES = 512
+"""A GPU pools this many samples at once."""
+CHUNK_PIXELS = 2**26
 
 
 @torch.no_grad()
@@ -34,6 +33,7 @@ def pooled_activations(
         device, precision, memory_format=torch.channels_last
     )  # type: ignore[call-overload]
     on_gpu = device.type == "cuda"
+    at_once = GPU_SAMPLES if on_gpu else 1
 
     def statistics(chunk: Sequence[Sequence[Image]]) -> Tensor:
         moments = [Moments(len(chunk), each, channels, device) for each in network.channels]
@@ -46,16 +46,17 @@ def pooled_activations(
 
     # cuDNN would otherwise round float32 to ten bits, and differ from a CPU.
     with torch.backends.cudnn.flags(enabled=torch.backends.cudnn.enabled, allow_tf32=False):
-        return torch.cat(list(map(statistics, _chunks(samples)))).numpy()
+        return torch.cat(list(map(statistics, _chunks(samples, at_once)))).numpy()
 
 
-def _chunks(samples: Iterable[Sequence[Image]]) -> Iterator[list[Sequence[Image]]]:
+def _chunks(samples: Iterable[Sequence[Image]], most: int) -> Iterator[list[Sequence[Image]]]:
+    """Group the samples, at most `most` at a time, and fewer if their tiles are large."""
     chunk: list[Sequence[Image]] = []
     pixels = 0
     for tiles in samples:
         chunk.append(tiles)
         pixels += sum(tile.size for tile in tiles)
-        if len(chunk) == CHUNK_SAMPLES or pixels > CHUNK_PIXELS:
+        if len(chunk) == most or pixels > CHUNK_PIXELS:
             yield chunk
             chunk, pixels = [], 0
     if chunk:
@@ -67,17 +68,18 @@ def _batches(
 ) -> Iterator[tuple[Sequence[int], Image, Sequence[Image]]]:
     """Yield tiles of one shape: their samples' numbers, their stacked darkness and their ink.
 
-    A GPU takes a fixed number of each shape, filled up with blank tiles, because choosing kernels
-    for a new shape takes longer than running them.
+    A CPU takes one tile at a time, so that no sample's rounding depends on another. A GPU takes a
+    fixed number of each shape, filled up with blank tiles, because choosing kernels for a new shape
+    takes longer than running them.
     """
 
     def capacity(shape: tuple[int, ...]) -> int:
-        pixels = GPU_BATCH_PIXELS if on_gpu else CPU_BATCH_PIXELS
-        return max(1, min(pixels // (shape[1] * shape[2]), BATCH_TILES))
+        fitting = min(GPU_BATCH_PIXELS // (shape[1] * shape[2]), GPU_BATCH_TILES)
+        return max(1, fitting) if on_gpu else 1
 
     def batch(shape: tuple[int, ...]) -> tuple[Sequence[int], Image, Sequence[Image]]:
         samples, tiles = zip(*waiting.pop(shape), strict=True)
-        darkness = np.zeros((capacity(shape) if on_gpu else len(tiles), *shape[1:]), np.uint8)
+        darkness = np.zeros((capacity(shape), *shape[1:]), np.uint8)
         darkness[: len(tiles)] = [tile[0] for tile in tiles]
         return samples, darkness, [tile[1] for tile in tiles]
 

@@ -31,19 +31,16 @@ class Moments:
     def add(self, samples: Sequence[int], stage: Tensor, inks: Sequence[Image]) -> None:
         """Add the (tiles, rows, columns, channels) activations of tiles to their samples' sums."""
         near = np.stack([_near_ink(ink, *stage.shape[1:3]) for ink in inks])
-        np.add.at(self._counts, np.array(samples), near.sum((1, 2)))
-        if stage.is_cpu:
-            # Leaving out the blank positions saves a CPU most of the products.
-            for sample, tile, own in zip(samples, stage, near, strict=True):
-                inked = tile.flatten(0, 1).index_select(0, torch.from_numpy(np.flatnonzero(own)))
-                self._accumulate(torch.tensor([sample]), inked[None])
+        if len(near) == 1:
+            # Leaving out the blank positions saves a CPU most of the product below.
+            inked = torch.from_numpy(np.flatnonzero(near)).to(stage.device)
+            activations = stage.flatten(1, 2).index_select(1, inked).float()
         else:
             weights = torch.from_numpy(near).to(stage.device, non_blocking=True)
-            rows = torch.tensor(samples).to(stage.device, non_blocking=True)
-            self._accumulate(rows, (stage * weights[..., None]).flatten(1, 2))
-
-    def _accumulate(self, rows: Tensor, activations: Tensor) -> None:
-        self._sums.index_add_(0, rows, (activations := activations.float()).sum(1))
+            activations = (stage * weights[..., None]).flatten(1, 2).float()
+        rows = torch.tensor(samples).to(stage.device, non_blocking=True)
+        np.add.at(self._counts, np.array(samples), near.sum((1, 2)))
+        self._sums.index_add_(0, rows, activations.sum(1))
         grouped = self._grouped(activations)
         self._products.index_add_(0, rows, grouped.mT @ grouped)
 

@@ -36,10 +36,11 @@ WEIGHED_PAIRS = 1000
 
 def trained(method, dataset, chosen, show=True):
     rows = np.flatnonzero(chosen)
-    sized = method.sized(len(rows), len({dataset.samples[row].writer for row in rows}))
+    sized = method.sized(*dataset.size_of(rows))
     model = train_on(sized.for_machine(), dataset, rows, Progress())
     if show:
         print(*model.card.error_rates.lines(), sep="\n", flush=True)
+        print("parts that tell strangers:", *model.card.rejection.parts or ["all"])
     return model
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import PIL.Image
@@ -6,13 +8,16 @@ import torch
 
 from tests.fitting import TINY_ENCODER, plan_of, trial_of
 from tests.inference.exporting import export, new_page
+from tests.pages import write_line
 from writerid_bench import load_model
+from writerid_bench.data.image_store import ImagesInMemory
 from writerid_bench.features.texture import describe_texture
 from writerid_bench.imaging.captures import NAMED_CAPTURES
 from writerid_bench.imaging.conditions import Condition
+from writerid_bench.imaging.ink import scaled
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.inference.model_card import stored_method
-from writerid_bench.methods.base import Fitting, Stage
+from writerid_bench.methods.base import Batch, Fitting, Stage
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 from writerid_bench.methods.probe.method import Probe
 from writerid_bench.methods.registry import METHODS
@@ -53,8 +58,8 @@ def test_parameters_that_were_stored_without_normalise_mean_raw_images(name):
     ("samples", "copies"), [(10, 16), (300, 2), (620, 1), (2000, 0.375), (100_000, 0.125)]
 )
 def test_writers_with_few_samples_get_more_copies(samples, copies):
-    assert Texture().sized(samples, writers=10).copies == copies
-    assert Texture(copies=0).sized(samples, writers=10).copies == 0
+    assert Texture().sized(samples, 10, lines=False).copies == copies
+    assert Texture(copies=0).sized(samples, 10, lines=False).copies == 0
 
 
 def test_a_share_of_the_samples_get_the_copies_that_all_would_in_any_chunk(dataset):
@@ -139,3 +144,24 @@ def test_a_model_is_seldom_sure_and_wrong_under_other_captures(model):
     best = [answer.candidates[0] for answer in model.identify(captured)]
     wrong = np.array([each.writer for each in best]) != writers * 3
     assert np.mean(wrong & (np.array([each.score for each in best]) > 0.9)) <= 0.01
+
+
+def test_a_model_of_lines_scales_a_word_by_its_own_size(dataset):
+    lines = ImagesInMemory.of([write_line(writer) for writer in range(3)])
+    rows, word = np.arange(3), next(iter(dataset.images))
+    for images, expected in ((dataset.images, True), (lines, "by_writing")):
+        size = replace(dataset, images=images).size_of(rows)
+        assert Texture().sized(*size).normalise == expected
+        assert Texture(normalise=False).sized(*size).normalise is False
+
+    def widths(normalise):
+        (stage,) = Texture(normalise=normalise, copies=0).image_stages()
+        words = Batch(ImagesInMemory.of([word, scaled(word, 1.3, 1.3)]))
+        return replace(stage, function=image_widths).run({}, words)["widths"]
+
+    assert np.divide(*widths(True)) == pytest.approx(1 / 1.3, rel=0.05)
+    assert np.divide(*widths("by_writing")) == pytest.approx(1, rel=0.08)
+
+
+def image_widths(images):
+    return {"widths": np.array([image.shape[1] for image in images])}

@@ -167,6 +167,11 @@ def whitened_embedding(model: Arrays, features: Matrix) -> Matrix:
     return l2_normalise(whiten(model["axes"].astype(np.float32), points))
 
 
+def embedding_width(model: Arrays) -> int:
+    """Return the number of dimensions of a model's `whitened_embedding`."""
+    return len(model["mean"])
+
+
 def template_similarity(model: Arrays, features: Matrix) -> Matrix:
     """Return each sample's cosine to each writer's nearest template, as (samples, writers)."""
     templates, margins = model["templates"].astype(np.float32), model.get("margins", 0)

@@ -2,7 +2,8 @@
 
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -39,17 +40,23 @@ NEGLIGIBLE = 0.02
 PIECE_MARGIN = 8
 FEWEST_INKED = 40
 """Fewer pixels of ink than this are a dot, which says nothing of a hand."""
+GLANCE_PIXELS = 1_000_000
+"""A page still shows that it holds more than a word when it is shrunk to this area."""
+
+Normalising = bool | Literal["by_writing"]
+"""Whether images are normalised. `by_writing` also scales a single word by its own size."""
 
 
-def normalise(image: Image, dpi: Matrix = NO_DPI) -> Image:
+def normalise(image: Image, dpi: Matrix = NO_DPI, *, by_writing: bool = False) -> Image:
     """Return only the handwriting, as dark ink on white paper, level and at a standard size.
 
-    `dpi` is the file's horizontal and vertical resolution, or NaN.
+    `dpi` is the file's horizontal and vertical resolution, or NaN. `by_writing` is as for
+    `scale_of`.
     """
-    page = levelled(image, dpi)
+    page = levelled(image, dpi, by_writing=by_writing)
     found = handwriting_only(page)
     # Stamps and print may have misled the first estimate of the size.
-    return page if found is page else _rescaled(found)
+    return page if found is page else _rescaled(found, by_writing)
 
 
 def has_handwriting(image: Image) -> bool:
@@ -57,6 +64,12 @@ def has_handwriting(image: Image) -> bool:
     if min(image.shape) >= SHORTEST_PAGE:
         return writing_size(image)[1] > FEWEST_STROKES
     return bool(np.count_nonzero(image <= INK_LEVEL) >= FEWEST_INKED)
+
+
+def are_lines(images: Iterable[Image]) -> bool:
+    """Return whether most of these scans hold enough writing to be scaled by it, as lines do."""
+    small = (scaled(each, *[min(1, math.sqrt(GLANCE_PIXELS / each.size))] * 2) for each in images)
+    return bool(np.median([writing_size(cleaned(each))[1] for each in small]) >= MANY_STROKES)
 
 
 def padded_pieces(image: Image) -> list[Image]:
@@ -79,11 +92,11 @@ def training_copies(image: Image, count: int) -> Iterator[Image]:
         yield cleaned(random_capture(rng).apply(pieces[number]))
 
 
-def levelled(image: Image, dpi: Matrix = NO_DPI) -> Image:
+def levelled(image: Image, dpi: Matrix = NO_DPI, *, by_writing: bool = False) -> Image:
     """Return an image cleaned and at the standard size, with any stamps and print still on it.
 
     A line or page is scaled by the size of its writing. A word holds too little to tell, so it
-    goes by its resolution tag, if that is believable.
+    goes by its resolution tag, if that is believable and `by_writing` is off.
     """
     across, down = _tagged_scale(dpi)
     tagged, shrunk = math.sqrt(across * down), None
@@ -91,16 +104,17 @@ def levelled(image: Image, dpi: Matrix = NO_DPI) -> Image:
         # Cleaning is cheaper, and suits its limits better, at the smaller of the two sizes.
         size, strokes = writing_size(shrunk := cleaned(scaled(image, across, down)))
         if strokes > FEWEST_STROKES and size > USUAL_SIZE / FALSE_TAG:
-            return _rescaled(shrunk)
+            return _rescaled(shrunk, by_writing)
     page = cleaned(image)
     if tagged != 1 and not 1 / FALSE_TAG < scale_of(page, tagged) < FALSE_TAG:
         # Resizing there and back would lose the strokes' detail, or take many times the memory.
-        return _rescaled(_resized(page, max(1, across / down), max(1, down / across)))
-    return _rescaled(_resized(page, across, down) if shrunk is None else shrunk)
+        square = _resized(page, max(1, across / down), max(1, down / across))
+        return _rescaled(square, by_writing)
+    return _rescaled(_resized(page, across, down) if shrunk is None else shrunk, by_writing)
 
 
-def _rescaled(image: Image) -> Image:
-    factor = scale_of(image)
+def _rescaled(image: Image, by_writing: bool) -> Image:
+    factor = scale_of(image, by_writing=by_writing)
     return image if abs(factor - 1) < NEGLIGIBLE else _resized(image, factor, factor)
 
 
@@ -109,17 +123,18 @@ def _resized(image: Image, across: float, down: float) -> Image:
     return scaled(image, limit * across, limit * down)
 
 
-def scale_of(image: Image, after: float = 1) -> float:
+def scale_of(image: Image, after: float = 1, *, by_writing: bool = False) -> float:
     """Return the factor that brings a cleaned image's writing to the standard size.
 
-    `after` is a factor by which the image will have been resized first.
+    `after` is a factor by which the image will have been resized first. The size of a word or two
+    is uncertain, so they keep their scale unless it is implausible or `by_writing` is on.
     """
     size, strokes = writing_size(image)
     if not strokes:
         return 1
     error = math.log(USUAL_SIZE / (after * size))
     trust = float(np.interp(strokes, [FEW_STROKES, MANY_STROKES], [0, 1]))
-    if abs(error) > IMPLAUSIBLE and strokes > FEWEST_STROKES:
+    if by_writing or (abs(error) > IMPLAUSIBLE and strokes > FEWEST_STROKES):
         trust = 1
     return float(np.clip(math.exp(trust * error), 1 / MAX_FACTOR, MAX_FACTOR))
 

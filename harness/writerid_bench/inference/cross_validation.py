@@ -19,6 +19,7 @@ from writerid_bench.data.samples import Sample
 from writerid_bench.inference.binarising import binarised_for
 from writerid_bench.inference.known_samples import known_samples_of
 from writerid_bench.inference.screening import amount_of_writing
+from writerid_bench.inference.telling_parts import Choice, acceptance_by, choices_of
 from writerid_bench.inference.variants import variants_of
 from writerid_bench.methods.base import Batch, Method
 from writerid_bench.methods.capture_blind import normalises
@@ -81,6 +82,16 @@ class Outcomes(Queries):
 
 
 @dataclass(frozen=True)
+class Asked:
+    """All that one calibration fit gave for its queries."""
+
+    outcomes: Outcomes
+    embeddings: Matrix
+    by_parts: dict[Choice, Matrix]
+    """The acceptance scores by each choice of the embedding's parts, if it has any."""
+
+
+@dataclass(frozen=True)
 class CrossValidation:
     """The folds of an export's calibration fits, whose test parts are the strangers."""
 
@@ -120,8 +131,8 @@ class CrossValidation:
         names = [f"{s.writer}\n{s.page or h}" for s, h in zip(samples, held, strict=True)]
         return cls(folds, held, np.unique(names, return_inverse=True)[1], other_pages)
 
-    def outcomes(self, trial: TrialRunner) -> Iterator[tuple[Outcomes, Matrix]]:
-        """Make each fit in turn, and yield its outcomes with their queries' embeddings."""
+    def ask(self, trial: TrialRunner) -> Iterator[Asked]:
+        """Make each fit in turn, and yield what it gives for its queries."""
         queries, variants = self._queries(trial)
         samples = len(queries.rows) - len(variants)
         for fold in self.folds:
@@ -175,9 +186,7 @@ def _affordable_fits(method: Method, samples: int, writers: int) -> int:
     return min(GROUPS, writers, max(1, MAX_FITTED_SAMPLES // samples))
 
 
-def _ask(
-    trial: TrialRunner, model: Arrays, queries: Queries, variants: Batch
-) -> tuple[Outcomes, Matrix]:
+def _ask(trial: TrialRunner, model: Arrays, queries: Queries, variants: Batch) -> Asked:
     """Score and embed the queries, of which the last are the `variants`."""
     method, corpus = trial.method, trial.parts.corpus
     samples = trial.parts.batch(queries.rows[queries.kinds == "as scanned"])
@@ -201,4 +210,9 @@ def _ask(
         similarity=widened(known.compare(embeddings)[0]),
         acceptance=acceptance_scores(scores, embeddings, known.centres),
     )
-    return outcomes, embeddings
+    widths = method.embedding_parts(model)
+    by_parts = {
+        choice: acceptance_by(choice, widths, scores, embeddings, known.centres)
+        for choice in choices_of(widths)
+    }
+    return Asked(outcomes, embeddings, by_parts)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from writerid_bench import __version__
-from writerid_bench.arrays import Arrays, Indices
+from writerid_bench.arrays import Arrays, Indices, Matrix
 from writerid_bench.data.dataset import Dataset
 from writerid_bench.data.formats.resolution import Scan
 from writerid_bench.data.synthetic import write_word
@@ -28,6 +28,7 @@ from writerid_bench.inference.model_card import (
 )
 from writerid_bench.inference.rejection import Rejection
 from writerid_bench.inference.reloading import reload_benchmark, reload_method
+from writerid_bench.inference.telling_parts import Choice, best_choice
 from writerid_bench.inference.verification import Pairs
 from writerid_bench.methods.base import Method
 from writerid_bench.planning.init_from import find_source
@@ -139,9 +140,11 @@ def _calibrate(
 ) -> tuple[dict[str, Any], Pairs | None]:
     """Make the calibration fits, and return the card's fields and the pairs that they give."""
     of_fits, pairs_of_fits = [], []
-    for fold, (each, embeddings) in zip(plan.folds, plan.outcomes(trial), strict=True):
-        of_fits.append(each)
-        pairs_of_fits.append(Pairs.of(each, embeddings))
+    by_parts: dict[Choice, Matrix] = {}
+    for fold, asked in zip(plan.folds, plan.ask(trial), strict=True):
+        of_fits.append(asked.outcomes)
+        pairs_of_fits.append(Pairs.of(asked.outcomes, asked.embeddings))
+        by_parts = {c: np.append(by_parts.get(c, []), new) for c, new in asked.by_parts.items()}
         progress.advance(
             f"calibrated without {len(fold.validation):,} samples by known writers and "
             f"{len(fold.test):,} by strangers"
@@ -153,7 +156,9 @@ def _calibrate(
     if outcomes.strangers.any():
         galleries = [len(np.unique(writers[fold.train])) for fold in plan.folds]
         gallery = float(np.mean(galleries)) / (int(writers.max()) + 1)
-        rejection = Rejection.fit(outcomes, gallery, plan.other_pages)
+        parts = best_choice(outcomes, by_parts)
+        outcomes = replace(outcomes, acceptance=by_parts.get(parts, outcomes.acceptance))
+        rejection = Rejection.fit(outcomes, gallery, plan.other_pages, parts)
     known = outcomes.take(~outcomes.strangers & outcomes.covered)
     scanned = known.take(known.kinds == "as scanned")
     ranks = rank(scanned.scores, scanned.writers, np.unique(writers)).ranks

@@ -20,11 +20,11 @@ from writerid_bench.inference.known_samples import KnownSamples
 from writerid_bench.inference.model_card import ModelCard
 from writerid_bench.inference.rejection import DEFAULT_RATE, RATES
 from writerid_bench.inference.screening import amount_of_writing, screened_amount
+from writerid_bench.inference.telling_parts import acceptance_by
 from writerid_bench.inference.verification import Comparison, Pairs
 from writerid_bench.methods.base import Batch, Method
 from writerid_bench.methods.probe.method import with_probe_arguments
 from writerid_bench.progress import Progress
-from writerid_bench.trials.acceptance import acceptance_scores
 from writerid_bench.trials.ranking import require_finite
 from writerid_bench.trials.stages import describe
 
@@ -271,7 +271,8 @@ class Model:
         order = np.argsort(-scores.astype(np.float64), axis=1, kind="stable")[:, :top]
         known, (accepted, measured) = np.ones(len(scores)), np.ones((2, len(scores)), bool)
         if rejection := self.card.rejection:
-            acceptance = acceptance_scores(scores, embeddings, self.known.centres)
+            widths, centres = self.method.embedding_parts(self.fitted), self.known.centres
+            acceptance = acceptance_by(rejection.parts, widths, scores, embeddings, centres)
             amounts = np.array([batch[place].amount for place in scans])
             known[:] = rejection.chance_known(acceptance, amounts)
             accepted[:] = rejection.accepts(acceptance, amounts, rate or DEFAULT_RATE)

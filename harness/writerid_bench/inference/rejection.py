@@ -83,6 +83,8 @@ class Standardisation(Frozen):
 class Rejection(Frozen):
     """The fitted numbers that decide whether an image is by any of a model's writers."""
 
+    parts: tuple[str, ...] = ()
+    """The parts of the embedding that the acceptance score comes from, unless all are used."""
     standardisation: Standardisation
     odds: list[float]
     """The weights of `Standardisation.terms` in the log odds of a known writer."""
@@ -96,7 +98,9 @@ class Rejection(Frozen):
     """Lower rates rest on a normal tail, since there were too few strangers to count them."""
 
     @classmethod
-    def fit(cls, outcomes: "Outcomes", gallery: float, other_pages: bool) -> Self:
+    def fit(
+        cls, outcomes: "Outcomes", gallery: float, other_pages: bool, parts: tuple[str, ...] = ()
+    ) -> Self:
         """Fit to the outcomes of fits that knew the fraction `gallery` of the final writers."""
         strangers = outcomes.take(outcomes.strangers)
         standardisation = Standardisation.fit(strangers.acceptance, strangers.amounts)
@@ -121,6 +125,7 @@ class Rejection(Frozen):
         seen = max(1.0, float(np.quantile(scores, 1 - DEFAULT_RATE)))
         terms[used.strangers, 2:] *= max(1, threshold(DEFAULT_RATE, ()) / seen)
         return cls(
+            parts=parts,
             standardisation=standardisation,
             odds=list(_logistic_regression(terms, ~used.strangers)),
             least_odds=LEAST_ODDS * other_pages,

@@ -10,6 +10,7 @@ import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from inspect import isfunction
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -18,7 +19,7 @@ import numpy as np
 
 from writerid_bench.arrays import Arrays, Image, Indices, Matrix, checked_arrays, standardise_rows
 from writerid_bench.data.image_store import ImageStore
-from writerid_bench.imaging.normalisation import normalise, training_copies
+from writerid_bench.imaging.normalisation import Normalising, normalise, training_copies
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.nn.weights import HubFile
 from writerid_bench.settings import Settings
@@ -39,17 +40,18 @@ class Batch:
     described: Arrays = field(default_factory=dict)
     """The outputs of the method's image stages by name, each with a row per sample."""
     warps: Sequence[Warp] = (NO_WARP,)
-    normalised: bool = False
+    normalised: Normalising = False
     """Whether iterating gives the images normalised, after any warp."""
 
     def __len__(self) -> int:
         return len(self.store) * len(self.warps)
 
     def __iter__(self) -> Iterator[Image]:
+        normalised = partial(normalise, by_writing=self.normalised == "by_writing")
         for warp in self.warps:
             images = map(warp.apply, self.store)
             dpi = map(warp.dpi, self.store.dpi)
-            yield from map(normalise, images, dpi) if self.normalised else images
+            yield from map(normalised, images, dpi) if self.normalised else images
 
     def take(self, rows: Indices) -> "Batch":
         """Return a batch of those rows of the store, under every warp."""
@@ -120,7 +122,7 @@ class Stage:
     """Names of the method's `pretrained_files`, whose paths are further arguments."""
     gpu: bool = False
     """Whether the function computes on a GPU when it is given one. Other stages see no GPU."""
-    normalise: bool = False
+    normalise: Normalising = False
     """Whether the function gets normalised images, which look alike whatever captured them."""
     copies: float = 0
     """If above 0, an image stage serves only training. It gets this many re-captured pieces in
@@ -144,7 +146,7 @@ class Stage:
     def run(self, files: Mapping[str, Path], batch: Batch | Labelled, *seed: int) -> Arrays:
         """Call the function on a batch and return its checked output. A fold stage takes a seed."""
         labels, batch = (batch, batch.batch) if isinstance(batch, Labelled) else (None, batch)
-        images: Any = replace(batch, normalised=True) if self.normalise else batch
+        images: Any = replace(batch, normalised=self.normalise) if self.normalise else batch
         if self.copies:
             return self._run_on_copies(files, images)
         if labels and self.labelled:
@@ -232,10 +234,11 @@ class Method(Settings):
         """
         return self
 
-    def sized(self, samples: int, writers: int) -> Self:
+    def sized(self, samples: int, writers: int, lines: bool) -> Self:
         """Return this method with the parameters decided that depend on the amount of data.
 
-        `samples` and `writers` count the largest training part. Results record the decided values.
+        `samples` and `writers` count the largest training part, and `lines` says whether most
+        samples are lines or pages, and not words. Results record the decided values.
         """
         return self
 
@@ -299,3 +302,10 @@ class Method(Settings):
         is each sample's standardised scores.
         """
         return standardise_rows(self.score(model, batch))
+
+    def embedding_parts(self, model: Arrays) -> Mapping[str, int]:
+        """Return the names and widths, in order, of up to five parts that `embed` joins.
+
+        An export may then turn strangers down by only some of them, if that works better.
+        """
+        return {}

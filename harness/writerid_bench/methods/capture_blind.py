@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import AfterValidator, Field
 
 from writerid_bench.classifiers.templates import COPIES_PER_WRITER
+from writerid_bench.imaging.normalisation import Normalising
 from writerid_bench.methods.base import Method, Stage
 
 MAX_COPIES = 16
@@ -30,8 +31,10 @@ class CaptureBlind(Method):
     unstored_parameters: ClassVar[Mapping[str, Any]] = {"normalise": False}
     """The values that describe a model or a result of version 0.1.0, which had no such settings."""
 
-    normalise: bool = True
-    """Remove the paper, light, skew and scale from each image. False keeps the raw grey levels."""
+    normalise: Normalising = True
+    """Remove the paper, light, skew and scale from each image. False keeps the raw grey levels.
+    Where the samples are lines or pages, true becomes `by_writing`: a single word is then scaled by
+    its own size, as they are, and not by its resolution tag."""
     copies: Copies | None = None
     """How many randomly re-captured pieces of each sample are trained on beside it. Below 1, that
     share of the samples get one. Default: up to 16, so that a writer has about 60. Without
@@ -41,17 +44,20 @@ class CaptureBlind(Method):
         if not self.normalise:
             yield "copies"
 
-    def sized(self, samples: int, writers: int) -> Self:
-        if self.copies is not None or not self.normalise:
+    def sized(self, samples: int, writers: int, lines: bool) -> Self:
+        if not self.normalise:
             return self
-        wanted = COPIES_PER_WRITER * writers / samples
-        copies = round(wanted) if wanted > 1 else math.ceil(wanted / SHARE_STEP) * SHARE_STEP
-        return self.model_copy(update={"copies": _whole_or_share(min(copies, MAX_COPIES))})
+        if (copies := self.copies) is None:
+            wanted = COPIES_PER_WRITER * writers / samples
+            copies = round(wanted) if wanted > 1 else math.ceil(wanted / SHARE_STEP) * SHARE_STEP
+            copies = _whole_or_share(min(copies, MAX_COPIES))
+        normalise = "by_writing" if lines else self.normalise
+        return self.model_copy(update={"copies": copies, "normalise": normalise})
 
     @property
     def mean_copies(self) -> float:
         """The value of `copies` in use. It is 1 if `sized` has not decided it."""
-        return self.normalise * (1 if self.copies is None else self.copies)
+        return bool(self.normalise) * (1 if self.copies is None else self.copies)
 
     @property
     def copies_per_sample(self) -> int:

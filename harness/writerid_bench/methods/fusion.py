@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from writerid_bench.arrays import Arrays, Matrix, nested, prefixed
+from writerid_bench.classifiers.templates import embedding_width
 from writerid_bench.data.locations import SweepPath
 from writerid_bench.methods.base import Appetite, Batch, Fitting, Method, Stage
 from writerid_bench.methods.capture_blind import CaptureBlind
@@ -91,6 +92,9 @@ class Fusion(CaptureBlind):
             weights[name] ** 0.5 * part.embed(nested(model, name), batch) for name, part in parts
         ]
         return np.hstack(rows)
+
+    def embedding_parts(self, model: Arrays) -> Mapping[str, int]:
+        return {name: embedding_width(nested(model, name)) for name in self._normalised_weights()}
 
     def _normalised_weights(self) -> dict[str, float]:
         weights = self.model_dump(include={*VIEWS, "texture"})

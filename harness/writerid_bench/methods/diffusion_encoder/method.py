@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from writerid_bench.arrays import Arrays, Matrix, nested, prefixed
+from writerid_bench.classifiers.templates import embedding_width
 from writerid_bench.data.locations import SweepPath
 from writerid_bench.features.histograms import FeatureNames
 from writerid_bench.imaging.warp import NO_WARP, Warp
@@ -265,6 +266,12 @@ class DiffusionEncoder(EncoderParameters):
             return tuned
         frozen = fusion.embed(nested(model, "frozen"), batch)
         return np.hstack([share**0.5 * tuned, (1 - share) ** 0.5 * frozen])
+
+    def embedding_parts(self, model: Arrays) -> Mapping[str, int]:
+        if not (fusion := self._fusion()):
+            return {}
+        tuned = embedding_width(nested(model, "templates"))
+        return {"tuned": tuned, **fusion.embedding_parts(nested(model, "frozen"))}
 
     def _fusion(self) -> Fusion | None:
         """Return the frozen parts as the `fusion` method, whose stages they therefore share."""

@@ -112,7 +112,8 @@ class Probe(CaptureBlind):
     def _arguments(self) -> dict[str, Any]:
         """The stage's arguments. An undecided `auto` is float32, which every CPU runs well."""
         arguments = self.model_dump(include={"backbone", "stages", "channels", "scale", "spread"})
-        return arguments | {"bfloat16": self.precision == "bfloat16", "in_pieces": self.normalise}
+        bfloat16 = self.precision == "bfloat16"
+        return arguments | {"bfloat16": bfloat16, "in_pieces": bool(self.normalise)}
 
     @property
     def _label(self) -> str:

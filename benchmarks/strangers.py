@@ -26,6 +26,7 @@ from writerid_bench.inference.export import train_on
 from writerid_bench.inference.inputs import Page
 from writerid_bench.inference.screening import screened_amount
 from writerid_bench.inference.variants import joined
+from writerid_bench.methods.capture_blind import scaled_for
 from writerid_bench.methods.plugins import find_method
 from writerid_bench.progress import Progress
 from writerid_bench.trials.likelihood_ratios import cllr
@@ -36,11 +37,14 @@ WEIGHED_PAIRS = 1000
 
 def trained(method, dataset, chosen, show=True):
     rows = np.flatnonzero(chosen)
-    sized = method.sized(*dataset.size_of(rows))
+    method = scaled_for(method, dataset.images)
+    sized = method.sized(len(rows), len({dataset.samples[row].writer for row in rows}))
     model = train_on(sized.for_machine(), dataset, rows, Progress())
     if show:
         print(*model.card.error_rates.lines(), sep="\n", flush=True)
-        print("parts that tell strangers:", *model.card.rejection.parts or ["all"])
+        print(
+            "parts that tell strangers:", *[p.name for p in model.card.rejection.parts] or ["all"]
+        )
     return model
 
 

@@ -21,6 +21,7 @@ from writerid_bench.config.loading import find_sweep, load_sweep
 from writerid_bench.evaluation.statistics import Tally, paired_difference
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.keys import key_of
+from writerid_bench.methods.capture_blind import scaled_for
 from writerid_bench.protocols.benchmark import load_benchmark
 from writerid_bench.trials.stages import concatenated, describe, fetched_files, image_jobs, trial_on
 from writerid_bench.trials.trial_data import Corpus, TrialData
@@ -40,6 +41,7 @@ class Work:
             for number, method in enumerate(entry.configurations(self.sweep.search)):
                 if self.benchmark.split.shots:
                     method = method.model_copy(update={"refit": False})
+                method = scaled_for(method, self.dataset.images)
                 sized = method.sized(*self.benchmark.largest_fit).for_machine()
                 self.methods[entry.name + f" {number}" * bool(number)] = sized
 

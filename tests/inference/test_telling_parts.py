@@ -12,7 +12,7 @@ from writerid_bench.data.dataset import load_dataset
 from writerid_bench.data.readers.synthetic import Synthetic
 from writerid_bench.inference.cross_validation import Outcomes
 from writerid_bench.inference.export import train_on
-from writerid_bench.inference.rejection import Rejection
+from writerid_bench.inference.rejection import Part, Rejection
 from writerid_bench.inference.telling_parts import acceptance_by, best_choice, choices_of
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 from writerid_bench.methods.fusion import Fusion
@@ -65,9 +65,11 @@ def test_some_parts_score_as_an_embedding_of_them_alone_would():
         (each[12:], writer_centres(each[:12], labels))
         for each in (np.hstack(parts), np.hstack(parts[::2]))
     )
-    found = acceptance_by(("a", "c"), widths, scores, *whole)
+    found = acceptance_by((Part("a", 0, 3), Part("c", 8, 12)), scores, *whole)
     assert found == pytest.approx(acceptance_scores(scores, *some), abs=1e-4)
-    assert len(choices_of(widths)) == 6
+    assert len(choices := choices_of(widths, 12)) == 6
+    assert (("a", 0, 3), ("c", 8, 12)) in choices
+    assert not choices_of(widths, 11)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +104,12 @@ def test_an_exported_model_leaves_out_a_part_that_says_nothing(tmp_path):
     noisy, plain = (
         train_on(kind(copies=0), dataset, rows, Progress()) for kind in (BesideNoise, Texture)
     )
-    assert (noisy.card.rejection.parts, plain.card.rejection.parts) == (("texture",), ())
+    assert [part.name for part in noisy.card.rejection.parts] == ["texture"]
+    assert not plain.card.rejection.parts
+    assert (
+        Rejection.model_validate_json(noisy.card.rejection.model_dump_json())
+        == noisy.card.rejection
+    )
     ours, theirs = ([answer.writer for answer in each.identify(images)] for each in (noisy, plain))
     assert ours == theirs
     assert None in ours

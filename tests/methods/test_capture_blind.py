@@ -8,16 +8,18 @@ import torch
 
 from tests.fitting import TINY_ENCODER, plan_of, trial_of
 from tests.inference.exporting import export, new_page
-from tests.pages import write_line
+from tests.pages import write_line, write_page
 from writerid_bench import load_model
 from writerid_bench.data.image_store import ImagesInMemory
 from writerid_bench.features.texture import describe_texture
 from writerid_bench.imaging.captures import NAMED_CAPTURES
 from writerid_bench.imaging.conditions import Condition
 from writerid_bench.imaging.ink import scaled
+from writerid_bench.imaging.normalisation import normalise, training_copies
 from writerid_bench.imaging.warp import NO_WARP
 from writerid_bench.inference.model_card import stored_method
 from writerid_bench.methods.base import Batch, Fitting, Stage
+from writerid_bench.methods.capture_blind import scaled_for
 from writerid_bench.methods.diffusion_encoder.method import DiffusionEncoder
 from writerid_bench.methods.probe.method import Probe
 from writerid_bench.methods.registry import METHODS
@@ -58,8 +60,8 @@ def test_parameters_that_were_stored_without_normalise_mean_raw_images(name):
     ("samples", "copies"), [(10, 16), (300, 2), (620, 1), (2000, 0.375), (100_000, 0.125)]
 )
 def test_writers_with_few_samples_get_more_copies(samples, copies):
-    assert Texture().sized(samples, 10, lines=False).copies == copies
-    assert Texture(copies=0).sized(samples, 10, lines=False).copies == 0
+    assert Texture().sized(samples, writers=10).copies == copies
+    assert Texture(copies=0).sized(samples, writers=10).copies == 0
 
 
 def test_a_share_of_the_samples_get_the_copies_that_all_would_in_any_chunk(dataset):
@@ -147,15 +149,14 @@ def test_a_model_is_seldom_sure_and_wrong_under_other_captures(model):
 
 
 def test_a_model_of_lines_scales_a_word_by_its_own_size(dataset):
-    lines = ImagesInMemory.of([write_line(writer) for writer in range(3)])
-    rows, word = np.arange(3), next(iter(dataset.images))
-    for images, expected in ((dataset.images, True), (lines, "by_writing")):
-        size = replace(dataset, images=images).size_of(rows)
-        assert Texture().sized(*size).normalise == expected
-        assert Texture(normalise=False).sized(*size).normalise is False
+    lines, pages = (ImagesInMemory.of([write()]) for write in (write_line, write_page))
+    word = next(iter(dataset.images))
+    for images, expected in ((dataset.images, True), (lines, "by_writing"), (pages, "by_writing")):
+        assert scaled_for(Texture(), images).normalise == expected
+        assert scaled_for(Texture(normalise=False), images).normalise is False
 
-    def widths(normalise):
-        (stage,) = Texture(normalise=normalise, copies=0).image_stages()
+    def widths(setting):
+        (stage,) = Texture(normalise=setting, copies=0).image_stages()
         words = Batch(ImagesInMemory.of([word, scaled(word, 1.3, 1.3)]))
         return replace(stage, function=image_widths).run({}, words)["widths"]
 
@@ -165,3 +166,18 @@ def test_a_model_of_lines_scales_a_word_by_its_own_size(dataset):
 
 def image_widths(images):
     return {"widths": np.array([image.shape[1] for image in images])}
+
+
+def test_two_in_five_copies_of_a_line_are_its_words_and_none_of_a_page():
+    def copies(image, by_writing):
+        return list(training_copies(image, 5, by_writing=by_writing))
+
+    word = np.full((60, 160), 255, np.uint8)
+    word[10:50, 30:130] = np.tile(np.repeat([0, 255], [4, 16]), 5)
+    marks = [
+        cv2.connectedComponents((each < 128).view(np.uint8))[0] - 1
+        for each in copies(np.tile(word, 9), by_writing=True)
+    ]
+    assert marks[:2] == [5, 5]
+    assert [count >= 10 for count in marks[2:]] == [True] * 3
+    np.testing.assert_equal(*(copies(normalise(write_page()), each) for each in (True, False)))

@@ -163,7 +163,7 @@ def test_a_class_from_a_helper_keeps_its_names_and_reaches_a_worker(tmp_path, ma
         "def make():\n"
         "    class Base(PenAndPaper):\n"
         "        size: int = 1\n"
-        "        def sized(self, samples, writers, lines): return Base(size=samples)\n"
+        "        def sized(self, samples, writers): return Base(size=samples)\n"
         "    return Base\n"
         "Base = make()\n"
     )
@@ -172,7 +172,7 @@ def test_a_class_from_a_helper_keeps_its_names_and_reaches_a_worker(tmp_path, ma
     assert found is find_method("mine.py:Found", tmp_path)
     theirs = (importer := importers[found.__module__]).module.Found
     assert (theirs.__module__, theirs.__qualname__) == ("aid", "make.<locals>.Base")
-    method = found().sized(7, 2, False)
+    method = found().sized(7, 2)
     assert type(method) is found
 
     sent = pickle.dumps(method)

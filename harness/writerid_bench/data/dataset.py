@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from writerid_bench.arrays import Indices, evenly_spaced_rows
 from writerid_bench.data.decoding import BLANK, Decoded, decode
 from writerid_bench.data.filters import apply_filters
 from writerid_bench.data.image_store import ImageStore
@@ -16,11 +15,7 @@ from writerid_bench.data.near_copies import link_to_originals
 from writerid_bench.data.readers.base import Reader
 from writerid_bench.data.samples import Filtered, Sample, Skipped
 from writerid_bench.errors import InputError
-from writerid_bench.imaging.normalisation import are_lines
 from writerid_bench.keys import key_of
-
-GLANCED_AT = 15
-"""So many images decide whether a training set holds lines."""
 
 
 @dataclass(frozen=True)
@@ -51,15 +46,6 @@ class Dataset:
     with. All of a group are among the samples, unless they have different writers."""
     notes: list[str]
     """Sentences on how the labels were read, and on outlines and near-copies."""
-
-    def size_of(self, rows: Indices) -> tuple[int, int, bool]:
-        """Return how many samples and writers these rows have, and whether most are lines or pages.
-
-        That is judged by the images, since `holds_words` may be a guess where no text is given.
-        """
-        writers = {self.samples[row].writer for row in rows.tolist()}
-        glanced_at = self.images.take(rows[evenly_spaced_rows(len(rows), GLANCED_AT)])
-        return len(rows), len(writers), are_lines(glanced_at)
 
 
 def load_dataset(reader: Reader, cache: Path, *, keep: bool = True) -> Dataset:

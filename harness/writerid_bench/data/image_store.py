@@ -34,6 +34,11 @@ class ImageStore:
         for offset, height, width in self.boxes.tolist():
             yield pixels[offset : offset + height * width].reshape(height, width)
 
+    @property
+    def shapes(self) -> Indices:
+        """(images, 2): each image's height and width, which are known without its pixels."""
+        return self.boxes[:, 1:]
+
     def pixels(self) -> NDArray[np.uint8]:
         """Return the whole file as a flat, read-only array, which the offsets in `boxes` index."""
         return np.asarray(np.memmap(self.file, np.uint8, mode="r"))

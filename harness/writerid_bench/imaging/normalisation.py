@@ -2,21 +2,23 @@
 
 import math
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Literal
 
 import cv2
 import numpy as np
 
-from writerid_bench.arrays import Image, Mask, Matrix
+from writerid_bench.arrays import Image, Indices, Mask, Matrix
 from writerid_bench.imaging.captures import NO_DPI, USUAL_DPI, random_capture
 from writerid_bench.imaging.cleaning import CORE_DARKNESS, cleaned
 from writerid_bench.imaging.ink import scaled
 from writerid_bench.imaging.segmentation import (
     INK_LEVEL,
+    PIECE_HEIGHT,
     SHORTEST_PAGE,
     handwriting_only,
     pieces_of,
+    words_of,
 )
 
 BELIEVED_DPI = (98, 2400)
@@ -29,7 +31,7 @@ FEW_STROKES, MANY_STROKES = 25, 40
 IMPLAUSIBLE = 0.7
 """A word is rescaled by its own size only if the logarithm of that is further off than this."""
 FEWEST_STROKES = 8
-"""The size of less writing than this is never trusted."""
+"""Less writing than this keeps its scale, however implausible its size is."""
 FALSE_TAG = 1.5
 """A tag is ignored if the writing would have to be rescaled by more than this factor after it."""
 MAX_FACTOR = 4
@@ -40,8 +42,10 @@ NEGLIGIBLE = 0.02
 PIECE_MARGIN = 8
 FEWEST_INKED = 40
 """Fewer pixels of ink than this are a dot, which says nothing of a hand."""
-GLANCE_PIXELS = 1_000_000
-"""A page still shows that it holds more than a word when it is shrunk to this area."""
+LINE_ASPECT, PAGE_AREA = 5, 400_000
+"""A line is at least this many times as wide as it is tall, and a page has so many pixels."""
+WORD_COPIES = 0.4
+"""The share of a line's copies that are single words."""
 
 Normalising = bool | Literal["by_writing"]
 """Whether images are normalised. `by_writing` also scales a single word by its own size."""
@@ -66,10 +70,10 @@ def has_handwriting(image: Image) -> bool:
     return bool(np.count_nonzero(image <= INK_LEVEL) >= FEWEST_INKED)
 
 
-def are_lines(images: Iterable[Image]) -> bool:
-    """Return whether most of these scans hold enough writing to be scaled by it, as lines do."""
-    small = (scaled(each, *[min(1, math.sqrt(GLANCE_PIXELS / each.size))] * 2) for each in images)
-    return bool(np.median([writing_size(cleaned(each))[1] for each in small]) >= MANY_STROKES)
+def are_lines(shapes: Indices) -> bool:
+    """Return whether most images of these (height, width) shapes are lines or pages, not words."""
+    heights, widths = shapes.T
+    return bool(np.mean((widths >= LINE_ASPECT * heights) | (widths * heights >= PAGE_AREA)) > 0.5)
 
 
 def padded_pieces(image: Image) -> list[Image]:
@@ -79,13 +83,22 @@ def padded_pieces(image: Image) -> list[Image]:
     return [np.pad(image[each], PIECE_MARGIN, constant_values=255) for each in windows]
 
 
-def training_copies(image: Image, count: int) -> Iterator[Image]:
+def training_copies(image: Image, count: int, *, by_writing: bool = False) -> Iterator[Image]:
     """Yield pieces of a normalised image, each as another random capture would show it.
 
-    The image's pixels seed the choice, so every call gives the same copies.
+    With `by_writing`, some copies of a line are instead its words, each scaled as it would be on
+    its own. The image's pixels seed the choice, so every call gives the same copies.
     """
     rng = np.random.default_rng([count, zlib.crc32(np.ascontiguousarray(image).data)])
     pieces = padded_pieces(image)
+    if by_writing and len(image) <= PIECE_HEIGHT:
+        words = [word for piece in pieces for word in words_of(piece)]
+        # Rounding at random keeps the share even where each line has one copy.
+        for number in np.resize(
+            rng.permutation(len(words)), int(WORD_COPIES * count + rng.random())
+        ):
+            yield _rescaled(np.pad(words[number], PIECE_MARGIN, constant_values=255), by_writing)
+            count -= 1
     widths = np.array([piece.shape[1] for piece in pieces])
     order = rng.choice(len(pieces), len(pieces), replace=False, p=widths**2 / np.sum(widths**2))
     for number in np.resize(order, count):

@@ -70,6 +70,15 @@ def pieces_of(image: Image) -> list[Window]:
     return _in_reading_order(list(_cut(cv2.integral(ink), *whole))) or [whole]
 
 
+def words_of(piece: Image) -> list[Image]:
+    """Cut part of a line at its gaps between words. It stays whole if that leaves only specks."""
+    inked = np.flatnonzero(profile := _ink(piece).sum(axis=0))
+    runs = np.split(inked, np.flatnonzero(np.diff(inked) > WORD_GAP) + 1)
+    return [piece[:, run[0] : run[-1] + 1] for run in runs if profile[run].sum() >= LEAST_INK] or [
+        piece
+    ]
+
+
 def _ink(image: Image) -> Any:
     return cv2.threshold(image, INK_LEVEL, 1, cv2.THRESH_BINARY_INV)[1]
 

@@ -18,8 +18,9 @@ from writerid_bench.data.image_store import ImagesInMemory
 from writerid_bench.data.samples import Sample
 from writerid_bench.inference.binarising import binarised_for
 from writerid_bench.inference.known_samples import known_samples_of
+from writerid_bench.inference.rejection import Choice
 from writerid_bench.inference.screening import amount_of_writing
-from writerid_bench.inference.telling_parts import Choice, acceptance_by, choices_of
+from writerid_bench.inference.telling_parts import acceptance_by, choices_of
 from writerid_bench.inference.variants import variants_of
 from writerid_bench.methods.base import Batch, Method
 from writerid_bench.methods.capture_blind import normalises
@@ -210,9 +211,8 @@ def _ask(trial: TrialRunner, model: Arrays, queries: Queries, variants: Batch) -
         similarity=widened(known.compare(embeddings)[0]),
         acceptance=acceptance_scores(scores, embeddings, known.centres),
     )
-    widths = method.embedding_parts(model)
     by_parts = {
-        choice: acceptance_by(choice, widths, scores, embeddings, known.centres)
-        for choice in choices_of(widths)
+        choice: acceptance_by(choice, scores, embeddings, known.centres)
+        for choice in choices_of(method.embedding_parts(model), embeddings.shape[1])
     }
     return Asked(outcomes, embeddings, by_parts)

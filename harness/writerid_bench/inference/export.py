@@ -26,9 +26,9 @@ from writerid_bench.inference.model_card import (
     ValidationSummary,
     own_code_of,
 )
-from writerid_bench.inference.rejection import Rejection
+from writerid_bench.inference.rejection import Choice, Rejection
 from writerid_bench.inference.reloading import reload_benchmark, reload_method
-from writerid_bench.inference.telling_parts import Choice, best_choice
+from writerid_bench.inference.telling_parts import best_choice
 from writerid_bench.inference.verification import Pairs
 from writerid_bench.methods.base import Method
 from writerid_bench.planning.init_from import find_source

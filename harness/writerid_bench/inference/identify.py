@@ -271,8 +271,7 @@ class Model:
         order = np.argsort(-scores.astype(np.float64), axis=1, kind="stable")[:, :top]
         known, (accepted, measured) = np.ones(len(scores)), np.ones((2, len(scores)), bool)
         if rejection := self.card.rejection:
-            widths, centres = self.method.embedding_parts(self.fitted), self.known.centres
-            acceptance = acceptance_by(rejection.parts, widths, scores, embeddings, centres)
+            acceptance = acceptance_by(rejection.parts, scores, embeddings, self.known.centres)
             amounts = np.array([batch[place].amount for place in scans])
             known[:] = rejection.chance_known(acceptance, amounts)
             accepted[:] = rejection.accepts(acceptance, amounts, rate or DEFAULT_RATE)

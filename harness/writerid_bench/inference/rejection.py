@@ -6,7 +6,7 @@ standardised by the mean and the deviation of the strangers with that amount.
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from numpy.polynomial.polynomial import polyvander
@@ -40,6 +40,18 @@ KINDS_BY_SIZE: list[list[Kind]] = [
 FEWEST_OF_A_KIND = 20
 MAX_LOG_ODDS = 10
 """No calibration supports more certainty, and the candidates' scores keep their proportions."""
+
+
+class Part(NamedTuple):
+    """A named range of an embedding's columns."""
+
+    name: str
+    start: int
+    stop: int
+
+
+Choice = tuple[Part, ...]
+"""Some parts of an embedding. The empty choice stands for the whole of it."""
 
 
 class Standardisation(Frozen):
@@ -83,7 +95,7 @@ class Standardisation(Frozen):
 class Rejection(Frozen):
     """The fitted numbers that decide whether an image is by any of a model's writers."""
 
-    parts: tuple[str, ...] = ()
+    parts: Choice = ()
     """The parts of the embedding that the acceptance score comes from, unless all are used."""
     standardisation: Standardisation
     odds: list[float]
@@ -99,7 +111,7 @@ class Rejection(Frozen):
 
     @classmethod
     def fit(
-        cls, outcomes: "Outcomes", gallery: float, other_pages: bool, parts: tuple[str, ...] = ()
+        cls, outcomes: "Outcomes", gallery: float, other_pages: bool, parts: Choice = ()
     ) -> Self:
         """Fit to the outcomes of fits that knew the fraction `gallery` of the final writers."""
         strangers = outcomes.take(outcomes.strangers)

@@ -5,21 +5,18 @@ makes strangers look familiar. So an export compares every choice of parts on it
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from itertools import combinations
+from collections.abc import Mapping
+from itertools import accumulate, combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from writerid_bench.arrays import Matrix, l2_normalise
-from writerid_bench.inference.rejection import Standardisation
+from writerid_bench.inference.rejection import Choice, Part, Standardisation
 from writerid_bench.trials.acceptance import acceptance_scores
 
 if TYPE_CHECKING:
     from writerid_bench.inference.cross_validation import Outcomes
-
-type Choice = tuple[str, ...]
-"""The names of some parts. The empty choice stands for the whole embedding."""
 
 MOST_PARTS = 5
 FEWEST_STRANGERS = 20
@@ -28,22 +25,23 @@ JUDGED_RATES = (0.01, 0.02, 0.05, 0.1, 0.2)
 """A choice is judged by the mean share of known writers' queries that it names at these rates."""
 
 
-def choices_of(widths: Mapping[str, int]) -> list[Choice]:
-    """Return every way to leave out some of these parts. Too many parts have none."""
-    sizes = range(1, len(widths) if len(widths) <= MOST_PARTS else 0)
-    return [choice for size in sizes for choice in combinations(widths, size)]
+def choices_of(widths: Mapping[str, int], dimensions: int) -> list[Choice]:
+    """Return every way to leave out some of an embedding's parts, given their widths in order.
+
+    There is none if the parts are too many, or are not those of an embedding of this size, as when
+    a subclass replaces `embed`.
+    """
+    if len(widths) > MOST_PARTS or sum(widths.values()) != dimensions:
+        return []
+    ends = accumulate(widths.values())
+    parts = [Part(name, end - widths[name], end) for name, end in zip(widths, ends, strict=True)]
+    return [choice for size in range(1, len(parts)) for choice in combinations(parts, size)]
 
 
-def acceptance_by(
-    choice: Sequence[str],
-    widths: Mapping[str, int],
-    scores: Matrix,
-    embeddings: Matrix,
-    centres: Matrix,
-) -> Matrix:
-    """Return the `acceptance_scores` of the chosen parts, given all the parts' widths in order."""
+def acceptance_by(choice: Choice, scores: Matrix, embeddings: Matrix, centres: Matrix) -> Matrix:
+    """Return the `acceptance_scores` that the chosen parts give."""
     if choice:
-        columns = np.repeat([name in choice for name in widths], list(widths.values()))
+        columns = np.concatenate([np.arange(part.start, part.stop) for part in choice])
         embeddings, centres = embeddings[:, columns], l2_normalise(centres[:, columns])
     return acceptance_scores(scores, embeddings, centres)
 
@@ -51,7 +49,7 @@ def acceptance_by(
 def best_choice(outcomes: "Outcomes", acceptance: Mapping[Choice, Matrix]) -> Choice:
     """Return the choice whose acceptance scores name the most, if it beats the whole by a margin.
 
-    The margin is the largest standard error that a share of so many writers can have.
+    The margin is the standard error of a share near one half among so many writers.
     """
     strangers = outcomes.strangers
     if (writers := len(np.unique(outcomes.writers[strangers]))) < FEWEST_STRANGERS:

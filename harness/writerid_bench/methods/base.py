@@ -163,7 +163,8 @@ class Stage:
         copied, count = lots / 2**32 < self.copies, math.ceil(self.copies)
         # Even if none is, one must be described to learn the outputs' shapes.
         rows = np.flatnonzero(copied if copied.any() else lots == lots[0])
-        pieces = (copy for image in batch.take(rows) for copy in training_copies(image, count))
+        copies = partial(training_copies, count=count, by_writing=self.normalise == "by_writing")
+        pieces = (copy for image in batch.take(rows) for copy in copies(image))
         arrays = {}
         for name, array in self._call(files, pieces, len(rows) * count).items():
             whole = np.zeros((len(batch), count, *array.shape[1:]), array.dtype)
@@ -234,11 +235,10 @@ class Method(Settings):
         """
         return self
 
-    def sized(self, samples: int, writers: int, lines: bool) -> Self:
+    def sized(self, samples: int, writers: int) -> Self:
         """Return this method with the parameters decided that depend on the amount of data.
 
-        `samples` and `writers` count the largest training part, and `lines` says whether most
-        samples are lines or pages, and not words. Results record the decided values.
+        `samples` and `writers` count the largest training part. Results record the decided values.
         """
         return self
 

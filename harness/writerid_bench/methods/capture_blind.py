@@ -8,7 +8,8 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import AfterValidator, Field
 
 from writerid_bench.classifiers.templates import COPIES_PER_WRITER
-from writerid_bench.imaging.normalisation import Normalising
+from writerid_bench.data.image_store import ImageStore
+from writerid_bench.imaging.normalisation import Normalising, are_lines
 from writerid_bench.methods.base import Method, Stage
 
 MAX_COPIES = 16
@@ -44,15 +45,12 @@ class CaptureBlind(Method):
         if not self.normalise:
             yield "copies"
 
-    def sized(self, samples: int, writers: int, lines: bool) -> Self:
-        if not self.normalise:
+    def sized(self, samples: int, writers: int) -> Self:
+        if self.copies is not None or not self.normalise:
             return self
-        if (copies := self.copies) is None:
-            wanted = COPIES_PER_WRITER * writers / samples
-            copies = round(wanted) if wanted > 1 else math.ceil(wanted / SHARE_STEP) * SHARE_STEP
-            copies = _whole_or_share(min(copies, MAX_COPIES))
-        normalise = "by_writing" if lines else self.normalise
-        return self.model_copy(update={"copies": copies, "normalise": normalise})
+        wanted = COPIES_PER_WRITER * writers / samples
+        copies = round(wanted) if wanted > 1 else math.ceil(wanted / SHARE_STEP) * SHARE_STEP
+        return self.model_copy(update={"copies": _whole_or_share(min(copies, MAX_COPIES))})
 
     @property
     def mean_copies(self) -> float:
@@ -72,6 +70,13 @@ class CaptureBlind(Method):
         stages = [replace(stage, normalise=self.normalise) for stage in stages]
         copies = self.mean_copies if of_some else self.copies_per_sample
         return stages + [replace(stage, copies=copies) for stage in stages if copies]
+
+
+def scaled_for(method: Method, images: ImageStore) -> Method:
+    """Return a normalising method with `by_writing` on, if these images are lines or pages."""
+    if isinstance(method, CaptureBlind) and method.normalise and are_lines(images.shapes):
+        return method.model_copy(update={"normalise": "by_writing"})
+    return method
 
 
 def normalises(method: Method) -> bool:

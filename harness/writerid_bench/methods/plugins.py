@@ -80,8 +80,8 @@ def _as_found(method: type[Method], importer: Importer, attribute: str, name: st
     def __reduce__(self: Method) -> tuple[object, ...]:
         return _blank_instance, (module, attribute), self.__getstate__()
 
-    def sized(self: Method, samples: int, writers: int, lines: bool) -> Method:
-        return restored(method.sized(self, samples, writers, lines))
+    def sized(self: Method, samples: int, writers: int) -> Method:
+        return restored(method.sized(self, samples, writers))
 
     def for_machine(self: Method, earlier: Sequence[Mapping[str, Any]] = ()) -> Method:
         return restored(method.for_machine(self, earlier))

@@ -12,6 +12,7 @@ from writerid_bench.errors import InputError
 from writerid_bench.imaging.warp import NO_WARP, Warp
 from writerid_bench.keys import key_of
 from writerid_bench.methods.base import Method
+from writerid_bench.methods.capture_blind import scaled_for
 from writerid_bench.methods.pen_and_paper import PenAndPaper
 from writerid_bench.methods.plugins import try_declarations
 from writerid_bench.nn import weights
@@ -110,6 +111,7 @@ def make_plan(
         try_declarations(method)
         if benchmark.split.shots:
             method = method.model_copy(update={"refit": False})
+        method = scaled_for(method, benchmark.dataset.images)
         method = method.sized(*benchmark.largest_fit).for_machine(earlier.get(name, ()))
         files = {name: locate(file) for name, file in method.pretrained_files().items()}
         found = {name: path for name, path in files.items() if path}

@@ -155,10 +155,11 @@ class Benchmark:
         return self.named.published if self.named else []
 
     @cached_property
-    def largest_fit(self) -> tuple[int, int, bool]:
-        """The `Dataset.size_of` the largest training set of any fold."""
+    def largest_fit(self) -> tuple[int, int]:
+        """The number of samples, and of writers, in the largest training set of any fold."""
         parts = (fold.train if self.split.shots else fold.fitted for fold in self.split.folds)
-        return self.dataset.size_of(max(parts, key=len))
+        rows = max(parts, key=len).tolist()
+        return len(rows), len({self.dataset.samples[row].writer for row in rows})
 
     @cached_property
     def chance(self) -> float:

@@ -18,7 +18,7 @@ from writerid_bench.data.dataset import Dataset
 from writerid_bench.data.filters import natural_sorted
 from writerid_bench.data.image_store import ImageStore
 from writerid_bench.errors import InputError
-from writerid_bench.imaging.normalisation import levelled
+from writerid_bench.imaging.normalisation import are_lines, levelled
 from writerid_bench.imaging.segmentation import (
     SHORTEST_PAGE,
     WIDEST_WORD,
@@ -103,7 +103,12 @@ def _drawn(dataset: Dataset, *, paired: bool) -> Image.Image:
         caption = " ".join(f"{writer[:100]}: {len(rows):,} samples".split())
         ImageDraw.Draw(sheet).text((GAP, top), caption, "black", font)
         shown = dataset.images.take(np.array(_spaced(rows, columns // 2 if paired else columns)))
-        for column, image in enumerate(_pairs(shown) if paired else map(Image.fromarray, shown)):
+        images = (
+            _pairs(shown, are_lines(dataset.images.shapes))
+            if paired
+            else map(Image.fromarray, shown)
+        )
+        for column, image in enumerate(images):
             image.thumbnail((width, height))
             sheet.paste(image, (GAP + column * (width + GAP), top + CAPTION))
     if paired:
@@ -111,11 +116,11 @@ def _drawn(dataset: Dataset, *, paired: bool) -> Image.Image:
     return sheet
 
 
-def _pairs(images: ImageStore) -> Iterator[Image.Image]:
+def _pairs(images: ImageStore, by_writing: bool) -> Iterator[Image.Image]:
     """Yield each image, and then its normalised form with the pieces and the clutter marked."""
     for image, dpi in zip(images, images.dpi, strict=True):
         yield Image.fromarray(image)
-        found = handwriting_only(page := levelled(image, dpi))
+        found = handwriting_only(page := levelled(image, dpi, by_writing=by_writing))
         red = np.where(found == page, page, 255).astype(np.uint8)
         drawn = Image.fromarray(np.dstack([red, page, page]))
         # The outlines must outlast the reduction to a cell.

@@ -47,9 +47,11 @@ class Inputs:
     copies: int = 0
 
     def __iter__(self) -> Iterator[Image]:
+        by_writing = self.params.normalise == "by_writing"
         for image in replace(self.batch, normalised=self.params.normalise):
             yield image
-            yield from training_copies(image, self.copies) if self.copies else ()
+            if self.copies:
+                yield from training_copies(image, self.copies, by_writing=by_writing)
 
     @property
     def samples(self) -> Indices:

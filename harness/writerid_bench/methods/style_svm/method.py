@@ -53,7 +53,7 @@ class StyleSvm(Method):
         if self.styles == "none":
             yield from ("topics", "with_features")
 
-    def sized(self, samples: int, writers: int, lines: bool = False) -> Self:
+    def sized(self, samples: int, writers: int) -> Self:
         """Return the method with an `auto` solver decided for a training set of this size."""
         if self.solver != "auto":
             return self

@@ -1,12 +1,15 @@
+import cv2
 import numpy as np
 import pytest
+import torch
 from diffusers import AutoencoderKL
 
 from tests.fitting import TINY_ENCODER, batch_of, plan_of
-from writerid_bench.methods.base import Labelled
+from writerid_bench.methods.base import Fitting, Labelled
 from writerid_bench.methods.diffusion_encoder import codes
 from writerid_bench.methods.diffusion_encoder.codes import Patches, Words
 from writerid_bench.methods.diffusion_encoder.generator import Scribe, train_generator
+from writerid_bench.methods.diffusion_encoder.sharpener import SharpenerTrainer
 from writerid_bench.planning.pending_work import pending_work_of
 
 
@@ -69,3 +72,18 @@ def test_trials_of_a_fold_share_one_generator_which_follows_the_labels(workspace
     plan, (key,) = generators()
     object.__setattr__(plan.benchmark.dataset, "fingerprint", "of other labels")
     assert key not in pending_work_of(plan, workspace).fold_stages
+
+
+def test_the_sharpener_restores_blurred_strokes_in_the_writer_s_own_ink(bars):
+    ink = Words.of(bars.batch).ink
+    trainer = SharpenerTrainer(Fitting(bars), clean := Patches().encode(ink), steps=200)
+    trainer.train()
+    pixels = Patches.as_pixels(clean).float().numpy()[:, 0]
+    blurred = torch.tensor(np.array([cv2.GaussianBlur(each, (0, 0), 1.2) for each in pixels]))
+    blurred = torch.nn.functional.pixel_unshuffle(blurred[:, None], codes.PATCH)
+    redrawn = trainer.sharpener.redraw(blurred, torch.from_numpy(bars.writers))
+    before, after = (
+        (each.float() - ink)[..., 3:-3, 3:-3].abs().mean()
+        for each in (Patches().decode(blurred), redrawn)
+    )
+    assert after < before / 2

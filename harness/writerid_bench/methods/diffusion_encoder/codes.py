@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,7 +14,6 @@ from torch.nn.functional import pixel_shuffle, pixel_unshuffle
 
 from writerid_bench.arrays import Image, Mask
 from writerid_bench.imaging.ink import centred, crop_to_ink, scaled
-from writerid_bench.methods.diffusion_encoder.denoiser import as_ink, standardised
 from writerid_bench.methods.diffusion_encoder.method import VAE_FILES
 from writerid_bench.nn.device import visible_device
 
@@ -23,6 +23,11 @@ FITTING_FRACTION = 0.7
 SMALLEST_SCALE = 0.3
 """A sample that would have to shrink further, as a line would, is shown only in part."""
 PATCH = 8
+FAINTEST_INK = 48
+REACH = 6
+"""The distance from a stroke, in pixels, that takes three quarters of the range of the paper."""
+OFFSET, CONTRAST = 0.7, 0.6
+"""Codes are centred, and faint beside the noise, so that more of the schedule decides the shape."""
 AT_ONCE = 32
 
 
@@ -62,19 +67,35 @@ def _inkiest(ink: Image) -> Image:
 
 
 class Patches:
-    """Encodes words by turning square patches into channels, which loses nothing."""
+    """Encodes words as square patches of their ink, less each pixel's distance from a stroke.
+
+    Thin strokes at uncertain places average to a blur, but their distances average to a stroke.
+    """
 
     def encode(self, ink: Tensor) -> Tensor:
         """Return the codes of framed words."""
-        return pixel_unshuffle(standardised(ink.half() / 255), PATCH)
+        paper = (ink[:, 0] < FAINTEST_INK).byte().numpy()
+        distances = np.stack([cv2.distanceTransform(each, cv2.DIST_L2, 5) for each in paper])
+        skirts = torch.from_numpy(np.tanh((distances[:, None] - 1).clip(0) / REACH))
+        return pixel_unshuffle(CONTRAST * (ink / 255 - skirts + OFFSET), PATCH).half()
 
     def decode(self, codes: Tensor) -> Tensor:
         """Return the framed words that these codes stand for."""
-        return _as_bytes(as_ink(pixel_shuffle(codes, PATCH)))
+        return as_bytes(self.ink_of(self.as_pixels(codes)))
+
+    @staticmethod
+    def as_pixels(codes: Tensor) -> Tensor:
+        """Lay codes out as (words, 1, height, width)."""
+        return pixel_shuffle(codes, PATCH)
+
+    @staticmethod
+    def ink_of(pixels: Tensor) -> Tensor:
+        """Return the ink, from 0 to 1, of codes that are laid out as pixels."""
+        return (pixels / CONTRAST - OFFSET).clamp(min=0)
 
     def clamped(self, codes: Tensor) -> Tensor:
-        """Return the nearest codes that are no lighter than paper and no darker than black."""
-        return standardised(as_ink(codes).clamp(0, 1))
+        """Return the nearest codes that lie between distant paper and black."""
+        return codes.clamp(CONTRAST * (OFFSET - 1), CONTRAST * (OFFSET + 1))
 
 
 class Latents(Patches):
@@ -99,7 +120,7 @@ class Latents(Patches):
     def decode(self, codes: Tensor) -> Tensor:
         latents = (each.to(self._device) / self._scale for each in codes.split(AT_ONCE))
         greys = (self._vae.decode(each).sample.mean(1, keepdim=True) for each in latents)
-        return torch.cat([_as_bytes((1 - each) / 2).cpu() for each in greys])
+        return torch.cat([as_bytes((1 - each) / 2).cpu() for each in greys])
 
     def clamped(self, codes: Tensor) -> Tensor:
         return codes
@@ -110,5 +131,6 @@ def code_space(files: Mapping[str, Path]) -> Patches:
     return Latents(files) if "vae" in files else Patches()
 
 
-def _as_bytes(ink: Tensor) -> Tensor:
+def as_bytes(ink: Tensor) -> Tensor:
+    """Return ink from 0 to 1 as bytes."""
     return (255 * ink.clamp(0, 1)).round().byte()

@@ -18,19 +18,20 @@ from writerid_bench.arrays import Arrays, Image, Indices, nested, prefixed
 from writerid_bench.methods.base import Fitting, Labelled
 from writerid_bench.methods.diffusion_encoder.codes import Words, code_space
 from writerid_bench.methods.diffusion_encoder.denoiser import Noising, noise_scheduler
+from writerid_bench.methods.diffusion_encoder.sharpener import Sharpener, SharpenerTrainer
 from writerid_bench.methods.trainer import Losses, Trainer, warm_up_and_decay
 from writerid_bench.nn import checkpoints
 from writerid_bench.nn.device import DeviceTensor, to_device, visible_device
 
 TEXT_BYTES = 32
-POSITION_CHANNELS = 16
+LAYOUT_CHANNELS, LAYOUT_HIDDEN = 24, 384
 BATCH_SIZE = 32
 LEARNING_RATE = 2e-3
 STEPS_PER_EPOCH = 250
-STYLE_DROPPED = 0.1
-"""The fraction of training words shown without their writer, so that sampling can be guided."""
+UNCONDITIONED = 0.1
+"""The fraction of training words shown without writer or text, so that sampling can be guided."""
 GUIDANCE = 2.0
-"""Sampling goes this many times as far from no writer's style as the writer's own is."""
+"""Sampling goes this many times as far from any word by anyone as the wanted one is."""
 SAMPLING_STEPS = 20
 FRESH_NOISE = 1.0
 """DDIM's eta. At 1, each step of sampling draws new noise."""
@@ -46,7 +47,8 @@ def tokens_of(texts: Sequence[str]) -> Tensor:
 class Generator(nn.Module):
     """A UNet that predicts a clean word from a noised one, given its writer and its text.
 
-    The text is attended to. It also joins the writer's style in shifting and scaling every block.
+    The text is attended to. Together with the writer's style, it also lays the word out, and shifts
+    and scales every block.
     """
 
     def __init__(self, shape: Sequence[int], width: int, writers: int) -> None:
@@ -55,10 +57,18 @@ class Generator(nn.Module):
         self.letter_positions = nn.Parameter(torch.randn(TEXT_BYTES, width))
         self.styles = nn.Embedding(1 + writers, width)
         """Row 0 stands for no writer."""
-        self.positions = nn.Parameter(torch.randn(1, POSITION_CHANNELS, *shape[1:]) / 2)
-        """A convolution could not otherwise tell where in the word it is."""
+        self.layout = nn.Sequential(
+            nn.Linear(2 * width, LAYOUT_HIDDEN),
+            nn.SiLU(),
+            nn.Linear(LAYOUT_HIDDEN, LAYOUT_HIDDEN),
+            nn.LayerNorm(LAYOUT_HIDDEN),
+            nn.SiLU(),
+            nn.Linear(LAYOUT_HIDDEN, LAYOUT_CHANNELS * shape[1] * shape[2]),
+            nn.Unflatten(1, (LAYOUT_CHANNELS, *shape[1:])),
+        )
+        """Maps of where this hand puts this text, which convolutions alone learn very slowly."""
         self.unet: Any = UNet2DConditionModel(
-            in_channels=shape[0] + POSITION_CHANNELS,
+            in_channels=shape[0] + LAYOUT_CHANNELS,
             out_channels=shape[0],
             down_block_types=("DownBlock2D",) * 3,
             up_block_types=("UpBlock2D",) * 3,
@@ -76,7 +86,7 @@ class Generator(nn.Module):
         """Predict clean codes from codes noised to these levels. A style is 1 + its writer."""
         letters = self.letters(tokens) * self.letter_positions
         given = torch.cat([self.styles(styles), letters.sum(1) / 3], dim=1)
-        inputs = torch.cat([noisy, self.positions.expand(len(noisy), -1, -1, -1)], dim=1)
+        inputs = torch.cat([noisy, self.layout(given) / 4], dim=1)
         text = letters + self.letter_positions
         clean: Tensor = self.unet(inputs, levels, text, class_labels=given).sample
         return clean
@@ -112,14 +122,10 @@ class GeneratorTrainer(Trainer):
         """Return the squared error of the predicted codes."""
         rows, levels, noise = inputs
         clean = self._codes[rows].float()
-        shown = torch.rand(len(rows), device=self.device) >= STYLE_DROPPED
+        shown = torch.rand(len(rows), device=self.device) >= UNCONDITIONED
         styles, noisy = shown * (1 + self._writers[rows]), self._noising.apply(clean, levels, noise)
-        return {
-            "loss": (
-                1.0,
-                mse_loss(self.generator(noisy, levels, styles, self._tokens[rows]), clean),
-            )
-        }
+        predicted = self.generator(noisy, levels, styles, shown[:, None] * self._tokens[rows])
+        return {"loss": (1.0, mse_loss(predicted, clean))}
 
     def scheduled_learning_rate(self, progress: float) -> float:
         """Return the learning rate of a schedule with a linear warm-up and a linear decay to 0."""
@@ -131,7 +137,8 @@ def train_generator(
 ) -> Arrays:
     """Train a generator, and return its weights with the training words' codes and texts.
 
-    The files are those of a VAE, in whose latents the generator then works.
+    The files are those of a VAE, in whose latents the generator then works. Without one, a
+    sharpener is trained too, for half as many steps.
     """
     words = Words.of(train.batch)
     codes = code_space(files).encode(words.ink)
@@ -141,6 +148,10 @@ def train_generator(
     trainer.train()
     data = {"codes": codes, "tokens": tokens_of(texts).byte(), "scale": torch.tensor([words.scale])}
     groups = {"weights": trainer.generator.state_dict(), "words": data}
+    if not files:
+        sharpening = SharpenerTrainer(Fitting(train, seed=seed), codes, -(-steps // 2))
+        sharpening.train()
+        groups["sharpener"] = sharpening.sharpener.state_dict()
     return prefixed(**{name: checkpoints.to_arrays(each) for name, each in groups.items()})
 
 
@@ -155,6 +166,11 @@ class Scribe:
         self._generator = Generator(self._codes.shape[1:], width, styles - 1)
         self._generator.load_state_dict(weights)
         to_device(self._generator).eval()
+        self._sharpener = None
+        if state := nested(trained, "sharpener"):
+            self._sharpener = Sharpener(styles - 1)
+            self._sharpener.load_state_dict(checkpoints.to_tensors(state))
+            to_device(self._sharpener)
         self._random = torch.Generator(visible_device()).manual_seed(seed)
 
     def write(self, writers: Indices, words: Indices, noise: float = 1.0) -> list[Image]:
@@ -165,8 +181,8 @@ class Scribe:
         """
         pairs = torch.from_numpy(np.column_stack([writers, words]))
         chunks = pairs.split(AT_ONCE[visible_device().type])
-        codes = torch.cat([self._sample(each[:, 0], each[:, 1], noise) for each in chunks])
-        return Words.images(self._space.decode(codes), self._scale)
+        ink = torch.cat([self._sample(each[:, 0], each[:, 1], noise) for each in chunks])
+        return Words.images(ink, self._scale)
 
     def real(self, words: Indices) -> list[Image]:
         """Return these rows of the training part as the generator was shown them."""
@@ -183,10 +199,12 @@ class Scribe:
         if noise < 1:
             codes = scheduler.add_noise(start, codes, levels[:1])
         styles = torch.cat([1 + writers, 0 * writers]).to(device)
-        tokens = self._tokens[words].to(device).long().repeat(2, 1)
+        tokens = torch.cat([self._tokens[words], 0 * self._tokens[words]]).to(device).long()
         for level in levels.tolist():
             own, plain = self._generator(torch.cat([codes] * 2), level, styles, tokens).chunk(2)
             clean = self._space.clamped(plain + GUIDANCE * (own - plain))
             step = scheduler.step(clean, level, codes, FRESH_NOISE, variance_noise=draw())
             codes = step.prev_sample
-        return codes.cpu()
+        if self._sharpener:
+            return self._sharpener.redraw(codes, writers.to(device)).cpu()
+        return self._space.decode(codes).cpu()

@@ -1,5 +1,5 @@
 # Both method families on synthetic handwriting, sweeping warp, topic count and backbone.
-# It is sized for about two minutes on two cores, so its networks are shallow and train briefly,
+# It is sized for about three minutes on two cores, so its networks are shallow and train briefly,
 # and it keeps only the cheapest frozen part.
 name: demo
 dataset: {format: synthetic, writers: 12, pages: 4, words: 16}

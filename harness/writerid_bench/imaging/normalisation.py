@@ -93,10 +93,9 @@ def training_copies(image: Image, count: int, *, by_writing: bool = False) -> It
     pieces = padded_pieces(image)
     if by_writing and len(image) <= PIECE_HEIGHT:
         words = [word for piece in pieces for word in words_of(piece)]
+        shuffled = rng.permutation(len(words))
         # Rounding at random keeps the share even where each line has one copy.
-        for number in np.resize(
-            rng.permutation(len(words)), int(WORD_COPIES * count + rng.random())
-        ):
+        for number in np.resize(shuffled, int(WORD_COPIES * count + rng.random())):
             yield _rescaled(np.pad(words[number], PIECE_MARGIN, constant_values=255), by_writing)
             count -= 1
     widths = np.array([piece.shape[1] for piece in pieces])

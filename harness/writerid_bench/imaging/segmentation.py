@@ -74,9 +74,8 @@ def words_of(piece: Image) -> list[Image]:
     """Cut part of a line at its gaps between words. It stays whole if that leaves only specks."""
     inked = np.flatnonzero(profile := _ink(piece).sum(axis=0))
     runs = np.split(inked, np.flatnonzero(np.diff(inked) > WORD_GAP) + 1)
-    return [piece[:, run[0] : run[-1] + 1] for run in runs if profile[run].sum() >= LEAST_INK] or [
-        piece
-    ]
+    words = [piece[:, run[0] : run[-1] + 1] for run in runs if profile[run].sum() >= LEAST_INK]
+    return words or [piece]
 
 
 def _ink(image: Image) -> Any:

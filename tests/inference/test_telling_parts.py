@@ -114,3 +114,19 @@ def test_an_exported_model_leaves_out_a_part_that_says_nothing(tmp_path):
     assert ours == theirs
     assert None in ours
     assert any(ours)
+
+
+class BesideScores(Texture):
+    """Its embedding starts with a part that has a column for each training writer."""
+
+    def embed(self, model, batch):
+        return np.hstack([self.score(model, batch), super().embed(model, batch)])
+
+    def embedding_parts(self, model):
+        return {"scores": len(model["starts"]), "texture": len(model["mean"])}
+
+
+def test_parts_whose_columns_differ_between_fits_are_not_chosen(tmp_path):
+    dataset = load_dataset(Synthetic(writers=21, pages=2, words=2), tmp_path)
+    model = train_on(BesideScores(copies=0), dataset, np.arange(len(dataset.samples)), Progress())
+    assert model.card.rejection.parts == ()

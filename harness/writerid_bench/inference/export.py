@@ -11,6 +11,7 @@ from writerid_bench.arrays import Arrays, Indices, Matrix
 from writerid_bench.data.dataset import Dataset
 from writerid_bench.data.formats.resolution import Scan
 from writerid_bench.data.synthetic import write_word
+from writerid_bench.errors import InputError
 from writerid_bench.evaluation.selection import SweepEntry
 from writerid_bench.imaging.ink import binarised
 from writerid_bench.imaging.warp import NO_WARP
@@ -28,7 +29,7 @@ from writerid_bench.inference.model_card import (
 )
 from writerid_bench.inference.rejection import Choice, Rejection
 from writerid_bench.inference.reloading import reload_benchmark, reload_method
-from writerid_bench.inference.telling_parts import best_choice
+from writerid_bench.inference.telling_parts import best_choice, choices_of
 from writerid_bench.inference.verification import Pairs
 from writerid_bench.methods.base import Method
 from writerid_bench.planning.init_from import find_source
@@ -110,6 +111,12 @@ def train_on(
     fitted = trial.fit_once(0)[0]
     known, kept = known_samples_of(trial, fitted, fold.train)
     progress.advance(f"fitted on all {len(rows):,} samples")
+    choices = choices_of(method.embedding_parts(fitted), known.embeddings.shape[1])
+    if (rejection := calibrated["rejection"]) and rejection.parts not in [(), *choices]:
+        raise InputError(
+            f"The `embedding_parts` of {method.name} have other widths in the final fit than in "
+            "calibration. Return none if their widths depend on the training data."
+        )
 
     needed = {n: f for stage in method.image_stages() for n, f in stage.among(trial.files).items()}
     card = ModelCard(
@@ -156,7 +163,8 @@ def _calibrate(
     if outcomes.strangers.any():
         galleries = [len(np.unique(writers[fold.train])) for fold in plan.folds]
         gallery = float(np.mean(galleries)) / (int(writers.max()) + 1)
-        parts = best_choice(outcomes, by_parts)
+        of_all_fits = {c: each for c, each in by_parts.items() if len(each) == len(outcomes.rows)}
+        parts = best_choice(outcomes, of_all_fits)
         outcomes = replace(outcomes, acceptance=by_parts.get(parts, outcomes.acceptance))
         rejection = Rejection.fit(outcomes, gallery, plan.other_pages, parts)
     known = outcomes.take(~outcomes.strangers & outcomes.covered)
